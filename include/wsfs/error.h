@@ -1,0 +1,28 @@
+/* A failure on its way up to the command that prints it. */
+#pragma once
+
+struct error {
+    int code;        /* a positive errno */
+    char text[2048]; /* the thing and the cause; after a newline, the way out */
+};
+
+/* Fills ERROR. Escape untrusted text first. */
+void error_format(struct error *error, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Fills ERROR, ending the text with ": " and the description of CODE. */
+void error_format_errno(struct error *error, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Returns the negative errno that ERROR carries. */
+static inline int error_result(const struct error *error)
+{
+    return error->code > 0 ? -error->code : -1;
+}
+
+/* Both fill ERROR and evaluate to the negative errno. CODE may have either sign. */
+#define error_set(error, ...) (error_format(error, __VA_ARGS__), error_result(error))
+#define error_errno(error, ...) (error_format_errno(error, __VA_ARGS__), error_result(error))
+
+/* Writes "wsfs: TEXT" to stderr, with later lines indented under the first. */
+void error_print(const struct error *error);

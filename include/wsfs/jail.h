@@ -1,0 +1,67 @@
+/* The only way to a workspace file by name.
+ *
+ * A PATH is relative to the root, and "" is the root. A NAME is one component in a directory that
+ * jail_open() returned. No call follows a link. All return a descriptor, a count or 0, or -errno.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+struct jail {
+    int root;       /* O_PATH; a directory, or a regular file when one file is served */
+    bool is_file;   /* the root is that one file */
+    bool submounts; /* paths may cross mount points */
+};
+
+struct jail_stat {
+    struct stat st;
+    uint64_t birth; /* tells two uses of one inode number apart; 0 where the host has none */
+};
+
+/* Opens PATH, of any length, beneath the root. A link as the last component is opened itself under
+ * O_PATH, and is ELOOP otherwise. Never waits for a FIFO, and neither creates nor truncates. */
+int jail_open(const struct jail *jail, const char *path, int flags);
+
+/* The same for one NAME in DIR. */
+int jail_open_child(const struct jail *jail, int dir, const char *name, int flags);
+
+/* Describes NAME without opening it, for listings. A mount point is EXDEV unless allowed. */
+int jail_stat_child(const struct jail *jail, int dir, const char *name, struct jail_stat *out);
+
+/* Reads the regular file at PATH into a new buffer with a NUL after it. EFBIG past LIMIT bytes. */
+int jail_read_file(const struct jail *jail, const char *path, size_t limit, char **data,
+                   size_t *size);
+
+/* Creates and opens a file that did not exist. */
+int jail_create(int dir, const char *name, int flags, mode_t mode);
+int jail_tmpfile(int dir, int flags, mode_t mode);
+int jail_mkdir(int dir, const char *name, mode_t mode);
+int jail_mknod(int dir, const char *name, mode_t mode, dev_t device);
+int jail_symlink(int dir, const char *name, const char *target);
+int jail_link(int fd, int dir, const char *name);
+int jail_unlink(int dir, const char *name, int flags);
+int jail_rename(int dir, const char *name, int new_dir, const char *new_name, unsigned flags);
+
+/* The calls below act on the very file that FD holds, which may be an O_PATH descriptor. */
+
+/* Makes the working directory this process's descriptor directory, which the calls then use in
+ * place of /proc. DIR is that directory. Call it before starting threads. */
+int jail_enter_fd_directory(int dir);
+
+int jail_stat(int fd, struct jail_stat *out);
+int jail_reopen(int fd, int flags);
+/* Stores the target with a NUL after it, and returns its length. */
+int jail_readlink(int fd, char *target, size_t size);
+int jail_chmod(int fd, mode_t mode);
+int jail_chown(int fd, uid_t uid, gid_t gid);
+int jail_utimens(int fd, const struct timespec times[2]);
+int jail_getxattr(int fd, const char *key, void *value, size_t size);
+int jail_listxattr(int fd, char *keys, size_t size);
+int jail_setxattr(int fd, const char *key, const void *value, size_t size, int flags);
+int jail_removexattr(int fd, const char *key);
+/* Whether names in the directory FD are compared without case. */
+bool jail_folds_case(int fd);

@@ -1,0 +1,54 @@
+/* What the worker tells its supervisor. The supervisor trusts none of it to be well formed. */
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* One refused request, sent as one datagram. Only the path is raw: the rest is already escaped. */
+struct denial {
+    int32_t error; /* a positive errno */
+    uint32_t pid;
+    uint32_t uid;
+    char operation[16];  /* "open", "rename" */
+    char rule[512];      /* the rule or setting responsible, and any flag that would admit it */
+    char origin[256];    /* where that came from */
+    char path[PATH_MAX]; /* from the workspace root, with a leading slash; cut at the front */
+};
+
+/* Why a mount that asked for the watch cache grants one second instead. */
+enum watch_fallback {
+    WATCH_ACTIVE,
+    WATCH_NOT_ASKED,
+    WATCH_NO_FANOTIFY,
+    WATCH_REMOTE_FILESYSTEM,
+    WATCH_UNSUPPORTED, /* one file, or a filesystem that cannot be watched */
+    WATCH_NO_EXPIRY,   /* the kernel cannot expire an entry without detaching mounts below it */
+};
+
+enum passthrough_state {
+    PASSTHROUGH_NOT_ASKED,
+    PASSTHROUGH_ACTIVE,
+    PASSTHROUGH_NO_LIBFUSE,
+    PASSTHROUGH_NO_KERNEL,
+    PASSTHROUGH_NO_PRIVILEGE,
+    PASSTHROUGH_WITH_SETID, /* the kernel would not clear set-id bits on a write */
+};
+
+#define REPORT_OPCODES 64
+
+/* Lives in memory that both processes map. The states are final once the mount has answered. */
+struct fs_report {
+    _Atomic uint64_t requests[REPORT_OPCODES]; /* by FUSE opcode */
+    _Atomic uint64_t denials_dropped;          /* because the socket was full */
+    _Atomic uint64_t nodes;
+    _Atomic uint64_t open_files;
+    _Atomic uint64_t watched_directories;
+    _Atomic uint64_t unwatched_directories; /* no watch could be had: they get one second */
+    _Atomic uint64_t watch_overflows;
+    _Atomic uint32_t watch;       /* enum watch_fallback */
+    _Atomic uint32_t passthrough; /* enum passthrough_state */
+};
+
+/* The lower-case name of a FUSE opcode, or NULL. */
+const char *report_opcode_name(unsigned opcode);

@@ -1,0 +1,40 @@
+/* Path rules, compiled to an automaton over path components. Safe to use from many threads. */
+#pragma once
+
+#include <stdbool.h>
+
+struct rules;
+
+/* All that the rules know of one path. States are interned and live as long as the rules. */
+struct rule_state;
+
+struct refusal {
+    int error;          /* a positive errno */
+    const char *rule;   /* "protect /deploy/" */
+    const char *origin; /* "policy.yaml:4", "--protect", "preset git" */
+};
+
+enum rule_action {
+    ACTION_SEE,         /* look it up or list it */
+    ACTION_LIST,        /* a directory: refused means that it shows as empty */
+    ACTION_MODIFY,      /* change its content or attributes */
+    ACTION_CREATE,      /* make it, or give this new name to an existing file or directory */
+    ACTION_PUT_SYMLINK, /* asked as well, with the name taken as a directory, of a link put there */
+    ACTION_REMOVE,      /* unlink it, or rename it away */
+    ACTION_REPLACE,     /* rename something over it */
+    ACTION_LINK_FROM,   /* give it another name with a hard link */
+};
+
+const struct rule_state *rules_root(struct rules *rules);
+
+/* The state of NAME in DIR. FOLD compares without case. Returns NULL when memory or the state limit
+ * runs out, and the caller then refuses the request. Files with the same verdicts share a state. */
+const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
+                                    const char *name, bool is_dir, bool fold);
+
+/* Returns 0, or -errno and fills REFUSAL. */
+int rules_check(const struct rule_state *state, enum rule_action action, struct refusal *refusal);
+
+/* Whether a directory may move between two places: only if all below it keeps its verdicts. */
+int rules_check_move(const struct rule_state *from, const struct rule_state *to,
+                     struct refusal *refusal);

@@ -1,0 +1,27 @@
+/* The filesystem as the worker process runs it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wsfs/error.h"
+#include "wsfs/report.h"
+#include "wsfs/workspace.h"
+
+struct server;
+
+struct server_config {
+    const struct workspace *workspace; /* borrowed, with its final root descriptor */
+    int fuse;                          /* the mounted /dev/fuse descriptor; the server closes it */
+    int denials; /* a SOCK_SEQPACKET socket for struct denial; never waited on */
+    struct fs_report *report;
+    bool debug; /* trace each request on stderr */
+};
+
+/* Prepares to serve. Starts no thread and opens nothing by name, so the caller confines the process
+ * before or after this, once it has called jail_enter_fd_directory(). */
+int server_create(const struct server_config *config, struct server **out, struct error *error);
+
+/* Serves until the filesystem is unmounted, or SIGTERM, SIGINT or SIGHUP arrives. */
+int server_run(struct server *server, struct error *error);
+
+void server_destroy(struct server *server);

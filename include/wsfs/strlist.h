@@ -1,0 +1,19 @@
+/* A growing list of owned strings. Zeroed, it is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct strlist {
+    char **items; /* NULL-terminated once anything was added, so it serves as an argv */
+    size_t count;
+    size_t capacity;
+};
+
+/* Both append a copy. They return 0 or -ENOMEM. */
+int strlist_add(struct strlist *list, const char *text);
+int strlist_addf(struct strlist *list, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+bool strlist_contains(const struct strlist *list, const char *text);
+void strlist_free(struct strlist *list);

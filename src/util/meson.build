@@ -1,0 +1,6 @@
+sources += files(
+  'error.c',
+  'escape.c',
+  'path.c',
+  'strlist.c',
+)
