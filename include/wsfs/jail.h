@@ -65,3 +65,5 @@ int jail_setxattr(int fd, const char *key, const void *value, size_t size, int f
 int jail_removexattr(int fd, const char *key);
 /* Whether names in the directory FD are compared without case. */
 bool jail_folds_case(int fd);
+/* Whether FD lies on /proc, /sys or their like, which are never served. */
+bool jail_is_kernel_filesystem(int fd);

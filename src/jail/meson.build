@@ -1,1 +1,1 @@
-sources += files()
+sources += files('admit.c', 'handle.c', 'resolve.c', 'walk.c', )

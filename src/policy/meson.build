@@ -1,1 +1,2 @@
 sources += files()
+sources += files('links.c')

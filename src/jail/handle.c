@@ -1,0 +1,203 @@
+/* Calls on a file that has already been resolved. Those that Linux offers only by path go through
+ * the descriptor's link in /proc, so that no workspace name is looked up a second time. */
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+#include "internal.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/clock.h"
+
+/* Empty once the working directory is the descriptor directory, which is process-wide too. */
+static const char *fd_directory = "/proc/self/fd/";
+
+int jail_enter_fd_directory(int dir)
+{
+    struct statfs filesystem;
+    if (fstatfs(dir, &filesystem) < 0)
+        return negative_errno();
+    if (filesystem.f_type != PROC_SUPER_MAGIC)
+        return -EMEDIUMTYPE;
+    if (fchdir(dir) < 0)
+        return negative_errno();
+    fd_directory = "";
+    return 0;
+}
+
+struct fd_path jail_fd_path(int fd)
+{
+    struct fd_path path;
+    (void)snprintf(path.text, sizeof path.text, "%s%d", fd_directory, fd);
+    return path;
+}
+
+static struct timespec from_timestamp(struct statx_timestamp time)
+{
+    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+}
+
+struct jail_stat jail_stat_from(const struct statx *found)
+{
+    struct stat st = {
+        .st_dev = makedev(found->stx_dev_major, found->stx_dev_minor),
+        .st_ino = found->stx_ino,
+        .st_mode = found->stx_mode,
+        .st_nlink = found->stx_nlink,
+        .st_uid = found->stx_uid,
+        .st_gid = found->stx_gid,
+        .st_rdev = makedev(found->stx_rdev_major, found->stx_rdev_minor),
+        .st_size = (off_t)found->stx_size,
+        .st_blksize = found->stx_blksize,
+        .st_blocks = (blkcnt_t)found->stx_blocks,
+        .st_atim = from_timestamp(found->stx_atime),
+        .st_mtim = from_timestamp(found->stx_mtime),
+        .st_ctim = from_timestamp(found->stx_ctime),
+    };
+    int64_t birth = nanoseconds(from_timestamp(found->stx_btime));
+    return (struct jail_stat){st, (found->stx_mask & STATX_BTIME) ? (uint64_t)birth : 0};
+}
+
+int jail_stat(int fd, struct jail_stat *out)
+{
+    struct statx found;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &found) < 0)
+        return negative_errno();
+    *out = jail_stat_from(&found);
+    return 0;
+}
+
+int jail_reopen(int fd, int flags)
+{
+    if (flags & (O_CREAT | O_TRUNC))
+        return -EINVAL;
+    return or_errno(openat(AT_FDCWD, jail_fd_path(fd).text, flags | O_CLOEXEC | O_NOCTTY));
+}
+
+int jail_readlink(int fd, char *target, size_t size)
+{
+    int length = or_errno(readlinkat(fd, "", target, size));
+    if (length < 0)
+        return length;
+    if ((size_t)length == size)
+        return -ENAMETOOLONG;
+    target[length] = '\0';
+    return length;
+}
+
+int jail_chmod(int fd, mode_t mode)
+{
+    if (fchmod(fd, mode) == 0)
+        return 0;
+    if (errno != EBADF)
+        return negative_errno();
+    return or_errno(fchmodat(AT_FDCWD, jail_fd_path(fd).text, mode, 0));
+}
+
+int jail_chown(int fd, uid_t uid, gid_t gid)
+{
+    return or_errno(fchownat(fd, "", uid, gid, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW));
+}
+
+int jail_utimens(int fd, const struct timespec times[2])
+{
+    if (futimens(fd, times) == 0)
+        return 0;
+    if (errno != EBADF)
+        return negative_errno();
+    return or_errno(utimensat(AT_FDCWD, jail_fd_path(fd).text, times, 0));
+}
+
+int jail_getxattr(int fd, const char *key, void *value, size_t size)
+{
+    return or_errno(getxattr(jail_fd_path(fd).text, key, value, size));
+}
+
+int jail_listxattr(int fd, char *keys, size_t size)
+{
+    return or_errno(listxattr(jail_fd_path(fd).text, keys, size));
+}
+
+int jail_setxattr(int fd, const char *key, const void *value, size_t size, int flags)
+{
+    return or_errno(setxattr(jail_fd_path(fd).text, key, value, size, flags));
+}
+
+int jail_removexattr(int fd, const char *key)
+{
+    return or_errno(removexattr(jail_fd_path(fd).text, key));
+}
+
+/* Asks for the attribute flags of the directory FD. */
+static int directory_flags(int fd, long *flags)
+{
+    if (ioctl(fd, FS_IOC_GETFLAGS, flags) == 0)
+        return 0;
+    if (errno != EBADF)
+        return negative_errno();
+    AUTO_CLOSE int readable = jail_reopen(fd, O_RDONLY | O_DIRECTORY);
+    return readable < 0 ? readable : or_errno(ioctl(readable, FS_IOC_GETFLAGS, flags));
+}
+
+bool jail_folds_case(int fd)
+{
+    long flags = 0;
+    int r = directory_flags(fd, &flags);
+    if (r == 0 && (flags & FS_CASEFOLD_FL))
+        return true;
+    /* Where the answer could not be had, folding is the side on which rules match more. */
+    if (r == -EMFILE || r == -ENFILE || r == -ENOMEM || r == -EACCES)
+        return true;
+
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0)
+        return true;
+    switch ((uint32_t)filesystem.f_type) {
+    case MSDOS_SUPER_MAGIC:
+    case EXFAT_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    /* These two may stand in front of a Windows or macOS disk, and do not say. */
+    case V9FS_MAGIC:
+    case FUSE_SUPER_MAGIC:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool jail_is_kernel_filesystem(int fd)
+{
+    static const uint32_t kinds[] = {
+        PROC_SUPER_MAGIC,
+        SYSFS_MAGIC,
+        CGROUP_SUPER_MAGIC,
+        CGROUP2_SUPER_MAGIC,
+        DEBUGFS_MAGIC,
+        TRACEFS_MAGIC,
+        SECURITYFS_MAGIC,
+        SELINUX_MAGIC,
+        SMACK_MAGIC,
+        DEVPTS_SUPER_MAGIC,
+        BPF_FS_MAGIC,
+        EFIVARFS_MAGIC,
+        PSTOREFS_MAGIC,
+        BINFMTFS_MAGIC,
+        NSFS_MAGIC,
+        RDTGROUP_SUPER_MAGIC,
+        0x62656570 /* configfs */,
+        0x65735543 /* fusectl */,
+        0x19800202 /* mqueue */,
+    };
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0)
+        return true;
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        if ((uint32_t)filesystem.f_type == kinds[i])
+            return true;
+    return false;
+}
