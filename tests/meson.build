@@ -1,1 +1,5 @@
-# Test programs.
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('unit')
+  subdir('programs')
+endif

@@ -1,0 +1,138 @@
+"""Fixtures for tests on real mounts. They run as root on the throwaway host that tests/host makes.
+
+A test acts as root unless it asks for `actor` (once as root, once as the user) or `user`. Whoever
+it is owns `scratch` and runs `mount`. A user's mount admits only that user, so reach it through
+actor.run(), actor.sh() or actor.call(), or use `ws`.
+"""
+
+import contextlib
+import functools
+import os
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ROOT, SEED, USER, Mount, Scratch, environment, need  # noqa: E402
+from harness.watchdog import watchdog  # noqa: E402
+
+DEFAULT_TIMEOUT = 120
+
+
+def pytest_configure():
+    if "WSFS_TEST_HOST" not in os.environ:
+        raise pytest.UsageError("these tests change the host they run on: use tests/run")
+    environment.install_wsfs()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs the body of a test that takes `ws` as the owner of that mount."""
+    if "ws" not in pyfuncitem.fixturenames:
+        return None
+    code = pyfuncitem.obj.__code__
+    arguments = {name: pyfuncitem.funcargs[name] for name in code.co_varnames[:code.co_argcount]}
+    pyfuncitem.funcargs["ws"].owner.call(functools.partial(pyfuncitem.obj, **arguments))
+    return True
+
+
+@pytest.fixture(autouse=True)
+def time_limit(request):
+    marker = request.node.get_closest_marker("timeout")
+    seconds = marker.args[0] if marker else DEFAULT_TIMEOUT
+    if os.environ.get("WSFS_TEST_LENGTH", "quick") != "quick":
+        seconds = 24 * 3600
+    with watchdog(seconds):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_memory_errors(monkeypatch):
+    """Fails on a report from valgrind or a sanitizer, whichever process made it."""
+    reports = Path(tempfile.mkdtemp(prefix="reports."))
+    reports.chmod(0o1777)
+    monkeypatch.setenv("VALGRIND_OPTS", f"--log-file={reports}/valgrind.%p")
+    for tool in ("ASAN", "UBSAN", "TSAN"):
+        monkeypatch.setenv(f"{tool}_OPTIONS", f"log_path={reports}/{tool}:print_stacktrace=1")
+    yield
+    found = "".join(report.read_text() for report in reports.iterdir())
+    shutil.rmtree(reports)
+    if found:
+        pytest.fail(found, pytrace=False)
+
+
+@pytest.fixture(params=[ROOT, USER], ids=["root", "user"])
+def actor(request):
+    return request.param
+
+
+@pytest.fixture
+def user():
+    return USER
+
+
+@pytest.fixture
+def scratch(request):
+    """A Scratch, removed afterwards with any mount below it."""
+    named = [name for name in ("actor", "user") if name in request.fixturenames]
+    directories = Scratch(request.getfixturevalue(named[0]) if named else ROOT)
+    yield directories
+    directories.remove()
+
+
+@pytest.fixture
+def mount(scratch):
+    """mount(*arguments, by=, source=, at=, prefix=, env=) returns a Mount that answers.
+
+    By default the owner of `scratch` mounts its source on its mountpoint. Afterwards each daemon
+    must stop cleanly, unless the test took its status with Mount.wait().
+    """
+    need(os.path.exists("/dev/fuse"), "/dev/fuse")
+    with contextlib.ExitStack() as cleanup:
+        def start(*arguments, by=scratch.owner, source=scratch.source, at=scratch.mountpoint,
+                  **options):
+            mounted = Mount(by, source, at, arguments, **options)
+            cleanup.callback(lambda: print(mounted.stderr[-4000:], end=""))
+            cleanup.callback(mounted.stop)
+            mounted.wait_until_ready()
+            return mounted
+
+        yield start
+
+
+@pytest.fixture
+def ws(request, actor, mount):
+    """A Mount of an empty workspace. The whole test runs as its owner: root, then the user."""
+    marker = request.node.get_closest_marker("wsfs")
+    return mount(*(marker.args if marker else ()))
+
+
+@pytest.fixture
+def tmpfs(scratch):
+    """tmpfs(name, *options) mounts a tmpfs on that directory of `scratch`, and returns its path."""
+    def start(name, *options):
+        path, owner = scratch.mkdir(name), scratch.owner
+        options = ",".join([f"uid={owner.uid},gid={owner.gid},mode=755", *options])
+        ROOT.run("mount", "-t", "tmpfs", "-o", options, "tmpfs", path)
+        return path
+
+    return start
+
+
+@pytest.fixture
+def user_allow_other():
+    """Lets the user mount with allow_other."""
+    Path("/etc/fuse.conf").write_text("user_allow_other\n")
+    yield
+    Path("/etc/fuse.conf").write_text("")
+
+
+@pytest.fixture
+def rng():
+    """A random generator seeded from WSFS_TEST_SEED. A failure shows the seed."""
+    print(f"WSFS_TEST_SEED={SEED}")
+    return random.Random(SEED)

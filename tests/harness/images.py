@@ -1,0 +1,45 @@
+"""Container images that need no registry."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from .actors import ROOT
+from .environment import need_programs
+
+_imported = {}
+
+
+def _fill(root):
+    for directory, mode in ((".", 0o755), ("bin", 0o755), ("etc", 0o755), ("tmp", 0o1777)):
+        (root / directory).mkdir(exist_ok=True)
+        (root / directory).chmod(mode)
+    shutil.copy(shutil.which("busybox"), root / "bin")
+    for applet in set(ROOT.run("busybox", "--list").stdout.split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+    (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\ndev:x:1000:1000::/tmp:/bin/sh\n")
+    (root / "etc/group").write_text("root:x:0:\ndev:x:1000:\n")
+
+
+def make_image(actor, *changes, prepare=None, engine=("podman",)):
+    """Imports a busybox image, with a user dev (1000), into ACTOR's store and returns its name.
+
+    CHANGES are instructions such as "USER dev". PREPARE is called with the root directory.
+    """
+    need_programs(engine[0], "busybox")
+    key = (actor, changes, prepare, tuple(engine))
+    if key not in _imported:
+        name = f"localhost/test-{len(_imported)}"
+        with tempfile.TemporaryDirectory() as root:
+            _fill(Path(root))
+            if prepare:
+                prepare(Path(root))
+            archive = ROOT.run("tar", "-C", root, "-c", ".", text=False).stdout
+        options = [f"--change={change}" for change in ("ENV PATH=/bin", *changes)]
+        actor.run(*engine, "import", *options, "-", name, input=archive, text=False)
+        _imported[key] = name
+    return _imported[key]
+
+
+def podman_run(actor, *arguments, **options):
+    return actor.run("podman", "run", "--rm", "--network=none", *arguments, **options)

@@ -1,0 +1,114 @@
+"""A wsfs daemon in the foreground, and the mount table."""
+
+import collections
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from .environment import EXTRA_ARGUMENTS, WSFS
+from .expect import wait_for
+
+MountEntry = collections.namedtuple("MountEntry", "path type source options")
+
+
+def _unescape(field):
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+
+
+def _mount_table():
+    for line in os.fsdecode(Path("/proc/self/mounts").read_bytes()).split("\n")[:-1]:
+        source, path, kind, options = map(_unescape, line.split(" ")[:4])
+        yield MountEntry(Path(path), kind, source, options.split(","))
+
+
+def mounts_below(directory):
+    """The mount points at or below DIRECTORY, oldest first. Touches no filesystem."""
+    return [entry.path for entry in _mount_table() if entry.path.is_relative_to(directory)]
+
+
+def mount_entry(path):
+    """The topmost mount at PATH, or None."""
+    return {entry.path: entry for entry in _mount_table()}.get(Path(path))
+
+
+def processes():
+    """The parent of each live process on the test host."""
+    parents = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        try:
+            state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+        except (OSError, ValueError):
+            continue
+        if state != b"Z":
+            parents[pid] = int(parent)
+    return parents
+
+
+def is_running(pid):
+    return pid in processes()
+
+
+def _holds_fuse(pid):
+    try:
+        return any(os.readlink(fd).endswith("/fuse") for fd in Path(f"/proc/{pid}/fd").iterdir())
+    except OSError:
+        return False
+
+
+class Mount:
+    """`wsfs -f`, run by OWNER. `mount / "name"` is inside it, and `mount.source` is on the host.
+
+    PREFIX is a command to run it through, such as prlimit. OPTIONS are those of Actor.popen().
+    """
+
+    def __init__(self, owner, source, path, arguments=(), prefix=(), **options):
+        self.owner, self.source, self.path = owner, Path(source), Path(path)
+        self._log = tempfile.NamedTemporaryFile("a", prefix="stderr.")
+        self._checked = False
+        self.process = owner.popen(*prefix, WSFS, "-f", *EXTRA_ARGUMENTS, *arguments, source, path,
+                                   stdout=self._log, stderr=self._log, **options)
+        self.supervisor = self.process.pid
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def __fspath__(self):
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def _answers(self):
+        assert self.process.poll() is None, f"wsfs ended with status {self.wait()}:\n{self.stderr}"
+        entry = mount_entry(self.path)
+        return (entry and entry.type == "fuse.wsfs" and self._children()
+                and self.owner.run("stat", "-f", self.path, check=False).returncode == 0)
+
+    def wait_until_ready(self):
+        wait_for(self._answers, "the mount to answer")
+
+    def _children(self):
+        return sorted(pid for pid, parent in processes().items() if parent == self.supervisor)
+
+    @property
+    def worker(self):
+        return wait_for(lambda: next(filter(_holds_fuse, self._children()), None), "the worker")
+
+    @property
+    def stderr(self):
+        """What the daemon has printed so far."""
+        return Path(self._log.name).read_text(errors="surrogateescape")
+
+    def wait(self):
+        """Returns the exit status of a daemon that the test has ended. The test judges it."""
+        self._checked = True
+        return self.process.wait(60)
+
+    def stop(self):
+        """Sends SIGTERM, and asserts a clean exit that leaves no mount."""
+        if self._checked:
+            return
+        self.process.terminate()
+        status = self.wait()
+        assert status == 0, f"wsfs ended with status {status}:\n{self.stderr}"
+        assert not mount_entry(self.path), "wsfs left its mount behind"

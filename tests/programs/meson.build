@@ -1,0 +1,7 @@
+# Small programs that the pytest suite runs. 'NAME' builds NAME.c, and program("NAME") finds it.
+programs = [
+]
+
+foreach program : programs
+  executable(program, program + '.c', dependencies: core_dep)
+endforeach

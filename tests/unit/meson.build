@@ -1,0 +1,7 @@
+# One line per unit: 'NAME' builds test_NAME.c.
+units = [
+]
+
+foreach unit : units
+  test(unit, executable('test_' + unit, 'test_@0@.c'.format(unit), dependencies: [core_dep, cmocka]))
+endforeach
