@@ -1,7 +1,48 @@
+/* Picks the command. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-int main(void)
+#include "wsfs/cleanup.h"
+#include "wsfs/cli.h"
+
+static const struct command {
+    const char *name; /* NULL for the default, which comes last */
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"check", command_check, "validate a source and its policy, and explain verdicts"},
+};
+
+static void list_commands(void)
 {
-    puts("wsfs " WSFS_VERSION);
-    return 0;
+    puts("\nOther commands, each with its own --help:");
+    for (size_t i = 0; i < ARRAY_SIZE(commands) && commands[i].name; i++)
+        printf("  wsfs %-9s %s\n", commands[i].name, commands[i].summary);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *first = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < ARRAY_SIZE(commands) && commands[i].name; i++)
+        if (strcmp(first, commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+
+    int status = commands[ARRAY_SIZE(commands) - 1].run(argc, argv);
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
+        list_commands();
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+
+    /* A report that was cut short must not pass for a whole one. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_SUCCESS) {
+        struct error error;
+        error_format_errno(&error, negative_errno(), "cannot write to standard output");
+        return cli_fail(&error);
+    }
+    return status;
 }

@@ -1,9 +1,10 @@
-/* The effective settings, after every layer. */
+/* The effective settings, after every layer, and the one table that defines them. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "wsfs/error.h"
 #include "wsfs/strlist.h"
 
 enum symlink_mode {
@@ -19,6 +20,65 @@ enum cache_mode {
 };
 
 #define ID_UNSET ((id_t)-1)
+#define POLICY_MAX_SIZE ((size_t)1 << 20)
+
+enum setting_id {
+    SETTING_POLICY,
+    SETTING_READ_ONLY,
+    SETTING_ALLOWED_ROOTS,
+    SETTING_SYMLINKS,
+    SETTING_LINK_TARGETS,
+    SETTING_PROTECT,
+    SETTING_HIDE,
+    SETTING_SEAL,
+    SETTING_PIN,
+    SETTING_PRESETS,
+    SETTING_UID,
+    SETTING_GID,
+    SETTING_ALLOW_SETID,
+    SETTING_ALLOW_DEVICES,
+    SETTING_SUBMOUNTS,
+    SETTING_CACHE,
+    SETTING_PASSTHROUGH,
+    SETTING_FORWARD_EVENTS,
+    SETTING_AUDIT,
+    SETTING_RESERVED,
+    SETTING_MOUNTS,
+    SETTING_COUNT,
+};
+
+enum setting_type {
+    TYPE_BOOLEAN,
+    TYPE_CHOICE,
+    TYPE_ID,
+    TYPE_HOST_FILE,
+    TYPE_HOST_DIRECTORY,
+    TYPE_ABSOLUTE_PATH, /* in whatever namespace uses the mount */
+    TYPE_PATTERN,
+    TYPE_WORKSPACE_PATH,
+    TYPE_MOUNT,
+};
+
+struct setting {
+    const char *key;  /* in a policy file, or NULL */
+    const char *flag; /* without its dashes. With "_" for "-", it is also the -o option */
+    enum setting_type type;
+    bool is_list;         /* values add up; otherwise the last one wins */
+    const char *argument; /* for --help; of a choice, its words in enum order: "a|b" */
+    const char *fallback; /* the default, or NULL */
+    const char *help;
+};
+
+extern const struct setting setting_table[SETTING_COUNT];
+
+/* One value that some layer gave. */
+struct setting_value {
+    enum setting_id id;
+    unsigned layer; /* equal for the values of one file, the environment, or the command line */
+    char *text;     /* checked and normalised; NULL records an empty list */
+    char *written;  /* as it was given: "~/src" */
+    char *origin;   /* safe to print: "policy.yaml:7", "--protect", "-o hide" */
+};
 
 struct settings {
     bool read_only;
@@ -33,4 +93,52 @@ struct settings {
     bool passthrough;
     bool forward_events;
     char *audit; /* absolute, or NULL */
+
+    /* Every value, in the order given. The fields above follow from these, so change them only
+     * with settings_set(). Lists without a field are read with settings_next(). */
+    struct setting_value *values;
+    size_t count;
+    size_t capacity;
+    unsigned layer;              /* the one that takes new values */
+    struct strlist policy_files; /* absolute: where each layer's file is, or would be */
 };
+
+/* Fills SETTINGS with the defaults. */
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* Checks TEXT, then sets it or adds it to the list. TEXT is NULL for an empty list. */
+int settings_set(struct settings *settings, enum setting_id id, const char *text,
+                 const char *origin, struct error *error);
+
+/* Adds what the policy file DATA holds, as a new layer. NAME is for origins. */
+int settings_parse_policy(struct settings *settings, const char *name, const char *data,
+                          size_t size, struct error *error);
+
+/* Fills OUT from every layer: the system's file, the user's, each --policy among FLAGS, the
+ * environment, then FLAGS. */
+int settings_load(struct settings *out, const struct settings *flags, struct error *error);
+
+/* Fills OUT with an independent copy. */
+int settings_copy(struct settings *out, const struct settings *settings, struct error *error);
+
+/* Fills OUT with the settings for another mount beside the workspace: a copy with READ_ONLY given
+ * by ORIGIN, and with no mounts of its own. The allowlists and the rules still hold. */
+int settings_derive(struct settings *out, const struct settings *settings, bool read_only,
+                    const char *origin, struct error *error);
+
+/* The value of ID after PREVIOUS, or the first one given NULL. Returns NULL at the end. */
+const struct setting_value *settings_next(const struct settings *settings, enum setting_id id,
+                                          const struct setting_value *previous);
+
+/* The last value of ID, or NULL if no layer set it. */
+const struct setting_value *settings_last(const struct settings *settings, enum setting_id id);
+
+/* The effective value of a setting that is no list, or NULL where it is unset. */
+const char *settings_text(const struct settings *settings, enum setting_id id);
+
+/* Where that value came from, or "default". */
+const char *settings_origin(const struct settings *settings, enum setting_id id);
+
+/* Copies PATH to *OUT, which the caller frees, with the home directory for a leading "~". */
+int settings_expand_home(const char *path, char **out, struct error *error);

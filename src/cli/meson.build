@@ -1,1 +1,5 @@
-sources += files()
+sources += files(
+  'arguments.c',
+  'check.c',
+  'usage.c',
+)

@@ -1,2 +1,9 @@
-sources += files()
-sources += files('links.c')
+sources += files(
+  'layers.c',
+  'links.c',
+  'rules.c',
+  'settings.c',
+  'values.c',
+  'workspace.c',
+  'yaml.c',
+)

@@ -1,0 +1,122 @@
+/* Gathers the settings from each layer in turn. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "values.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/settings.h"
+
+#define SYSTEM_POLICY "/etc/wsfs/policy.yaml"
+#define ROOTS_VARIABLE "WSFS_ALLOWED_ROOTS"
+
+/* Reads one byte more than a policy may hold, so that the parser sees the excess. */
+static int read_policy(const char *path, char *data, size_t *size)
+{
+    AUTO_CLOSE int fd = or_errno(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    if (fd < 0)
+        return fd;
+
+    for (*size = 0; *size <= POLICY_MAX_SIZE;) {
+        int count = or_errno(read(fd, data + *size, POLICY_MAX_SIZE + 1 - *size));
+        if (count <= 0)
+            return count;
+        *size += (size_t)count;
+    }
+    return 0;
+}
+
+/* A link that leads nowhere stands for a policy that was meant to apply. */
+static bool is_absent(const char *path, int failure)
+{
+    char target[1];
+    return (failure == -ENOENT || failure == -ENOTDIR) && readlink(path, target, 1) < 0;
+}
+
+static int load_file(struct settings *settings, const char *path, const char *name, bool optional,
+                     struct error *error)
+{
+    AUTO_FREE char *data = malloc(POLICY_MAX_SIZE + 1);
+    if (!data || strlist_add(&settings->policy_files, path) < 0)
+        return error_errno(error, ENOMEM, "cannot read policy \"%s\"", ESCAPED(name));
+
+    size_t size = 0;
+    int r = read_policy(path, data, &size);
+    if (optional && is_absent(path, r))
+        return 0;
+    if (r < 0)
+        return error_errno(error, r, "cannot read policy \"%s\"", ESCAPED(name));
+
+    r = optional ? settings_record(settings, SETTING_POLICY, path, path, "default", error) : 0;
+    return r < 0 ? r : settings_parse_policy(settings, name, data, size, error);
+}
+
+static int load_user_file(struct settings *settings, struct error *error)
+{
+    const char *directory = getenv("XDG_CONFIG_HOME");
+    AUTO_FREE char *fallback = NULL;
+    if (!directory || directory[0] != '/') {
+        int r = settings_expand_home("~/.config", &fallback, error);
+        if (r < 0)
+            return r == -ENOENT ? 0 : r;
+        directory = fallback;
+    }
+
+    AUTO_FREE char *path = NULL;
+    if (asprintf(&path, "%s/wsfs/policy.yaml", directory) < 0)
+        return error_errno(error, ENOMEM, "cannot read the user's policy");
+    return load_file(settings, path, path, true, error);
+}
+
+/* A variable that is set but empty is an empty allowlist: an unset "$ROOTS" must open nothing. */
+static int load_environment(struct settings *settings, struct error *error)
+{
+    const char *value = getenv(ROOTS_VARIABLE);
+    if (!value)
+        return 0;
+    AUTO_FREE char *roots = strdup(value);
+    if (!roots)
+        return error_errno(error, ENOMEM, "cannot read " ROOTS_VARIABLE);
+
+    settings->layer++;
+    int r = settings_set(settings, SETTING_ALLOWED_ROOTS, NULL, ROOTS_VARIABLE, error);
+    char *rest = NULL;
+    for (char *root = strtok_r(roots, ":", &rest); root && r == 0;
+         root = strtok_r(NULL, ":", &rest))
+        r = settings_set(settings, SETTING_ALLOWED_ROOTS, root, ROOTS_VARIABLE, error);
+    return r;
+}
+
+static int load_layers(struct settings *settings, const struct settings *flags, struct error *error)
+{
+    int r = load_file(settings, SYSTEM_POLICY, SYSTEM_POLICY, true, error);
+    if (r == 0)
+        r = load_user_file(settings, error);
+
+    const struct setting_value *file = NULL;
+    while (r == 0 && (file = settings_next(flags, SETTING_POLICY, file)))
+        r = load_file(settings, file->text, file->written, false, error);
+    if (r == 0)
+        r = load_environment(settings, error);
+
+    settings->layer++;
+    for (size_t i = 0; r == 0 && i < flags->count; i++) {
+        const struct setting_value *v = &flags->values[i];
+        r = settings_record(settings, v->id, v->text, v->written, v->origin, error);
+    }
+    return r;
+}
+
+int settings_load(struct settings *out, const struct settings *flags, struct error *error)
+{
+    struct settings settings;
+    settings_init(&settings);
+    int r = load_layers(&settings, flags, error);
+    if (r < 0) {
+        settings_free(&settings);
+        return r;
+    }
+    *out = settings;
+    return 0;
+}

@@ -1,0 +1,59 @@
+#include "wsfs/workspace.h"
+
+#include "wsfs/cleanup.h"
+
+/* Admits SOURCE under one allowlist for each layer that has one. */
+static int admit(struct workspace *workspace, const struct declared_path *source, unsigned flags,
+                 struct error *error)
+{
+    const struct settings *settings = workspace->settings;
+    AUTO_FREE struct allowlist *lists = calloc(settings->count + 1, sizeof *lists);
+    AUTO_FREE char **roots = calloc(settings->count + 1, sizeof *roots);
+    if (!lists || !roots)
+        return error_errno(error, ENOMEM, "cannot open the %s", source->role);
+
+    size_t count = 0;
+    unsigned layer = 0;
+    for (size_t i = 0, used = 0; i < settings->count; i++) {
+        const struct setting_value *value = &settings->values[i];
+        if (value->id != SETTING_ALLOWED_ROOTS)
+            continue;
+        if (count == 0 || value->layer != layer)
+            lists[count++] = (struct allowlist){.roots = roots + used, .origin = value->origin};
+        layer = value->layer;
+        if (value->text) {
+            roots[used++] = value->text;
+            lists[count - 1].count++;
+        }
+    }
+
+    if (settings->submounts)
+        flags |= ADMIT_SUBMOUNTS;
+    return admit_source(source, lists, count, flags, &workspace->jail, &workspace->path, error);
+}
+
+int workspace_open(struct workspace *workspace, const struct settings *settings,
+                   const struct declared_path *source, unsigned flags, struct error *error)
+{
+    *workspace = (struct workspace){.settings = settings, .jail.root = -1};
+
+    int r = admit(workspace, source, flags, error);
+    if (r == 0 && !settings->read_only && workspace->jail.root >= 0)
+        r = admit_probe_write(&workspace->jail, source, error);
+    for (enum setting_id id = SETTING_PROTECT; r == 0 && id <= SETTING_PRESETS; id++)
+        if (settings_next(settings, id, NULL))
+            r = error_set(error, ENOSYS, "path rules are not enforced yet");
+    if (r < 0)
+        workspace_close(workspace);
+    return r;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    /* A zeroed workspace holds no descriptor. */
+    if (workspace->settings)
+        close_fd(&workspace->jail.root);
+    free(workspace->path);
+    strlist_free(&workspace->warnings);
+    *workspace = (struct workspace){.jail.root = -1};
+}
