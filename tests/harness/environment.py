@@ -1,5 +1,6 @@
 """What is under test, and how hard, as the environment says."""
 
+import json
 import os
 import shlex
 import shutil
@@ -30,6 +31,13 @@ def install_wsfs():
 def program(name):
     """The path of a program from tests/programs."""
     return BUILD / "tests/programs" / name
+
+
+def libfuse_version():
+    """What the program under test was built with, as (3, 14)."""
+    dependencies = json.loads((BUILD / "meson-info/intro-dependencies.json").read_text())
+    version = next(entry["version"] for entry in dependencies if entry["name"] == "fuse3")
+    return tuple(int(part) for part in version.split(".")[:2])
 
 
 def length(quick, long):

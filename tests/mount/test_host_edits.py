@@ -1,0 +1,139 @@
+"""The host keeps editing. What is here holds in every cache mode."""
+
+import itertools
+import os
+import stat
+
+import pytest
+
+from harness import length, opened, wait_for
+
+pytestmark = pytest.mark.jail
+
+
+def read_whole(path):
+    """As most programs do, trusts the size."""
+    with opened(path, os.O_RDONLY) as fd:
+        return os.read(fd, os.fstat(fd).st_size)
+
+
+def version(number):
+    return b"%d\n" % number * (1 + number * 37 % 1500)
+
+
+@pytest.mark.valgrind
+def test_a_file_opened_after_a_host_write_is_neither_stale_nor_clipped(ws):
+    for number in range(100):
+        (ws.source / "f").write_bytes(version(number))
+        assert read_whole(ws / "f") == version(number)
+
+
+def test_a_host_write_that_keeps_the_size_is_seen(ws):
+    with opened(ws.source / "f") as host:
+        for number in range(300):
+            os.pwrite(host, b"%08d" % number, 0)
+            assert read_whole(ws / "f") == b"%08d" % number
+
+
+def test_a_host_write_that_restores_the_time_is_seen(ws):
+    for content in (b"first", b"again"):
+        (ws.source / "f").write_bytes(content)
+        os.utime(ws.source / "f", (1, 1))
+        assert read_whole(ws / "f") == content
+
+
+def test_a_host_write_is_seen_while_the_file_is_open_through_the_mount(ws):
+    with opened(ws / "f") as fd:
+        for number in range(100):
+            os.pwrite(fd, b"from inside", 0)
+            (ws.source / "f").write_bytes(version(number))
+            assert read_whole(ws / "f") == version(number)
+
+
+@pytest.mark.valgrind
+def test_a_file_opened_after_an_atomic_save_is_the_new_one(ws):
+    for number in range(100):
+        (ws.source / "new").write_bytes(version(number))
+        (ws.source / "new").rename(ws.source / "f")
+        assert read_whole(ws / "f") == version(number)
+
+
+@pytest.mark.race
+def test_atomic_saves_in_a_tight_loop_never_fail_an_open(ws):
+    def save_forever():
+        for number in itertools.count(1):
+            (ws.source / "new").write_bytes(version(number))
+            (ws.source / "new").rename(ws.source / "f")
+
+    (ws.source / "f").write_bytes(version(0))
+    seen = set()
+    with ws.owner.background(save_forever):
+        while len(seen) < length(300, 100_000):
+            content = (ws / "f").read_bytes()
+            number = int(content.split()[0])
+            assert content == version(number)
+            seen.add(number)
+
+
+@pytest.mark.valgrind
+def test_appends_from_both_sides_interleave(ws):
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    with opened(ws / "log", flags) as inside, opened(ws.source / "log", flags) as host:
+        for _ in range(50):
+            os.write(inside, b"inside\n")
+            os.write(host, b"host\n")
+    assert (ws.source / "log").read_bytes() == read_whole(ws / "log") == b"inside\nhost\n" * 50
+
+
+def test_creating_a_file_that_the_host_has_just_made_opens_it(ws):
+    assert not (ws / "f").exists()
+    (ws.source / "f").write_text("host\n")
+    with open(ws / "f", "a") as file:
+        file.write("inside\n")
+    assert (ws.source / "f").read_text() == "host\ninside\n"
+
+
+def test_writing_to_a_name_that_the_host_has_just_moved_spares_the_moved_file(ws):
+    (ws / "f").write_text("precious")
+    (ws.source / "f").rename(ws.source / "backup")
+    (ws / "f").write_text("new")
+    assert [(ws.source / name).read_text() for name in ("backup", "f")] == ["precious", "new"]
+
+
+@pytest.mark.valgrind
+def test_names_and_attributes_converge_on_the_hosts(ws):
+    def view(root):
+        try:
+            return (sorted(os.listdir(root)), (root / "created").exists(),
+                    (root / "removed").exists(), (root / "retyped").is_dir(),
+                    stat.S_IMODE((root / "changed").stat().st_mode))
+        except OSError:
+            return None
+
+    for name in ("removed", "retyped", "changed"):
+        (ws / name).touch()
+    assert view(ws) == view(ws.source)
+    (ws.source / "created").touch()
+    (ws.source / "removed").unlink()
+    (ws.source / "retyped").unlink()
+    (ws.source / "retyped").mkdir()
+    (ws.source / "changed").chmod(0o600)
+    wait_for(lambda: view(ws) == view(ws.source))
+
+
+@pytest.mark.valgrind
+def test_a_working_directory_that_the_host_renames_is_found_again(ws):
+    (ws / "a/b").mkdir(parents=True)
+    os.chdir(ws / "a/b")
+    (ws.source / "a").rename(ws.source / "z")
+    os.mkdir("made")
+    assert (ws.source / "z/b/made").is_dir()
+
+
+@pytest.mark.valgrind
+def test_a_working_directory_that_the_host_removes_can_be_left(ws):
+    (ws / "d").mkdir()
+    (ws / "f").write_text("content")
+    os.chdir(ws / "d")
+    (ws.source / "d").rmdir()
+    assert ws.owner.sh("stat --cached=never --format=%F .; cat ../f") == "directory\ncontent"

@@ -1,0 +1,181 @@
+"""Who may use a mount, who owns what is made, and that nothing made gains privilege."""
+
+import errno
+import os
+import stat
+import struct
+
+import pytest
+
+from harness import ROOT, USER, Actor, fails_with, mount_entry, opened, snapshot
+
+pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+
+GUEST = Actor("guest", 1000, 2000)
+AS_GUEST = ("--uid", GUEST.uid, "--gid", GUEST.gid)
+SETID = stat.S_ISUID | stat.S_ISGID
+# Version 2, effective, with CAP_NET_RAW permitted.
+CAPABILITY = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
+
+
+def owner_of(path):
+    info = os.lstat(path)
+    return info.st_uid, info.st_gid
+
+
+def make_one_of_each(directory):
+    (directory / "file").write_text("content")
+    (directory / "directory").mkdir()
+    (directory / "link").symlink_to("file")
+    os.mkfifo(directory / "fifo")
+
+
+def owners_in(directory):
+    return {owner_of(path) for path in directory.iterdir()}
+
+
+def test_the_kernel_checks_permissions_and_honours_no_privilege(actor, mount):
+    entry = mount_entry(mount("-o", "dev,suid"))
+    assert {"default_permissions", "nosuid", "nodev"} <= set(entry.options)
+
+
+def test_a_users_mount_admits_nobody_else(user, mount):
+    ws = mount()
+    assert user.call(os.listdir, ws) == []
+    for other in (ROOT, GUEST):
+        with fails_with(errno.EACCES):
+            other.call(os.listdir, ws)
+
+
+def test_allow_other_admits_others_within_the_modes(user, user_allow_other, mount, scratch):
+    scratch.write("source/public", "public")
+    scratch.write("source/private", mode=0o600)
+    ws = mount("-o", "allow_other")
+    assert GUEST.call((ws / "public").read_text) == "public"
+    with fails_with(errno.EACCES):
+        GUEST.call((ws / "private").read_text)
+
+
+def test_on_a_root_mount_new_entries_belong_to_the_caller(mount, scratch):
+    scratch.source.chmod(0o777)
+    GUEST.call(make_one_of_each, mount())
+    assert owners_in(scratch.source) == {(GUEST.uid, GUEST.gid)}
+
+
+def test_a_root_mount_lends_no_privilege_to_its_callers(mount, scratch):
+    scratch.write("source/secret", mode=0o600)
+    scratch.write("source/sticky/f", mode=0o666).parent.chmod(0o1777)
+    ws, before = mount(), snapshot(scratch.source)
+    for attempt in ((ws / "secret").read_text, (ws / "new").touch, (ws / "secret").unlink):
+        with fails_with(errno.EACCES):
+            GUEST.call(attempt)
+    for attempt in ((ws / "sticky/f").unlink, lambda: (ws / "sticky/f").chmod(0o777)):
+        with fails_with(errno.EPERM):
+            GUEST.call(attempt)
+    assert snapshot(scratch.source) == before
+
+
+def test_a_supplementary_group_grants_access_and_is_inherited(mount, scratch):
+    shared = scratch.mkdir("source/shared")
+    os.chown(shared, 0, 77)
+    shared.chmod(0o2770)
+    member = Actor("member", 1000, 2000, groups=(77,))
+    member.call(make_one_of_each, mount() / "shared")
+    assert owners_in(shared) == {(1000, 77)}
+    assert (shared / "directory").stat().st_mode & stat.S_ISGID
+
+
+@pytest.mark.parametrize("daemon", [ROOT, USER], ids=["root", "user"])
+def test_uid_and_gid_stand_in_for_the_workspaces_owner(user, user_allow_other, mount, scratch,
+                                                       daemon):
+    scratch.write("source/private", "mine", mode=0o600)
+    os.chown(scratch.write("source/foreign"), 42, 43)
+    ws = mount(*AS_GUEST, "-o", "allow_other", by=daemon)
+    assert owner_of(ws) == owner_of(ws / "private") == (GUEST.uid, GUEST.gid)
+    assert owner_of(ws / "foreign") == (42, 43)
+    assert GUEST.call((ws / "private").read_text) == "mine"
+
+    for creator in (GUEST, ROOT):
+        creator.call((ws / creator.name).mkdir)
+        creator.call(make_one_of_each, ws / creator.name)
+        creator.call(os.chown, ws / creator.name / "file", GUEST.uid, GUEST.gid)
+        assert owners_in(ws / creator.name) == {(GUEST.uid, GUEST.gid)}
+        assert owners_in(scratch.source / creator.name) == {(user.uid, user.gid)}
+
+
+SETID_MAKERS = {
+    "chmod": lambda path: (path.touch(), path.chmod(0o6755)),
+    "create": lambda path: path.touch(0o6755),
+    "mknod": lambda path: os.mknod(path, stat.S_IFREG | 0o6755),
+}
+
+
+@pytest.mark.parametrize("arguments, mode", [((), 0o755), (("--allow-setid",), 0o6755)],
+                         ids=["stripped", "allowed"])
+def test_set_id_bits_need_allow_setid(actor, mount, arguments, mode):
+    ws = mount(*arguments)
+    for name, make in SETID_MAKERS.items():
+        actor.call(make, ws / name)
+        assert stat.S_IMODE((ws.source / name).stat().st_mode) == mode, name
+        assert stat.S_IMODE(actor.call(os.stat, ws / name).st_mode) == mode, name
+
+
+def test_a_set_id_file_loses_its_bits_before_it_can_be_changed(ws, scratch):
+    host = scratch.write("source/program", "trusted", mode=0o6755)
+    assert (ws / "program").read_text() == "trusted"
+    assert host.stat().st_mode & SETID == SETID
+    with opened(ws / "program", os.O_RDWR):
+        assert not host.stat().st_mode & SETID
+
+    host = scratch.write("source/another", "trusted", mode=0o6755)
+    os.truncate(ws / "another", 1)
+    assert not host.stat().st_mode & SETID
+
+
+def test_with_allow_setid_a_write_by_a_user_still_clears_the_bits(mount, scratch):
+    host = scratch.write("source/program", "trusted", mode=0o6777)
+    GUEST.sh("echo more >>program", cwd=mount("--allow-setid"))
+    assert not host.stat().st_mode & SETID
+
+
+def test_a_directory_keeps_its_set_group_id_bit(ws):
+    (ws / "d").mkdir()
+    (ws / "d").chmod(0o2775)
+    assert stat.S_IMODE((ws.source / "d").stat().st_mode) == 0o2775
+
+
+@pytest.mark.parametrize("kind", [stat.S_IFCHR, stat.S_IFBLK], ids=["character", "block"])
+def test_device_nodes_need_allow_devices(mount, scratch, kind):
+    device = os.makedev(240, 300)  # From the range for local use: no driver answers to it.
+    with fails_with(errno.EPERM):
+        os.mknod(mount() / "node", kind | 0o600, device)
+    assert os.listdir(scratch.source) == []
+
+    os.mknod(mount("--allow-devices", at=scratch.mkdir("second")) / "node", kind | 0o600, device)
+    info = (scratch.source / "node").stat()
+    assert (info.st_mode, info.st_rdev) == (kind | 0o600, device)
+
+
+def test_an_existing_device_node_cannot_be_opened(mount, scratch):
+    os.mknod(scratch.source / "null", stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
+    with fails_with(errno.EACCES, errno.EPERM):
+        (mount() / "null").read_bytes()
+
+
+@pytest.mark.parametrize("key, value", [("security.capability", CAPABILITY),
+                                        ("trusted.overlay.opaque", b"y")],
+                         ids=["capability", "trusted"])
+def test_privileged_attributes_cannot_be_set(mount, scratch, key, value):
+    host = scratch.write("source/f")
+    with fails_with(errno.EPERM, errno.EOPNOTSUPP):
+        os.setxattr(mount() / "f", key, value)
+    assert key not in os.listxattr(host)
+    os.setxattr(host, key, value)
+
+
+def test_a_file_with_a_capability_loses_it_when_written(mount, scratch):
+    host = scratch.write("source/f", "trusted", mode=0o755)
+    os.setxattr(host, "security.capability", CAPABILITY)
+    with opened(mount() / "f") as fd:
+        os.write(fd, b"changed")
+    assert "security.capability" not in os.listxattr(host)

@@ -1,0 +1,110 @@
+"""The three symlink modes, with nothing racing."""
+
+import errno
+import os
+
+import pytest
+
+from harness import CANARY, fails_with, wait_for
+
+pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+
+# Targets of a link in the directory "a/b".
+CONTAINED = ["f", "./f", ".", "..", "../..", "../../top", "../b/f", "missing", "..name", "f/"]
+ESCAPING = ["../../..", "../../../outside/canary", "../../../source/top", "/", "/etc/passwd",
+            "//etc", "x/../f", "../b/../../..", "./../.././.."]
+
+
+@pytest.fixture(autouse=True)
+def tree(scratch):
+    scratch.write("source/a/b/f", "inner")
+    scratch.write("source/top", "top")
+
+
+def assert_admitted(ws, targets):
+    for index, target in enumerate(targets):
+        made, planted = f"a/b/made{index}", f"a/b/planted{index}"
+        os.symlink(target, ws / made)
+        os.symlink(target, ws.source / planted)
+        assert os.readlink(ws.source / made) == os.readlink(ws / planted) == target
+
+
+def assert_refused(ws, targets):
+    for index, target in enumerate(targets):
+        with fails_with(errno.EPERM):
+            os.symlink(target, ws / "a/b/refused")
+        assert not os.path.lexists(ws.source / "a/b/refused")
+
+        os.symlink(target, ws.source / f"a/b/bad{index}")
+        for use in (os.readlink, os.stat, open):
+            with fails_with(errno.EACCES):
+                use(ws / f"a/b/bad{index}")
+
+
+def test_by_default_links_that_stay_inside_work(ws):
+    assert_admitted(ws, CONTAINED)
+    os.symlink("../../top", ws / "a/b/up")
+    os.symlink("a/b", ws / "down")
+    assert (ws / "down/up").read_text() == "top"
+
+
+def test_by_default_links_that_may_leave_are_refused(ws):
+    assert_refused(ws, ESCAPING)
+
+
+@pytest.mark.wsfs("--symlinks", "deny")
+def test_deny_refuses_every_link(ws):
+    assert_refused(ws, CONTAINED + ESCAPING)
+
+
+@pytest.mark.wsfs("--symlinks", "preserve")
+def test_preserve_admits_every_link(ws, scratch):
+    assert_admitted(ws, CONTAINED + ESCAPING + ["x" * 4095])
+    os.symlink(scratch.canary, ws / "out")
+    assert (ws / "out").read_text() == CANARY
+
+
+@pytest.mark.wsfs("--link-target", "/usr/lib", "--link-target", "/opt/tools/")
+def test_link_targets_admit_absolute_links_below_them(ws):
+    assert_admitted(ws, ["/usr/lib", "/usr/lib/os-release", "/opt/tools/bin/cc"])
+    assert_refused(ws, ["/usr", "/usr/libexec", "/usr/lib/../../etc/passwd", "/opt/tools-evil"])
+
+
+def test_a_denial_names_the_link_target_that_would_admit_it(mount):
+    ws = mount()
+    with fails_with(errno.EPERM):
+        os.symlink("/opt/python/bin/python3", ws / "python")
+    wait_for(lambda: "--link-target" in ws.stderr and "/opt/python/bin" in ws.stderr)
+
+
+def test_a_refused_link_is_listed_and_can_be_removed(ws, scratch):
+    os.symlink(scratch.outside, ws.source / "out")
+    assert "out" in os.listdir(ws)
+    assert (ws / "out").is_symlink()
+    with fails_with(errno.EACCES):
+        (ws / "out/canary").write_text("overwritten")
+    (ws / "out").unlink()
+    assert not os.path.lexists(ws.source / "out")
+    scratch.assert_outside_unchanged()
+
+
+@pytest.mark.parametrize("move, old, new, link", [
+    (os.rename, "a/b/l", "l", "l"),
+    (lambda old, new: os.link(old, new, follow_symlinks=False), "a/b/l", "l", "l"),
+    (os.rename, "a/b", "b", "b/l"),
+], ids=["renamed", "hard_linked", "with_its_directory"])
+def test_a_link_that_is_moved_up_does_not_lead_out(ws, scratch, move, old, new, link):
+    scratch.write("source/outside/canary", "a decoy inside")
+    scratch.write("source/a/outside/canary", "a decoy inside")
+    os.symlink("../../outside/canary" if old == "a/b" else "../outside/canary", ws / "a/b/l")
+    assert (ws / "a/b/l").read_text() == "a decoy inside"
+    with fails_with(errno.EACCES, errno.EPERM, errno.EXDEV):
+        move(ws / old, ws / new)
+        (ws / link).read_text()
+
+
+def test_mv_still_moves_a_directory_with_a_link_that_was_read(ws):
+    os.symlink("../b/f", ws / "a/b/l")
+    assert (ws / "a/b/l").read_text() == "inner"
+    ws.owner.run("mv", ws / "a/b", ws / "b")
+    assert (ws / "b/l").read_text() == "inner"
