@@ -101,7 +101,7 @@ def test_getlk_reports_the_hosts_lock_and_not_ones_own(ws):
         return None if kind == fcntl.F_UNLCK else (kind, start, size)
 
     with opened(ws / "f") as fd, opened(ws.source / "f") as host:
-        fcntl.lockf(host, fcntl.LOCK_SH, 5, 10)
+        fcntl.fcntl(host, fcntl.F_OFD_SETLK, record(fcntl.F_RDLCK, 10, 5))
         fcntl.lockf(fd, fcntl.LOCK_EX, 5, 20)
         assert [conflict(fd, at) for at in (0, 12, 22)] == [None, (fcntl.F_RDLCK, 10, 5), None]
 
