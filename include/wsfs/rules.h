@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct rules;
 
@@ -38,3 +39,6 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
 /* Whether a directory may move between two places: only if all below it keeps its verdicts. */
 int rules_check_move(const struct rule_state *from, const struct rule_state *to,
                      struct refusal *refusal);
+
+/* For listings: describes the rule at INDEX, with no error. Returns false past the last. */
+bool rules_describe(const struct rules *rules, size_t index, struct refusal *out);

@@ -1,6 +1,8 @@
 /* An admitted source with its compiled rules: all that a mount serves. */
 #pragma once
 
+#include <limits.h>
+
 #include "wsfs/admit.h"
 #include "wsfs/rules.h"
 #include "wsfs/settings.h"
@@ -10,8 +12,11 @@ struct workspace {
     struct jail jail;
     char *path; /* the source, resolved */
     struct rules *rules;
-    struct strlist warnings;
+    struct strlist warnings; /* safe to print */
 };
+
+/* A flag beside the admit_flags: also look for the mistakes that cost time to find. */
+#define WORKSPACE_INSPECT (1U << 16)
 
 /* Admits SOURCE under the allowlists, probes it unless it is read-only, reads what the presets need
  * from it, and compiles the rules. FLAGS are admit_flags. */
@@ -19,3 +24,16 @@ int workspace_open(struct workspace *workspace, const struct settings *settings,
                    const struct declared_path *source, unsigned flags, struct error *error);
 
 void workspace_close(struct workspace *workspace);
+
+/* What a user of the mount would meet at one path. */
+struct verdict {
+    const char *word;    /* "writable", "hidden", "protected", ... */
+    char rule[640];      /* the rule or setting responsible, safe to print; or empty */
+    const char *origin;  /* of that rule, or NULL */
+    char path[PATH_MAX]; /* where the symlinks on the way led, with a leading slash */
+};
+
+/* Judges PATH, which is relative to the root. If it is absent, a final slash makes it a directory.
+ */
+int workspace_judge(const struct workspace *workspace, const char *path, struct verdict *out,
+                    struct error *error);

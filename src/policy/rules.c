@@ -1,33 +1,308 @@
-#include "wsfs/rules.h"
+/* Builds the tree of patterns. */
+#include <stdio.h>
+#include <string.h>
 
-struct rule_state {
-    int unused;
+#include "automaton.h"
+#include "fold.h"
+#include "pattern.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_SIZE_MB 64
+
+static const char *const kind_names[RULE_KINDS] = {
+    [RULE_HIDE] = "hide", [RULE_PROTECT] = "protect", [RULE_SEAL] = "seal",
+    [RULE_PIN] = "pin",   [RULE_NO_NEW] = "no new",   [RULE_NO_LINKS] = "no symlinks in",
 };
 
-static const struct rule_state unruled;
-
-const struct rule_state *rules_root(struct rules *rules)
+static bool is_full(const struct rules *rules)
 {
-    (void)rules;
-    return &unruled;
+    return rules->size > (size_t)MAX_SIZE_MB << 20;
 }
 
-const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
-                                    const char *name, bool is_dir, bool fold)
+static void *allocate(struct rules *rules, size_t size)
 {
-    (void)rules, (void)name, (void)is_dir, (void)fold;
-    return dir;
+    rules->size += size;
+    return is_full(rules) ? NULL : calloc(1, size);
 }
 
-int rules_check(const struct rule_state *state, enum rule_action action, struct refusal *refusal)
+static int no_room(const struct rules *rules, const char *origin, struct error *error)
 {
-    (void)state, (void)action, (void)refusal;
+    if (is_full(rules))
+        return error_set(error, E2BIG, "%s: the rules need more than %d MB\nUse fewer of them.",
+                         origin, MAX_SIZE_MB);
+    return error_errno(error, ENOMEM, "cannot compile the rules");
+}
+
+static struct node *node_create(struct rules *rules, enum node_kind kind, const char *key)
+{
+    char folded[2 * PATH_MAX];
+    fold_name(rules->locale, key, folded, sizeof folded);
+    struct node *node = allocate(rules, sizeof *node + strlen(key) + strlen(folded) + 2);
+    if (!node)
+        return NULL;
+
+    char *second = stpcpy(node->keys, key) + 1;
+    memcpy(second, folded, strlen(folded) + 1);
+    node->key[EXACT] = node->keys;
+    node->key[FOLDED] = second;
+    node->kind = kind;
+    node->id = rules->newest ? rules->newest->id + 1 : 0;
+    node->older = rules->newest;
+    rules->newest = node;
+    return node;
+}
+
+static char plain_or_zero(char byte)
+{
+    return (char)(strchr("*?[]\\", byte) ? '\0' : byte);
+}
+
+static void node_attach(struct rules *rules, struct node *parent, struct node *node)
+{
+    node->parent = parent;
+    size_t length = 0;
+    for (enum spelling s = EXACT; s < SPELLINGS; s++) {
+        struct node **bucket =
+            &rules->nodes[s][node_bucket(parent, hash_name(node->key[s], &length))];
+        node->chain[s] = *bucket;
+        *bucket = node;
+    }
+
+    if (node->kind == NODE_LITERAL) {
+        parent->has_literals = true;
+    } else if (node->kind == NODE_ANY) {
+        parent->any = node;
+    } else if (node->kind == NODE_DEEP) {
+        parent->deep = node;
+    } else {
+        node->first = plain_or_zero(node->keys[0]);
+        node->last = plain_or_zero(node->keys[strlen(node->keys) - 1]);
+        node->next_glob = parent->globs;
+        parent->globs = node;
+    }
+}
+
+/* Finds or makes a child. Returns NULL if there is no room, or if PARENT is NULL. */
+static struct node *node_child(struct rules *rules, struct node *parent, enum node_kind kind,
+                               const char *key)
+{
+    if (!parent || (kind == NODE_DEEP && parent->kind == NODE_DEEP))
+        return parent;
+
+    size_t length = 0;
+    struct node *node = rules->nodes[EXACT][node_bucket(parent, hash_name(key, &length))];
+    for (; node; node = node->chain[EXACT])
+        if (node->parent == parent && node->kind == kind && strcmp(node->keys, key) == 0)
+            return node;
+
+    node = node_create(rules, kind, key);
+    if (node)
+        node_attach(rules, parent, node);
+    return node;
+}
+
+static struct node *node_for_path(struct rules *rules, const char *path)
+{
+    struct node *node = rules->root;
+    size_t length = 0;
+    for (const char *name; (name = path_next(&path, &length));) {
+        char key[PATH_MAX];
+        (void)snprintf(key, sizeof key, "%.*s", (int)length, name);
+        node = node_child(rules, node, NODE_LITERAL, key);
+    }
+    return node;
+}
+
+static struct node *node_for_pattern(struct rules *rules, struct pattern *pattern)
+{
+    struct node *node = rules->root;
+    if (!pattern->anchored)
+        node = node_child(rules, node, NODE_DEEP, "**");
+
+    for (char *rest = pattern->body, *part; (part = strsep(&rest, "/"));) {
+        size_t stars = strspn(part, "*");
+        if (part[stars] != '\0') {
+            node =
+                node_child(rules, node, glob_make_literal(part) ? NODE_LITERAL : NODE_GLOB, part);
+            continue;
+        }
+        if (stars > 1)
+            node = node_child(rules, node, NODE_DEEP, "**");
+        /* A final "**" matches what is inside, and not the directory itself. */
+        if (stars == 1 || !rest)
+            node = node_child(rules, node, NODE_ANY, "*");
+    }
+    return node;
+}
+
+/* Tells each node above END that RULE passes through it. */
+static void mark_parents(struct node *end, const struct rule *rule)
+{
+    const struct node *first_wildcard = NULL;
+    for (const struct node *node = end; node; node = node->parent)
+        if (node->kind != NODE_LITERAL)
+            first_wildcard = node;
+
+    bool spelled = !first_wildcard;
+    for (struct node *below = end, *node; (node = below->parent); below = node) {
+        spelled |= below == first_wildcard;
+        if (!node->through || (node->through->negated && !rule->negated))
+            node->through = rule;
+        if (spelled && !rule->negated && !node->anchors && node->parent)
+            node->anchors = rule;
+    }
+}
+
+static struct rule *rule_create(struct rules *rules, enum rule_kind kind, const char *prefix,
+                                const char *subject, const char *origin)
+{
+    if (rules->count == rules->capacity) {
+        size_t capacity = 2 * rules->capacity + 64;
+        struct rule **all = reallocarray(rules->all, capacity, sizeof(struct rule *));
+        if (!all)
+            return NULL;
+        rules->all = all;
+        rules->capacity = capacity;
+    }
+
+    char text[600];
+    (void)snprintf(text, sizeof text, "%s %s%s", kind_names[kind], prefix, ESCAPED(subject));
+    struct rule *rule = allocate(rules, sizeof *rule + strlen(text) + strlen(origin) + 2);
+    if (!rule)
+        return NULL;
+
+    char *second = stpcpy(rule->text, text) + 1;
+    rule->origin = memcpy(second, origin, strlen(origin) + 1);
+    rule->kind = kind;
+    rule->order = rules->count;
+    rules->all[rules->count++] = rule;
+    return rule;
+}
+
+static void rule_attach(struct rules *rules, struct rule *rule, struct node *end)
+{
+    rule->next = end->ends;
+    end->ends = rule;
+    mark_parents(end, rule);
+    rules_drop_states(rules);
+}
+
+int rules_add_list(struct rules *rules, struct error *error)
+{
+    if (rules->lists + 1 == MAX_LISTS)
+        return error_set(error, E2BIG,
+                         "there are more than %d lists of patterns\nMerge some policy files.",
+                         MAX_LISTS - 1);
+    return (int)++rules->lists;
+}
+
+int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, const char *pattern,
+                      const char *origin, struct error *error)
+{
+    struct pattern parsed;
+    int r = pattern_parse(pattern, &parsed, error);
+    if (r < 0)
+        return r;
+
+    struct node *end = node_for_pattern(rules, &parsed);
+    struct rule *rule = end ? rule_create(rules, kind, "", pattern, origin) : NULL;
+    if (!rule)
+        return no_room(rules, origin, error);
+    rule->list = list;
+    rule->negated = parsed.negated;
+    rule->directories_only = parsed.directories_only;
+    rule_attach(rules, rule, end);
     return 0;
 }
 
-int rules_check_move(const struct rule_state *from, const struct rule_state *to,
-                     struct refusal *refusal)
+int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, const char *origin,
+                   struct error *error)
 {
-    (void)from, (void)to, (void)refusal;
+    struct node *end = node_for_path(rules, path);
+    if (!end)
+        return no_room(rules, origin, error);
+    for (const struct rule *rule = end->ends; rule; rule = rule->next)
+        if (rule->kind == kind && rule->list == 0)
+            return 0;
+
+    struct rule *rule = rule_create(rules, kind, "/", path + strspn(path, "/"), origin);
+    if (!rule)
+        return no_room(rules, origin, error);
+    rule_attach(rules, rule, end);
     return 0;
+}
+
+static bool has_graft(const struct node *node, const struct node *graft)
+{
+    for (size_t i = 0; i < node->graft_count; i++)
+        if (node->grafts[i] == graft)
+            return true;
+    return false;
+}
+
+int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
+                const char *origin, struct error *error)
+{
+    struct node *node = node_for_path(rules, path);
+    const struct node **grafts = NULL;
+    if (node)
+        grafts =
+            reallocarray(node->grafts, node->graft_count + like->count + 1, sizeof(struct node *));
+    if (!grafts)
+        return no_room(rules, origin, error);
+    node->grafts = grafts;
+
+    /* An exception that merely surrounds LIKE, as node_modules does, must not travel. */
+    size_t before = node->graft_count;
+    for (size_t i = 0; i < like->count; i++) {
+        const struct node *graft = like->nodes[i];
+        if (!graft->through->negated && graft != rules->root->deep && !has_graft(node, graft))
+            grafts[node->graft_count++] = graft;
+    }
+
+    rules_drop_states(rules);
+    int r = node != rules->root ? rules_add_path(rules, RULE_PIN, path, origin, error) : 0;
+    return r < 0 ? r : node->graft_count > before;
+}
+
+bool rules_describe(const struct rules *rules, size_t index, struct refusal *out)
+{
+    if (index >= rules->count)
+        return false;
+    *out = (struct refusal){.rule = rules->all[index]->text, .origin = rules->all[index]->origin};
+    return true;
+}
+
+struct rules *rules_create(void)
+{
+    struct rules *rules = calloc(1, sizeof *rules);
+    if (!rules)
+        return NULL;
+    rules->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    rules->root = node_create(rules, NODE_LITERAL, "");
+    if (!rules->root) {
+        rules_destroy(rules);
+        return NULL;
+    }
+    return rules;
+}
+
+void rules_destroy(struct rules *rules)
+{
+    if (!rules)
+        return;
+    rules_drop_states(rules);
+    for (struct node *node = rules->newest, *older; node; node = older) {
+        older = node->older;
+        free(node->grafts);
+        free(node);
+    }
+    for (size_t i = 0; i < rules->count; i++)
+        free(rules->all[i]);
+    if (rules->locale)
+        freelocale(rules->locale);
+    free(rules->all);
+    free(rules);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "pattern.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -144,6 +145,15 @@ static int normalise_path(enum setting_type type, const char *text, char **out, 
 
 static int normalise_workspace_path(const char *text, char **out, struct error *error)
 {
+    if (text[0] == '!' || strchr(text, '*'))
+        return error_set(error, EINVAL, "\"%s\" is a pattern\nName one path in the workspace.",
+                         ESCAPED(text));
+    if (strncmp(text, "~/", 2) == 0 || path_below("", text))
+        return error_set(error, EINVAL,
+                         "\"%s\" is not below the workspace root\n"
+                         "Write the path from that root, such as /build.",
+                         ESCAPED(text));
+
     AUTO_FREE char *path = NULL;
     int r = join_path("", text, &path, error);
     if (r < 0)
@@ -176,6 +186,9 @@ int value_normalise(const struct setting *setting, const char *text, char **out,
     case TYPE_WORKSPACE_PATH:
         return normalise_workspace_path(text, out, error);
     case TYPE_PATTERN:
+        if (pattern_parse(text, &(struct pattern){0}, error) < 0)
+            return error_result(error);
+        break;
     case TYPE_MOUNT:
         break;
     }

@@ -1,5 +1,6 @@
 #include "wsfs/workspace.h"
 
+#include "survey.h"
 #include "wsfs/cleanup.h"
 
 /* Admits SOURCE under one allowlist for each layer that has one. */
@@ -32,17 +33,28 @@ static int admit(struct workspace *workspace, const struct declared_path *source
     return admit_source(source, lists, count, flags, &workspace->jail, &workspace->path, error);
 }
 
+static int make_rules(struct workspace *workspace, bool inspect, struct error *error)
+{
+    workspace->rules = rules_create();
+    if (!workspace->rules)
+        return error_errno(error, ENOMEM, "cannot compile the rules");
+
+    int r = rules_compile(workspace->rules, workspace->settings, error);
+    if (r == 0 && workspace->jail.root >= 0)
+        r = survey_workspace(workspace, inspect, error);
+    return r < 0 ? r : rules_settle(workspace->rules, error);
+}
+
 int workspace_open(struct workspace *workspace, const struct settings *settings,
                    const struct declared_path *source, unsigned flags, struct error *error)
 {
     *workspace = (struct workspace){.settings = settings, .jail.root = -1};
 
-    int r = admit(workspace, source, flags, error);
+    int r = admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
     if (r == 0 && !settings->read_only && workspace->jail.root >= 0)
         r = admit_probe_write(&workspace->jail, source, error);
-    for (enum setting_id id = SETTING_PROTECT; r == 0 && id <= SETTING_PRESETS; id++)
-        if (settings_next(settings, id, NULL))
-            r = error_set(error, ENOSYS, "path rules are not enforced yet");
+    if (r == 0)
+        r = make_rules(workspace, flags & WORKSPACE_INSPECT, error);
     if (r < 0)
         workspace_close(workspace);
     return r;
@@ -53,6 +65,7 @@ void workspace_close(struct workspace *workspace)
     /* A zeroed workspace holds no descriptor. */
     if (workspace->settings)
         close_fd(&workspace->jail.root);
+    rules_destroy(workspace->rules);
     free(workspace->path);
     strlist_free(&workspace->warnings);
     *workspace = (struct workspace){.jail.root = -1};

@@ -32,6 +32,7 @@ struct reader {
     size_t key_lines[KEY_VERSION + 1]; /* where each key was seen, or 0 */
     struct anchor anchors[MAX_ANCHORS];
     size_t anchor_count;
+    bool in_block_list;
     struct settings *settings;
     struct error *error;
 };
@@ -166,6 +167,15 @@ static int read_alias(struct reader *reader, enum setting_id id)
     return r;
 }
 
+static bool has_typographic_mark(const char *text)
+{
+    static const char *const marks[] = {"\u2018", "\u201c", "\u201e", "\u00a0", "\u200b", "\ufeff"};
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+        if (strstr(text, marks[i]))
+            return true;
+    return false;
+}
+
 /* Refuses what is valid YAML for one value, but was surely meant as several or as another. */
 static int check_scalar(struct reader *reader, enum setting_id id)
 {
@@ -179,9 +189,19 @@ static int check_scalar(struct reader *reader, enum setting_id id)
                     "\"%s\" spans several lines\n"
                     "Give each value a line of its own that starts with \"- \".",
                     ESCAPED(text));
-    if (!is_plain(reader) || !setting_table[id].is_list)
+    if (!is_plain(reader))
         return 0;
-    if (text[0] == '-' || strchr(text, ' '))
+    if (has_typographic_mark(text))
+        return FAIL(reader,
+                    "\"%s\" has a typographic quote or space\n"
+                    "Retype it, or put the value in plain quotes.",
+                    ESCAPED(text));
+
+    /* Only a line of its own shows that a space or a comma belongs to the value. */
+    enum setting_type type = setting_table[id].type;
+    bool is_rule = type == TYPE_PATTERN || type == TYPE_WORKSPACE_PATH;
+    bool is_joined = strstr(text, ", ") || (is_rule && strpbrk(text, " \t,;"));
+    if (setting_table[id].is_list && !reader->in_block_list && (text[0] == '-' || is_joined))
         return FAIL(reader,
                     "\"%s\" may be one value or a mistyped list\n"
                     "Write a list as [a, b], or put the value in quotes.",
@@ -215,6 +235,7 @@ static int read_list(struct reader *reader, enum setting_id id)
 
     AUTO_FREE char *anchor = take_pointer(&reader->event.data.sequence_start.anchor);
     size_t first = reader->settings->count;
+    reader->in_block_list = reader->event.data.sequence_start.style == YAML_BLOCK_SEQUENCE_STYLE;
     for (;;) {
         int r = advance(reader);
         if (r < 0)
@@ -225,6 +246,7 @@ static int read_list(struct reader *reader, enum setting_id id)
         if (r < 0)
             return r;
     }
+    reader->in_block_list = false;
     if (reader->settings->count == first &&
         settings_set(reader->settings, id, NULL, reader->origin, reader->error) < 0)
         return error_result(reader->error);

@@ -1,0 +1,143 @@
+/* Inside the rules. Patterns share a tree with one node for each component. A state is the set of
+ * nodes that a directory has reached, with its verdicts, and is made when it is first needed. */
+#pragma once
+
+#include <locale.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "wsfs/error.h"
+#include "wsfs/rules.h"
+
+#define MAX_LISTS 64
+#define NODE_BUCKETS 16384
+#define STATE_BUCKETS 16384
+
+enum rule_kind {
+    RULE_HIDE,
+    RULE_PROTECT,
+    RULE_SEAL,
+    RULE_PIN,
+    /* Only presets use these two. */
+    RULE_NO_NEW,   /* it cannot be made */
+    RULE_NO_LINKS, /* it cannot be made as a symlink */
+    RULE_KINDS,
+};
+
+struct rule {
+    enum rule_kind kind;
+    unsigned list; /* in a list, the last rule to match decides; 0 is in no list */
+    size_t order;
+    bool negated;
+    bool directories_only;
+    struct rule *next; /* that ends at the same node */
+    const char *origin;
+    char text[]; /* "protect /deploy/", safe to print */
+};
+
+enum node_kind {
+    NODE_LITERAL,
+    NODE_GLOB,
+    NODE_ANY,  /* "*" */
+    NODE_DEEP, /* "**": reached with its parent, and stays reached below it */
+};
+
+enum spelling {
+    EXACT,
+    FOLDED,
+    SPELLINGS,
+};
+
+struct node {
+    enum node_kind kind;
+    uint32_t id;
+    struct node *parent;
+    const char *key[SPELLINGS];
+    struct node *chain[SPELLINGS]; /* in its bucket */
+    struct node *older;            /* the node made before this one */
+    char first;                    /* of a glob: what a match must start with, or 0 */
+    char last;
+
+    bool has_literals;
+    struct node *globs;
+    struct node *next_glob;
+    struct node *any;
+    struct node *deep;
+    const struct node **grafts; /* reached with this one */
+    size_t graft_count;
+
+    struct rule *ends;          /* the rules that end here, latest first */
+    const struct rule *through; /* a rule that goes on below: an exception only if all are */
+    const struct rule *anchors; /* one that does so and spells this very path */
+    char keys[];
+};
+
+struct verdicts {
+    const struct rule *of[RULE_KINDS];
+    const struct rule *concealed; /* a seal that keeps this path from view */
+    const struct rule *anchored;  /* a rule whose parent this directory is */
+    const struct rule *expected;  /* a rule that takes this name for a directory */
+};
+
+struct rule_state {
+    struct rule_state *chain;
+    _Atomic(const struct rule_state *) unnamed[2]; /* by is_dir: the step for most names */
+    struct verdicts verdicts;
+    size_t count;
+    const struct node *nodes[]; /* ordered by id */
+};
+
+struct rules {
+    struct rule **all;
+    size_t count;
+    size_t capacity;
+    size_t size; /* bytes in rules and nodes */
+    unsigned lists;
+    locale_t locale;
+
+    struct node *root;
+    struct node *newest;
+    struct node *nodes[SPELLINGS][NODE_BUCKETS];
+
+    const struct rule_state *start; /* NULL until rules_settle() */
+    _Atomic size_t states_size;
+    _Atomic(struct rule_state *) states[STATE_BUCKETS];
+};
+
+/* The calls that add to RULES are for one thread, and end the life of every state. */
+
+struct rules *rules_create(void);
+void rules_destroy(struct rules *rules);
+
+/* Returns the number of a new list, or -errno. */
+int rules_add_list(struct rules *rules, struct error *error);
+
+int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, const char *pattern,
+                      const char *origin, struct error *error);
+
+/* Adds a rule on the one PATH, which has no wildcards. "" is the root. */
+int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, const char *origin,
+                   struct error *error);
+
+/* Pins the directory PATH, and applies below it the rules that hold below the state LIKE. Returns
+ * 1, or 0 if that was so already. */
+int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
+                const char *origin, struct error *error);
+
+/* Makes the rules ready for rules_root() after additions. */
+int rules_settle(struct rules *rules, struct error *error);
+
+void rules_drop_states(struct rules *rules);
+
+static inline uint32_t hash_name(const char *name, size_t *length)
+{
+    uint32_t hash = 0;
+    for (*length = 0; name[*length] != '\0'; ++*length)
+        hash = hash * 33 + (unsigned char)name[*length];
+    return hash;
+}
+
+static inline size_t node_bucket(const struct node *parent, uint32_t hash)
+{
+    return ((hash + parent->id * 0x85ebca6bU) * 0x9e3779b1U >> 16) % NODE_BUCKETS;
+}

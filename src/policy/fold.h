@@ -1,0 +1,10 @@
+/* Names as a filesystem without case compares them. */
+#pragma once
+
+#include <locale.h>
+#include <stddef.h>
+
+/* Writes to OUT the form that NAME shares with its other spellings. That is at most half as long
+ * again as NAME, and is cut to SIZE. LOCALE gives the case of letters beyond ASCII, and may be 0.
+ */
+void fold_name(locale_t locale, const char *name, char *out, size_t size);

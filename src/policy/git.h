@@ -1,0 +1,41 @@
+/* Parsers for git's own files. They take bytes, and execute and open nothing. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define GIT_SHA1_SIZE 20
+#define GIT_SHA256_SIZE 32
+#define GIT_MODE_GITLINK 0160000
+#define GIT_MODE_SPARSE_DIRECTORY 0040000
+
+struct git_bytes {
+    const unsigned char *at;
+    size_t size;
+};
+
+/* A checked index. It points into the bytes that it was parsed from. */
+struct git_index {
+    unsigned version;
+    uint32_t count;
+    size_t hash_size;
+    struct git_bytes entries;
+    struct git_bytes bitmaps;             /* of a split index: deleted, then replaced entries */
+    char shared[2 * GIT_SHA256_SIZE + 1]; /* of a split index: its other file's hash; else empty */
+};
+
+/* A visitor returns 0 to go on, or -errno, which ends the visit and becomes its result. */
+typedef int git_entry_visitor(void *context, const char *path, uint32_t mode);
+
+/* KEY is "section.name" in lower case, without any subsection. A key alone has an empty VALUE. */
+typedef int git_config_visitor(void *context, const char *key, const char *value);
+
+/* Returns 0, EPROTONOSUPPORT for an unknown version or required extension, or EBADMSG. */
+int git_index_parse(const void *data, size_t size, size_t hash_size, struct git_index *out);
+
+/* Visits each entry. SHARED is the other file of a split index, or NULL. */
+int git_index_visit(const struct git_index *index, const struct git_index *shared,
+                    git_entry_visitor *visit, void *context);
+
+/* Visits each variable. Returns EBADMSG where git would give up too. */
+int git_config_visit(const char *data, size_t size, git_config_visitor *visit, void *context);

@@ -1,0 +1,172 @@
+/* Walks one path as a user of the mount would, to say what stands in the way. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "automaton.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/links.h"
+#include "wsfs/path.h"
+#include "wsfs/workspace.h"
+
+#define MAX_LINKS 40
+
+/* What a walk found at the place where it stopped, which is the verdict's path. */
+struct place {
+    const struct rule_state *state;
+    unsigned depth; /* of its directory */
+    bool exists;
+    char target[PATH_MAX]; /* if it is a link, else empty */
+};
+
+static void decide(struct verdict *verdict, const char *word, const char *rule, const char *origin)
+{
+    verdict->word = word;
+    verdict->origin = origin;
+    (void)snprintf(verdict->rule, sizeof verdict->rule, "%s", rule);
+}
+
+/* Returns whether a path rule decided. */
+static bool apply_rules(const struct place *place, bool pins, struct verdict *verdict)
+{
+    const struct verdicts *found = &place->state->verdicts;
+    const struct {
+        const struct rule *rule;
+        const char *word;
+    } order[] = {
+        {found->of[RULE_HIDE], "hidden"},
+        {found->concealed, "sealed"},
+        {found->of[RULE_SEAL], "sealed"},
+        {found->of[RULE_PROTECT], "protected"},
+        {place->exists ? NULL : found->of[RULE_NO_NEW], "protected"},
+        {pins ? found->of[RULE_PIN] : NULL, "pinned"},
+        {pins ? found->anchored : NULL, "pinned"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+        if (order[i].rule) {
+            decide(verdict, order[i].word, order[i].rule->text, order[i].rule->origin);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Walks *REST to its end or its first link, and keeps the path so far in WALKED. */
+static int walk(const struct workspace *workspace, const char **rest, char walked[static PATH_MAX],
+                struct place *place)
+{
+    *place = (struct place){.state = rules_root(workspace->rules), .exists = true};
+    memcpy(walked, "/", sizeof "/");
+    bool fold = jail_folds_case(workspace->jail.root);
+
+    char *end = walked;
+    size_t length = 0;
+    for (const char *at; place->target[0] == '\0' && (at = path_next(rest, &length));) {
+        place->depth += end != walked;
+        *end++ = '/';
+        const char *name = end;
+        end = mempcpy(end, at, length);
+        *end = '\0';
+        if (strcmp(name, "..") == 0)
+            return -EINVAL;
+
+        struct jail_stat found = {0};
+        AUTO_CLOSE int fd = jail_open(&workspace->jail, walked + 1, O_PATH);
+        place->exists = fd >= 0 && jail_stat(fd, &found) == 0;
+        bool is_link = S_ISLNK(found.st.st_mode);
+        bool is_dir = S_ISDIR(found.st.st_mode) || (!is_link && **rest == '/');
+        place->state = rules_step(workspace->rules, place->state, name, is_dir, fold);
+        if (!place->state)
+            return -ENOMEM;
+
+        int r = is_link ? jail_readlink(fd, place->target, sizeof place->target) : 0;
+        if (r < 0)
+            return r;
+        if (S_ISDIR(found.st.st_mode))
+            fold = jail_folds_case(fd);
+    }
+    return 0;
+}
+
+/* Returns whether the link at PLACE ends the walk: it is refused, or leads out of the workspace. */
+static bool apply_link_rules(const struct settings *settings, const struct place *place,
+                             struct verdict *verdict)
+{
+    unsigned climb = 0;
+    enum link_verdict link = link_judge(settings, place->target, &climb);
+    if (link == LINK_ADMITTED && climb > place->depth)
+        link = LINK_ESCAPES;
+
+    char text[sizeof verdict->rule];
+    if (link != LINK_ADMITTED)
+        link_explain(link, place->target, text, sizeof text);
+    else if (place->target[0] == '/' || settings->symlinks == SYMLINKS_PRESERVE)
+        (void)snprintf(text, sizeof text, "symlink to \"%s\"", ESCAPED(place->target));
+    else
+        return false;
+    decide(verdict, link == LINK_ADMITTED ? "symlink" : "refused", text,
+           settings_origin(settings, SETTING_SYMLINKS));
+    return true;
+}
+
+/* Stores in OUT where the contained link at LINK, then REST, leads. */
+static bool follow(const char *link, const char *target, const char *rest,
+                   char out[static PATH_MAX])
+{
+    const char *end = strrchr(link, '/');
+    size_t length = 0;
+    for (const char *cursor = target, *name;
+         (name = path_next(&cursor, &length)) && length == 2 && memcmp(name, "..", 2) == 0;
+         target = cursor)
+        end = memrchr(link, '/', (size_t)(end - link));
+
+    char joined[PATH_MAX - 1];
+    int size = snprintf(joined, sizeof joined, "%.*s/%s%s", (int)(end - link), link, target, rest);
+    memcpy(out, joined, strlen(joined) + 1);
+    return (size_t)size < sizeof joined;
+}
+
+static int judge(const struct workspace *workspace, char path[static PATH_MAX], struct verdict *out)
+{
+    const struct settings *settings = workspace->settings;
+    for (unsigned links = 0; links <= MAX_LINKS; links++) {
+        struct place place;
+        const char *rest = path;
+        int r = walk(workspace, &rest, out->path, &place);
+        if (r < 0)
+            return r;
+
+        bool is_link = place.target[0] != '\0';
+        struct refusal refusal;
+        bool goes_through =
+            is_link && *rest != '\0' && rules_check(place.state, ACTION_SEE, &refusal) == 0;
+        if (!goes_through && apply_rules(&place, !is_link && !settings->read_only, out))
+            return 0;
+        if (!is_link) {
+            if (settings->read_only)
+                decide(out, "read-only", "read_only", settings_origin(settings, SETTING_READ_ONLY));
+            else
+                decide(out, "writable", "", NULL);
+            return 0;
+        }
+        if (apply_link_rules(settings, &place, out))
+            return 0;
+        if (!follow(out->path, place.target, rest, path))
+            return -ENAMETOOLONG;
+    }
+    return -ELOOP;
+}
+
+int workspace_judge(const struct workspace *workspace, const char *path, struct verdict *out,
+                    struct error *error)
+{
+    char copy[PATH_MAX];
+    int r = snprintf(copy, sizeof copy, "%s", path) < PATH_MAX - 1 ? judge(workspace, copy, out)
+                                                                   : -ENAMETOOLONG;
+    if (r == -EINVAL)
+        return error_set(error, r,
+                         "\"%s\" contains \"..\"\nWrite the path from the workspace root.",
+                         ESCAPED(path));
+    return r < 0 ? error_errno(error, r, "cannot judge \"%s\"", ESCAPED(path)) : 0;
+}

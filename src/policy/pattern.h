@@ -1,0 +1,24 @@
+/* The syntax of gitignore patterns, and the matching of one name. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "wsfs/error.h"
+
+struct pattern {
+    bool negated;
+    bool anchored;
+    bool directories_only;
+    char body[PATH_MAX]; /* components with one slash between them, and none at either end */
+};
+
+/* Refuses, beyond bad syntax, what git would take but could never match as it was meant. */
+int pattern_parse(const char *text, struct pattern *out, struct error *error);
+
+/* If the component GLOB has no wildcard, removes its escapes and returns true. */
+bool glob_make_literal(char *glob);
+
+/* Matches one component, in time proportional to the product of the two lengths at worst. With
+ * FOLDED, both have been through fold_name(). */
+bool glob_match(const char *glob, const char *name, bool folded);

@@ -1,0 +1,83 @@
+/* The built-in rules. */
+#include <string.h>
+
+#include "compile.h"
+#include "values.h"
+#include "wsfs/cleanup.h"
+
+/* Packages ship files by these names, and npm drops a refused file without failing. */
+#define NOT_IN_PACKAGES " !**/node_modules/** !**/site-packages/**"
+
+/* Nothing in a git directory is one of them, but a branch may be named like one. */
+#define NOT_IN_GIT " !**/.git/**"
+
+/* Git takes any directory for a repository if it holds HEAD, and either "commondir" or both
+ * "objects" and "refs". So everywhere, one of three things is true: HEAD cannot be made (outside
+ * .git); the files that name commands cannot (inside it); or neither "commondir" nor "objects" can
+ * (under refs and logs, where branches have any name). */
+static const struct preset_list {
+    enum preset preset;
+    enum rule_kind kind;
+    const char *origin;
+    const char *patterns; /* separated by spaces */
+} lists[] = {
+    {PRESET_GIT, RULE_PROTECT, "preset git", "HEAD !HEAD/ !**/.git/**/HEAD .git !.git/"},
+    {PRESET_GIT, RULE_PROTECT, "preset git",
+     "**/.git/**/hooks **/.git/**/config **/.git/**/config.worktree "
+     "!**/.git/refs/** !**/.git/logs/**"},
+    {PRESET_GIT, RULE_PROTECT, "preset git",
+     "**/.git/**/commondir **/.git/refs/**/objects **/.git/logs/**/objects "
+     "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates"},
+    {PRESET_GIT, RULE_PIN, "preset git", ".git/"},
+    {PRESET_GIT, RULE_NO_NEW, "preset git", ".git/"},
+    /* The host's git would read and write through one. */
+    {PRESET_GIT, RULE_NO_LINKS, "preset git", "**/.git/**"},
+
+    /* A directory named .env is a virtualenv. */
+    {PRESET_SECRETS, RULE_HIDE, "preset secrets",
+     ".env .env.* !.env/ !.env*.example !.env*.sample !.env*.template !.env*.dist !.env.defaults "
+     "!.env.schema .dev.vars "
+     "*.pem *.key *.p12 *.pfx *.jks *.ppk id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 "
+     "id_ed25519_sk .ssh .gnupg "
+     ".aws .azure .kube .netrc .npmrc .pypirc .pgpass .git-credentials .vault-token "
+     "credentials.json .credentials.json **/.docker/config.json **/.cargo/credentials.toml "
+     "**/.config/gcloud **/.config/gh/hosts.yml" NOT_IN_PACKAGES NOT_IN_GIT},
+
+    {PRESET_AGENT, RULE_PROTECT, "preset agent",
+     ".vscode *.code-workspace .idea .zed .dir-locals.el .exrc .nvim.lua .nvimrc .vimrc "
+     ".devcontainer .devcontainer.json "
+     ".mcp.json .claude .claude.json .codex .cursor .gemini "
+     ".envrc .direnv mise.toml .mise.toml "
+     ".profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin "
+     ".husky .pre-commit-config.yaml lefthook.yml" NOT_IN_PACKAGES NOT_IN_GIT},
+};
+
+unsigned presets_chosen(const struct settings *settings)
+{
+    unsigned presets = 0;
+    for (const struct setting_value *v = NULL; (v = settings_next(settings, SETTING_PRESETS, v));)
+        presets |= 1U << value_choice(setting_table[SETTING_PRESETS].argument, v->text);
+    return presets & PRESET_AGENT ? presets | PRESET_GIT | PRESET_SECRETS : presets;
+}
+
+static int add_list(struct rules *rules, const struct preset_list *source, struct error *error)
+{
+    AUTO_FREE char *patterns = strdup(source->patterns);
+    if (!patterns)
+        return error_errno(error, ENOMEM, "cannot compile the rules");
+
+    int list = rules_add_list(rules, error);
+    int r = list < 0 ? list : 0;
+    for (char *rest = patterns, *pattern; r == 0 && (pattern = strsep(&rest, " "));)
+        r = rules_add_pattern(rules, source->kind, (unsigned)list, pattern, source->origin, error);
+    return r;
+}
+
+int presets_compile(struct rules *rules, unsigned presets, struct error *error)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(lists); i++)
+        if (presets & lists[i].preset)
+            r = add_list(rules, &lists[i], error);
+    return r;
+}

@@ -1,0 +1,262 @@
+/* Steps from a directory's state to that of a name in it. States never change once they are
+ * published, so no step takes a lock. */
+#include <string.h>
+
+#include "automaton.h"
+#include "fold.h"
+#include "pattern.h"
+#include "wsfs/cleanup.h"
+
+#define MAX_REACHED 512
+#define MAX_STATES_SIZE ((size_t)32 << 20)
+
+struct node_set {
+    size_t count; /* past MAX_REACHED, it only says that the set overflowed */
+    const struct node *nodes[MAX_REACHED];
+};
+
+/* A state in the making. */
+struct draft {
+    bool is_dir;
+    struct verdicts verdicts;
+    const struct rule *latest[MAX_LISTS];
+    struct node_set reached;
+};
+
+/* Keeps the set ordered, so that equal sets are equal arrays. */
+static void set_add(struct node_set *set, const struct node *node)
+{
+    if (set->count >= MAX_REACHED) {
+        set->count = MAX_REACHED + 1;
+        return;
+    }
+    size_t at = set->count;
+    while (at > 0 && set->nodes[at - 1]->id > node->id)
+        at--;
+    if (at > 0 && set->nodes[at - 1] == node)
+        return;
+    memmove(&set->nodes[at + 1], &set->nodes[at], (set->count++ - at) * sizeof(struct node *));
+    set->nodes[at] = node;
+}
+
+static void keep_first(const struct rule **verdict, const struct rule *rule)
+{
+    if (!*verdict && rule && !rule->negated)
+        *verdict = rule;
+}
+
+static void draft_enter(struct draft *draft, const struct node *node)
+{
+    for (const struct rule *rule = node->ends; rule; rule = rule->next) {
+        const struct rule **latest = &draft->latest[rule->list];
+        if (rule->directories_only && !draft->is_dir)
+            continue;
+        if (rule->list == 0)
+            keep_first(&draft->verdicts.of[rule->kind], rule);
+        else if (!*latest || (*latest)->order < rule->order)
+            *latest = rule;
+    }
+    if (!draft->is_dir)
+        return;
+
+    keep_first(&draft->verdicts.anchored, node->anchors);
+    keep_first(&draft->verdicts.expected, node->through);
+    /* A node that no name can leave would only make equal places look different. */
+    if (node->has_literals || node->globs || node->any)
+        set_add(&draft->reached, node);
+    if (node->deep)
+        set_add(&draft->reached, node->deep);
+    for (size_t i = 0; i < node->graft_count; i++)
+        set_add(&draft->reached, node->grafts[i]);
+}
+
+/* Settles the verdicts, and drops whatever can no longer make a difference. */
+static void draft_finish(struct draft *draft)
+{
+    struct verdicts *verdicts = &draft->verdicts;
+    for (size_t list = 1; list < MAX_LISTS; list++)
+        if (draft->latest[list])
+            keep_first(&verdicts->of[draft->latest[list]->kind], draft->latest[list]);
+
+    const struct rule *hide = verdicts->of[RULE_HIDE];
+    const struct rule *seal = verdicts->of[RULE_SEAL];
+    if (hide)
+        *verdicts = (struct verdicts){.of[RULE_HIDE] = hide};
+    else if (seal && !draft->is_dir)
+        *verdicts = (struct verdicts){.concealed = seal};
+    if (!draft->is_dir)
+        verdicts->of[RULE_NO_LINKS] = NULL;
+    if (hide || seal)
+        draft->reached.count = 0;
+}
+
+static size_t draft_bucket(const struct draft *draft)
+{
+    const struct verdicts *verdicts = &draft->verdicts;
+    uint64_t hash = (uintptr_t)verdicts->concealed + (uintptr_t)verdicts->anchored;
+    for (size_t i = 0; i < RULE_KINDS; i++)
+        hash = hash * 31 + (uintptr_t)verdicts->of[i];
+    for (size_t i = 0; i < draft->reached.count; i++)
+        hash = hash * 31 + draft->reached.nodes[i]->id;
+    return (hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) % STATE_BUCKETS;
+}
+
+static const struct rule_state *find_state(const struct rule_state *state,
+                                           const struct draft *draft)
+{
+    for (; state; state = state->chain)
+        if (state->count == draft->reached.count &&
+            memcmp(&state->verdicts, &draft->verdicts, sizeof state->verdicts) == 0 &&
+            memcmp(state->nodes, draft->reached.nodes, state->count * sizeof(struct node *)) == 0)
+            break;
+    return state;
+}
+
+static const struct rule_state *intern(struct rules *rules, const struct draft *draft)
+{
+    if (draft->reached.count > MAX_REACHED)
+        return NULL;
+    _Atomic(struct rule_state *) *bucket = &rules->states[draft_bucket(draft)];
+    struct rule_state *head = atomic_load(bucket);
+    const struct rule_state *found = find_state(head, draft);
+    if (found || rules->states_size > MAX_STATES_SIZE)
+        return found;
+
+    size_t nodes_size = draft->reached.count * sizeof(struct node *);
+    struct rule_state *state = calloc(1, sizeof *state + nodes_size);
+    if (!state)
+        return NULL;
+    state->verdicts = draft->verdicts;
+    state->count = draft->reached.count;
+    memcpy(state->nodes, draft->reached.nodes, nodes_size);
+
+    do {
+        state->chain = head;
+        if (atomic_compare_exchange_strong(bucket, &head, state)) {
+            rules->states_size += sizeof *state + nodes_size;
+            return state;
+        }
+    } while (!(found = find_state(head, draft)));
+    free(state);
+    return found;
+}
+
+static void match_literals(const struct rules *rules, const struct node *parent, const char *name,
+                           uint32_t hash, enum spelling spelling, struct node_set *matched)
+{
+    const struct node *node = rules->nodes[spelling][node_bucket(parent, hash)];
+    for (; node; node = node->chain[spelling])
+        if (node->parent == parent && node->kind == NODE_LITERAL &&
+            strcmp(node->key[spelling], name) == 0)
+            set_add(matched, node);
+}
+
+/* Finds the nodes that NAME leads to and most other names do not. */
+static void match_name(const struct rules *rules, const struct rule_state *dir, const char *name,
+                       enum spelling spelling, struct node_set *matched)
+{
+    size_t length = 0;
+    uint32_t hash = hash_name(name, &length);
+    char last = name[length - (length > 0)];
+
+    for (size_t i = 0; i < dir->count; i++) {
+        if (dir->nodes[i]->has_literals)
+            match_literals(rules, dir->nodes[i], name, hash, spelling, matched);
+        for (const struct node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
+            bool differs =
+                (glob->last && glob->last != last) || (glob->first && glob->first != *name);
+            if ((spelling == FOLDED || !differs) &&
+                glob_match(glob->key[spelling], name, spelling == FOLDED))
+                set_add(matched, glob);
+        }
+    }
+}
+
+static void draft_start(struct draft *draft, bool is_dir)
+{
+    memset(draft, 0, offsetof(struct draft, reached.nodes));
+    draft->is_dir = is_dir;
+}
+
+static const struct rule_state *make_step(struct rules *rules, const struct rule_state *dir,
+                                          const struct node_set *matched, bool is_dir)
+{
+    if (matched->count > MAX_REACHED)
+        return NULL;
+
+    const struct verdicts *above = &dir->verdicts;
+    struct draft draft;
+    draft_start(&draft, is_dir);
+    draft.verdicts.of[RULE_HIDE] = above->of[RULE_HIDE];
+    draft.verdicts.of[RULE_PROTECT] = above->of[RULE_PROTECT];
+    draft.verdicts.concealed = above->concealed ? above->concealed : above->of[RULE_SEAL];
+
+    for (size_t i = 0; i < matched->count; i++)
+        draft_enter(&draft, matched->nodes[i]);
+    for (size_t i = 0; i < dir->count; i++) {
+        if (dir->nodes[i]->any)
+            draft_enter(&draft, dir->nodes[i]->any);
+        if (dir->nodes[i]->kind == NODE_DEEP && is_dir)
+            set_add(&draft.reached, dir->nodes[i]);
+    }
+    draft_finish(&draft);
+    return intern(rules, &draft);
+}
+
+const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
+                                    const char *name, bool is_dir, bool fold)
+{
+    struct node_set matched;
+    matched.count = 0;
+    if (dir->count > 0)
+        match_name(rules, dir, name, EXACT, &matched);
+    if (dir->count > 0 && fold) {
+        char folded[2 * PATH_MAX];
+        fold_name(rules->locale, name, folded, sizeof folded);
+        match_name(rules, dir, folded, FOLDED, &matched);
+    }
+    if (matched.count > 0)
+        return make_step(rules, dir, &matched, is_dir);
+
+    /* The cache is no part of a state's value. */
+    _Atomic(const struct rule_state *) *cache = &((struct rule_state *)dir)->unnamed[is_dir];
+    const struct rule_state *state = atomic_load(cache);
+    if (!state) {
+        state = make_step(rules, dir, &matched, is_dir);
+        atomic_store(cache, state);
+    }
+    return state;
+}
+
+const struct rule_state *rules_root(struct rules *rules)
+{
+    return rules->start;
+}
+
+int rules_settle(struct rules *rules, struct error *error)
+{
+    if (rules->start)
+        return 0;
+    struct draft draft;
+    draft_start(&draft, true);
+    draft_enter(&draft, rules->root);
+    draft_finish(&draft);
+    rules->start = intern(rules, &draft);
+    return rules->start ? 0 : error_errno(error, ENOMEM, "cannot compile the rules");
+}
+
+void rules_drop_states(struct rules *rules)
+{
+    for (size_t i = 0; rules->states_size > 0 && i < STATE_BUCKETS; i++) {
+        struct rule_state *state = atomic_load_explicit(&rules->states[i], memory_order_relaxed);
+        if (state)
+            rules->states[i] = NULL;
+        while (state) {
+            struct rule_state *next = state->chain;
+            free(state);
+            state = next;
+        }
+    }
+    rules->states_size = 0;
+    rules->start = NULL;
+}

@@ -1,0 +1,243 @@
+/* Walks the workspace for repositories, and for symlinks that give a ruled path a second name. */
+#include "survey.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+
+/* What one directory holds that calls for new rules. */
+struct findings {
+    struct strlist links;
+    bool has_git;
+    bool has_head;
+};
+
+static bool wants_repositories(const struct survey *survey)
+{
+    return (survey->presets & (PRESET_GIT | PRESET_GITLINKS)) ||
+           (survey->inspect && survey->rules->count > 0);
+}
+
+static void close_listing(DIR **listing)
+{
+    if (*listing)
+        closedir(*listing);
+}
+
+/* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
+static int give_up_on(struct survey *survey, const char *dir, int failure)
+{
+    if (survey_is_out_of_reach(failure))
+        return 0;
+    if (failure != -EACCES)
+        return error_errno(survey->error, failure, "cannot read \"%s\"", ESCAPED(dir));
+    return rules_add_path(survey->rules, RULE_PROTECT, survey_inside(survey, dir),
+                          "unreadable when mounted", survey->error);
+}
+
+static unsigned char type_of(const struct survey *survey, int dir, const struct dirent *entry)
+{
+    struct jail_stat found;
+    if (entry->d_type == DT_UNKNOWN &&
+        jail_stat_child(&survey->workspace->jail, dir, entry->d_name, &found) == 0)
+        return IFTODT(found.st.st_mode);
+    return entry->d_type;
+}
+
+static int visit_entries(struct survey *survey, DIR *listing, struct survey_entry *entry,
+                         survey_visitor *visit, void *context)
+{
+    for (;;) {
+        errno = 0;
+        const struct dirent *found = readdir(listing);
+        if (!found)
+            return errno != 0 ? give_up_on(survey, entry->dir, -errno) : 0;
+        if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
+            continue;
+
+        entry->name = found->d_name;
+        entry->type = type_of(survey, dirfd(listing), found);
+        entry->state = rules_step(survey->rules, entry->dir_state, entry->name,
+                                  entry->type == DT_DIR, survey->fold);
+        int r = entry->state ? visit(survey, entry, context) : survey_no_memory(survey);
+        if (r < 0)
+            return r;
+    }
+}
+
+int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context)
+{
+    *dir = take_pointer(&survey->pending.items[--survey->pending.count]);
+    struct survey_entry entry = {.dir = *dir};
+    int r = survey_state(survey, *dir, true, &entry.dir_state);
+    if (r < 0)
+        return r;
+
+    /* By way of ".", which also takes the right to search it. */
+    char path[PATH_MAX];
+    AUTO_CLOSE int fd = survey_join(path, *dir, ".")
+                            ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
+                            : -ENAMETOOLONG;
+    if (fd < 0)
+        return give_up_on(survey, *dir, fd);
+    AUTO(close_listing) DIR *listing = fdopendir(fd);
+    if (!listing)
+        return give_up_on(survey, *dir, negative_errno());
+    take_fd(&fd);
+    return visit_entries(survey, listing, &entry, visit, context);
+}
+
+/* Packages and git's objects are most of a tree, and hold nothing that the host would follow. */
+static bool is_worth_reading(const struct survey *survey, const struct survey_entry *entry)
+{
+    const struct verdicts *verdicts = &entry->state->verdicts;
+    if (verdicts->of[RULE_HIDE] || verdicts->of[RULE_SEAL] || verdicts->concealed)
+        return false;
+    if (verdicts->of[RULE_PROTECT] || verdicts->anchored)
+        return true;
+    if (strcmp(entry->name, "node_modules") == 0 || strcmp(entry->name, "site-packages") == 0 ||
+        (strcmp(entry->name, "objects") == 0 && verdicts->expected && verdicts->of[RULE_NO_LINKS]))
+        return false;
+    return entry->state->count > 0 || (survey->presets & PRESET_GITLINKS);
+}
+
+static int note_entry(struct survey *survey, const struct survey_entry *entry, void *context)
+{
+    struct findings *findings = context;
+    bool is_git = strcmp(entry->name, ".git") == 0;
+    findings->has_git |= is_git;
+
+    /* In a git directory, HEAD is no sign of another. There, no name may be a link. */
+    const struct rule_state *as_dir = entry->state;
+    bool is_head = entry->type != DT_DIR && strcmp(entry->name, "HEAD") == 0;
+    if (is_head || entry->type == DT_LNK)
+        as_dir = rules_step(survey->rules, entry->dir_state, entry->name, true, survey->fold);
+    if (!as_dir)
+        return survey_no_memory(survey);
+    findings->has_head |= is_head && !as_dir->verdicts.of[RULE_NO_LINKS];
+
+    int r = 0;
+    struct refusal refusal;
+    if (entry->type == DT_DIR && is_worth_reading(survey, entry))
+        r = strlist_addf(&survey->pending, "%s/%s", entry->dir, entry->name);
+    else if (entry->type == DT_LNK && !(is_git && (survey->presets & PRESET_GIT)) &&
+             (rules_check(entry->state, ACTION_MODIFY, &refusal) < 0 ||
+              rules_check(as_dir, ACTION_PUT_SYMLINK, &refusal) < 0))
+        r = strlist_add(&findings->links, entry->name);
+    return r < 0 ? survey_no_memory(survey) : 0;
+}
+
+static int hide_target(struct survey *survey, const char *dir, const char *name, const char *origin)
+{
+    char target[PATH_MAX];
+    int r = survey_resolve(survey, dir, name, NULL, target);
+    const char *inside = r > 0 ? survey_inside(survey, target) : NULL;
+    if (!inside || inside[0] == '\0')
+        return r < 0 ? r : 0;
+
+    const struct rule_state *state = NULL;
+    r = survey_state(survey, target, false, &state);
+    if (r < 0 || state->verdicts.of[RULE_HIDE])
+        return r;
+    return rules_add_path(survey->rules, RULE_HIDE, inside, origin, survey->error);
+}
+
+/* Extends the rules on the link NAME, and below it, to the place that it leads to. */
+static int follow_link(struct survey *survey, const char *dir, const char *name)
+{
+    char link[PATH_MAX];
+    if (!survey_join(link, dir, name))
+        return 0;
+    const struct rule_state *as_file = NULL;
+    const struct rule_state *as_dir = NULL;
+    int r = survey_state(survey, link, false, &as_file);
+    if (r == 0)
+        r = survey_state(survey, link, true, &as_dir);
+    if (r < 0 || as_file->verdicts.concealed)
+        return r;
+
+    char origin[600];
+    (void)snprintf(origin, sizeof origin, "symlink /%s", ESCAPED(survey_inside(survey, link)));
+    if (as_file->verdicts.of[RULE_HIDE] || as_dir->verdicts.of[RULE_HIDE])
+        return hide_target(survey, dir, name, origin);
+
+    bool leads_on = as_dir->verdicts.expected || as_dir->verdicts.of[RULE_NO_LINKS];
+    if (as_file->verdicts.of[RULE_PROTECT] || as_dir->verdicts.of[RULE_PROTECT])
+        r = survey_protect(survey, dir, name, origin);
+    if (r < 0 || !leads_on)
+        return r;
+
+    char target[PATH_MAX];
+    r = survey_resolve(survey, dir, name, origin, target);
+    return r <= 0 ? r : survey_graft(survey, target, link, origin);
+}
+
+static int read_directory(struct survey *survey)
+{
+    AUTO_FREE char *dir = NULL;
+    struct findings findings = {0};
+    int r = survey_next_directory(survey, &dir, note_entry, &findings);
+
+    if (r == 0 && findings.has_git && wants_repositories(survey))
+        r = survey_git_checkout(survey, dir);
+    if (r == 0 && findings.has_head && (survey->presets & PRESET_GIT))
+        r = survey_git_bare(survey, dir);
+    for (size_t i = 0; r == 0 && i < findings.links.count; i++)
+        r = follow_link(survey, dir, findings.links.items[i]);
+    strlist_free(&findings.links);
+    return r;
+}
+
+/* Also where a file is absent: the next mount would load one that was planted there. */
+static int protect_own_files(struct survey *survey)
+{
+    const struct settings *settings = survey->workspace->settings;
+    int r = settings->audit ? survey_protect(survey, "/", settings->audit, "the audit log") : 0;
+    for (size_t i = 0; r == 0 && i < settings->policy_files.count; i++)
+        r = survey_protect(survey, "/", settings->policy_files.items[i], "a policy file");
+    return r;
+}
+
+static int survey_tree(struct survey *survey)
+{
+    int r = survey_check_settings(survey);
+    if (r == 0 && wants_repositories(survey))
+        r = survey_git_surroundings(survey);
+    if (r == 0 && (survey->rules->count > 0 || survey->presets != 0) &&
+        strlist_add(&survey->pending, survey->workspace->path) < 0)
+        r = survey_no_memory(survey);
+    while (r == 0 && survey->pending.count > 0)
+        r = read_directory(survey);
+    return r == 0 && survey->inspect ? survey_inspect(survey) : r;
+}
+
+int survey_workspace(struct workspace *workspace, bool inspect, struct error *error)
+{
+    AUTO_CLOSE int host = or_errno(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (host < 0)
+        return error_errno(error, host, "cannot open \"/\"");
+
+    struct survey survey = {
+        .workspace = workspace,
+        .rules = workspace->rules,
+        .presets = presets_chosen(workspace->settings),
+        .fold = !workspace->jail.is_file && jail_folds_case(workspace->jail.root),
+        .inspect = inspect,
+        .host = {.root = host, .submounts = true},
+        .error = error,
+    };
+    int r = protect_own_files(&survey);
+    if (r == 0 && !workspace->jail.is_file)
+        r = survey_tree(&survey);
+
+    strlist_free(&survey.pending);
+    strlist_free(&survey.global_hooks);
+    strlist_free(&survey.tracked);
+    tdestroy(survey.seen, free);
+    return r;
+}

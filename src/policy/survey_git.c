@@ -1,0 +1,402 @@
+/* Finds what a repository makes the host's git read or run, and where its gitlinks are. */
+#include <fcntl.h>
+#include <search.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "survey.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_CONFIG_SIZE ((size_t)16 << 20)
+#define MAX_CONFIG_FILES 256
+#define MAX_INDEX_SIZE ((size_t)1 << 30)
+#define ORIGIN "preset git"
+
+struct repository {
+    struct survey *survey;
+    const char *worktree;  /* for a bare repository, the git directory */
+    char gitdir[PATH_MAX]; /* holds the index */
+    char common[PATH_MAX]; /* holds the configuration and the hooks */
+    size_t hash_size;
+    struct strlist configs; /* every file named so far, read or not */
+    const char *config;     /* the one being read */
+    struct strlist hooks;   /* relative ones are taken from where git runs */
+    struct strlist sparse;  /* directories that the index does not expand */
+    bool has_error;         /* a visitor has filled the survey's error */
+};
+
+static void repository_free(struct repository *repository)
+{
+    strlist_free(&repository->configs);
+    strlist_free(&repository->hooks);
+    strlist_free(&repository->sparse);
+}
+
+/* Ends the mount for a fault in the workspace's own repository. Others are often test data. */
+static int report(struct repository *repository, const char *path, int failure)
+{
+    struct survey *survey = repository->survey;
+    if (failure >= 0 || repository->has_error)
+        return failure < 0 ? failure : 0;
+
+    const char *cause = strerror(-failure);
+    if (failure == -EBADMSG)
+        cause = "it is damaged";
+    else if (failure == -EPROTONOSUPPORT)
+        cause = "its format is unknown";
+    bool is_needed = strcmp(repository->worktree, survey->workspace->path) == 0 &&
+                     (survey->presets & (PRESET_GIT | PRESET_GITLINKS));
+    if (!is_needed && failure != -ENOMEM && failure != -EMFILE && failure != -ENFILE)
+        return survey_warn(survey, "cannot read git's file \"%s\": %s",
+                           ESCAPED(survey_shown(survey, path)), cause);
+    return error_set(survey->error, failure,
+                     "cannot read git's file \"%s\": %s\n"
+                     "Repair it, or mount without the git, gitlinks and agent presets.",
+                     ESCAPED(survey_shown(survey, path)), cause);
+}
+
+/* Marks RESULT as coming from a call that has filled the survey's error. */
+static int pass_on(struct repository *repository, int result)
+{
+    repository->has_error |= result < 0;
+    return result < 0 ? result : 0;
+}
+
+/* Reads the file that NAME in DIR leads to. *DATA stays NULL if there is none. */
+static int load(struct repository *repository, const char *dir, const char *name, size_t limit,
+                char **data, size_t *size)
+{
+    char path[PATH_MAX];
+    int r = survey_resolve(repository->survey, dir, name, NULL, path);
+    if (r <= 0)
+        return pass_on(repository, r);
+    r = survey_read(repository->survey, path, limit, data, size);
+
+    /* Git, run by the same user, would get nothing from an unreadable file outside either. */
+    bool is_foreign = !survey_inside(repository->survey, path) && (r == -EACCES || r == -EINVAL);
+    return is_foreign || survey_is_out_of_reach(r) ? 0 : r;
+}
+
+/* Adds to LIST the path VALUE, as git expands it. */
+static int add_path(struct strlist *list, const char *dir, const char *value)
+{
+    AUTO_FREE char *path = NULL;
+    struct error ignored;
+    int r = value[0] != '\0' ? settings_expand_home(value, &path, &ignored) : -EINVAL;
+    if (r < 0)
+        return r == -ENOMEM ? r : 0;
+
+    char joined[PATH_MAX];
+    if (dir && !survey_join(joined, dir, path))
+        return 0;
+    const char *text = dir ? joined : path;
+    if (strlist_contains(list, text))
+        return 0;
+    return list->count < MAX_CONFIG_FILES ? strlist_add(list, text) : -E2BIG;
+}
+
+/* Conditions and overrides are ignored: each may change, so every value counts. */
+static int note_variable(void *context, const char *key, const char *value)
+{
+    struct repository *repository = context;
+    if (strcmp(key, "extensions.objectformat") == 0)
+        repository->hash_size = strcmp(value, "sha256") == 0 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
+    if (strcmp(key, "core.hookspath") == 0 ||
+        (strcmp(key, "core.fsmonitor") == 0 && strchr(value, '/')))
+        return add_path(&repository->hooks, NULL, value);
+    if (strcmp(key, "include.path") != 0 && strcmp(key, "includeif.path") != 0)
+        return 0;
+
+    char dir[PATH_MAX];
+    (void)snprintf(dir, sizeof dir, "%.*s",
+                   (int)(strrchr(repository->config, '/') - repository->config),
+                   repository->config);
+    return add_path(&repository->configs, dir, value);
+}
+
+/* Reads each configuration file, and those that it includes. Protects all from FIRST_OPEN on. */
+static int read_configs(struct repository *repository, size_t first_open)
+{
+    struct survey *survey = repository->survey;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < repository->configs.count; i++) {
+        const char *path = repository->config = repository->configs.items[i];
+        if (i >= first_open && (survey->presets & PRESET_GIT))
+            r = pass_on(repository, survey_protect(survey, "/", path, ORIGIN ": configuration"));
+
+        AUTO_FREE char *data = NULL;
+        size_t size = 0;
+        if (r == 0)
+            r = load(repository, "/", path, MAX_CONFIG_SIZE, &data, &size);
+        if (data)
+            r = git_config_visit(data, size, note_variable, repository);
+        r = report(repository, path, r);
+    }
+    return r;
+}
+
+static int protect_hooks(struct repository *repository, const struct strlist *hooks)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < hooks->count; i++) {
+        /* Husky keeps stubs in "_", which run the scripts beside that directory. */
+        const char *hook = hooks->items[i];
+        size_t length = strlen(hook);
+        if (length > 2 && strcmp(hook + length - 2, "/_") == 0)
+            length -= 2;
+        AUTO_FREE char *path = strndup(hook, length);
+        if (!path)
+            return survey_no_memory(repository->survey);
+
+        /* The hooks that a push triggers run in the git directory. */
+        r = survey_protect(repository->survey, repository->worktree, path, ORIGIN ": hooks");
+        if (r == 0)
+            r = survey_protect(repository->survey, repository->gitdir, path, ORIGIN ": hooks");
+    }
+    return r;
+}
+
+static int add_gitlink(struct repository *repository, const char *name)
+{
+    struct survey *survey = repository->survey;
+    char path[PATH_MAX];
+    char git[PATH_MAX];
+    if (name[0] == '/' || !survey_join(path, repository->worktree, name) ||
+        !survey_join(git, path, ".git"))
+        return 0;
+    const char *inside = survey_inside(survey, path);
+    if (!inside || path_below("", inside) || !(survey->presets & (PRESET_GIT | PRESET_GITLINKS)))
+        return 0;
+
+    bool seal_all = survey->presets & PRESET_GITLINKS;
+    const char *origin = seal_all ? "preset gitlinks" : ORIGIN ": gitlink";
+    AUTO_CLOSE int populated = seal_all ? -1 : survey_open(survey, git, O_PATH);
+    int r = rules_add_path(survey->rules, RULE_PIN, inside, origin, survey->error);
+    if (r == 0 && populated < 0)
+        r = rules_add_path(survey->rules, RULE_SEAL, inside, origin, survey->error);
+    return pass_on(repository, r);
+}
+
+static int note_index_entry(void *context, const char *path, uint32_t mode)
+{
+    struct repository *repository = context;
+    struct survey *survey = repository->survey;
+    if ((mode & S_IFMT) == GIT_MODE_GITLINK)
+        return add_gitlink(repository, path);
+    if ((mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY)
+        return strlist_add(&repository->sparse, path);
+    if (!survey->inspect)
+        return 0;
+    return strlist_addf(&survey->tracked, "%s/%s", repository->worktree, path);
+}
+
+/* The gitlinks in a sparse directory are in git's object store, but .gitmodules names them too. */
+static int note_submodule(void *context, const char *key, const char *value)
+{
+    struct repository *repository = context;
+    for (size_t i = 0; strcmp(key, "submodule.path") == 0 && i < repository->sparse.count; i++)
+        if (path_below(value, repository->sparse.items[i]))
+            return add_gitlink(repository, value);
+    return 0;
+}
+
+static int load_index(struct repository *repository, const char *name, char **data,
+                      struct git_index *index)
+{
+    size_t size = 0;
+    int r = load(repository, repository->gitdir, name, MAX_INDEX_SIZE, data, &size);
+    return *data ? git_index_parse(*data, size, repository->hash_size, index) : r;
+}
+
+static int read_index(struct repository *repository)
+{
+    AUTO_FREE char *data = NULL;
+    struct git_index index = {0};
+    int r = load_index(repository, "index", &data, &index);
+    if (r < 0 || !data)
+        return r;
+
+    AUTO_FREE char *shared_data = NULL;
+    struct git_index shared = {0};
+    if (index.shared[0] != '\0') {
+        char name[sizeof "sharedindex." + sizeof index.shared];
+        (void)snprintf(name, sizeof name, "sharedindex.%s", index.shared);
+        r = load_index(repository, name, &shared_data, &shared);
+        if (r < 0 || !shared_data)
+            return r < 0 ? r : -EBADMSG;
+    }
+    r = git_index_visit(&index, shared_data ? &shared : NULL, note_index_entry, repository);
+
+    AUTO_FREE char *modules = NULL;
+    size_t size = 0;
+    if (r == 0 && repository->sparse.count > 0)
+        r = load(repository, repository->worktree, ".gitmodules", MAX_CONFIG_SIZE, &modules, &size);
+    return modules ? git_config_visit(modules, size, note_submodule, repository) : r;
+}
+
+/* If the file NAME in DIR holds PREFIX and a path, stores where that leads in OUT. */
+static int follow_pointer(struct repository *repository, const char *dir, const char *name,
+                          const char *prefix, char out[static PATH_MAX])
+{
+    struct survey *survey = repository->survey;
+    AUTO_FREE char *data = NULL;
+    size_t size = 0;
+    int r = load(repository, dir, name, PATH_MAX + strlen(prefix), &data, &size);
+    if (!data || strncmp(data, prefix, strlen(prefix)) != 0)
+        return repository->has_error || r == -ENOMEM || r == -EMFILE ? report(repository, dir, r)
+                                                                     : 0;
+
+    while (size > 0 && (data[size - 1] == '\n' || data[size - 1] == '\r'))
+        data[--size] = '\0';
+    char target[PATH_MAX];
+    r = survey_resolve(survey, dir, data + strlen(prefix),
+                       survey->presets & PRESET_GIT ? ORIGIN ": git directory" : NULL, target);
+    if (r > 0)
+        memcpy(out, target, strlen(target) + 1);
+    return r < 0 ? r : 0;
+}
+
+/* Gives DIR the rules of a ".git", whatever its name. */
+static int guard_git_directory(struct repository *repository, const char *dir)
+{
+    struct survey *survey = repository->survey;
+    if (!survey_inside(survey, dir))
+        return survey_protect(survey, dir, "hooks", ORIGIN ": hooks");
+
+    char model[PATH_MAX];
+    if (strcmp(strrchr(dir, '/'), "/.git") == 0 ||
+        !survey_join(model, survey->workspace->path, ".git"))
+        return 0;
+    return survey_graft(survey, dir, model, ORIGIN ": git directory");
+}
+
+static int guard(struct repository *repository)
+{
+    int r = guard_git_directory(repository, repository->common);
+    if (r == 0)
+        r = guard_git_directory(repository, repository->gitdir);
+    if (r == 0)
+        r = protect_hooks(repository, &repository->hooks);
+    return r < 0 ? r : protect_hooks(repository, &repository->survey->global_hooks);
+}
+
+static int read_repository(struct repository *repository)
+{
+    struct survey *survey = repository->survey;
+    memcpy(repository->common, repository->gitdir, sizeof repository->common);
+    int r = follow_pointer(repository, repository->gitdir, "commondir", "", repository->common);
+    if (r < 0)
+        return r;
+
+    if (add_path(&repository->configs, repository->common, "config") < 0 ||
+        add_path(&repository->configs, repository->gitdir, "config.worktree") < 0)
+        return survey_no_memory(survey);
+    /* Inside the workspace, the preset's patterns cover those two. */
+    r = read_configs(repository, survey_inside(survey, repository->common) ? 2 : 0);
+    if (r == 0 && (survey->presets & PRESET_GIT))
+        r = guard(repository);
+
+    char index[PATH_MAX];
+    if (r < 0 || !survey_join(index, repository->gitdir, "index") ||
+        strcmp(repository->worktree, repository->gitdir) == 0)
+        return r;
+    return report(repository, index, read_index(repository));
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* Returns 1 the first time that it is asked about DIR, and 0 afterwards. */
+static int is_first_visit(struct survey *survey, const char *dir)
+{
+    char *copy = strdup(dir);
+    char **found = copy ? tsearch(copy, &survey->seen, compare_paths) : NULL;
+    if (found && *found == copy)
+        return 1;
+    free(copy);
+    return found ? 0 : survey_no_memory(survey);
+}
+
+int survey_git_checkout(struct survey *survey, const char *dir)
+{
+    AUTO(repository_free)
+    struct repository repository = {.survey = survey, .worktree = dir, .hash_size = GIT_SHA1_SIZE};
+    const char *origin = survey->presets & PRESET_GIT ? ORIGIN ": git directory" : NULL;
+
+    int r = is_first_visit(survey, dir);
+    if (r > 0)
+        r = survey_resolve(survey, dir, ".git", origin, repository.gitdir);
+    if (r <= 0)
+        return r;
+
+    char pointer[PATH_MAX];
+    memcpy(pointer, repository.gitdir, sizeof pointer);
+    r = follow_pointer(&repository, dir, ".git", "gitdir: ", repository.gitdir);
+
+    /* A pointer file means what it says only while it stays where it is. */
+    if (r == 0 && origin && strcmp(pointer, repository.gitdir) != 0)
+        r = survey_protect(survey, "/", pointer, origin);
+    return r < 0 ? r : read_repository(&repository);
+}
+
+int survey_git_bare(struct survey *survey, const char *dir)
+{
+    AUTO(repository_free)
+    struct repository repository = {.survey = survey, .worktree = dir, .hash_size = GIT_SHA1_SIZE};
+    char head[PATH_MAX];
+    if (!survey_join(head, dir, "HEAD"))
+        return 0;
+
+    /* The preset keeps a HEAD that git would not accept from becoming one that it would. */
+    AUTO_FREE char *data = NULL;
+    size_t size = 0;
+    if (survey_read(survey, head, MAX_CONFIG_SIZE, &data, &size) == 0 &&
+        strncmp(data, "ref:", 4) != 0 && strspn(data, "0123456789abcdefABCDEF") < 2 * GIT_SHA1_SIZE)
+        return 0;
+
+    (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
+    return read_repository(&repository);
+}
+
+static int read_global_configs(struct survey *survey)
+{
+    AUTO(repository_free) struct repository all = {.survey = survey, .worktree = ""};
+    const char *directory = getenv("XDG_CONFIG_HOME");
+    const char *file = getenv("GIT_CONFIG_GLOBAL");
+    if (add_path(&all.configs, "/", "/etc/gitconfig") < 0 ||
+        add_path(&all.configs, "/", "~/.gitconfig") < 0 ||
+        add_path(&all.configs, "/", "~/.config/git/config") < 0 ||
+        (directory && directory[0] == '/' && add_path(&all.configs, directory, "git/config") < 0) ||
+        (file && file[0] == '/' && add_path(&all.configs, "/", file) < 0))
+        return survey_no_memory(survey);
+
+    int r = read_configs(&all, 0);
+    survey->global_hooks = all.hooks;
+    all.hooks = (struct strlist){0};
+
+    /* An absolute one serves repositories outside the workspace too. */
+    for (size_t i = 0; r == 0 && i < survey->global_hooks.count; i++)
+        if (survey->global_hooks.items[i][0] == '/')
+            r = survey_protect(survey, "/", survey->global_hooks.items[i], ORIGIN ": hooks");
+    return r;
+}
+
+int survey_git_surroundings(struct survey *survey)
+{
+    int r = survey->presets & PRESET_GIT ? read_global_configs(survey) : 0;
+
+    char dir[PATH_MAX];
+    (void)snprintf(dir, sizeof dir, "%s", survey->workspace->path);
+    for (char *slash; r == 0 && (slash = strrchr(dir, '/')) && slash != dir;) {
+        *slash = '\0';
+        char git[PATH_MAX];
+        AUTO_CLOSE int fd = survey_join(git, dir, ".git") ? survey_open(survey, git, O_PATH) : -1;
+        if (fd >= 0)
+            r = survey_git_checkout(survey, dir);
+    }
+    return r;
+}

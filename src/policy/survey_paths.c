@@ -1,0 +1,229 @@
+/* Follows paths as the host would, and turns the places that they lead to into rules. */
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "survey.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_LINKS 40
+#define MAX_WARNINGS 100
+
+int survey_no_memory(struct survey *survey)
+{
+    return error_errno(survey->error, ENOMEM, "cannot survey the workspace");
+}
+
+int survey_warn(struct survey *survey, const char *format, ...)
+{
+    struct strlist *warnings = &survey->workspace->warnings;
+    char text[sizeof survey->error->text] = "further warnings are left out";
+    if (warnings->count < MAX_WARNINGS) {
+        va_list arguments;
+        va_start(arguments, format);
+        (void)vsnprintf(text, sizeof text, format, arguments);
+        va_end(arguments);
+    }
+    if (strlist_contains(warnings, text))
+        return 0;
+    return strlist_add(warnings, text) < 0 ? survey_no_memory(survey) : 0;
+}
+
+bool survey_is_out_of_reach(int failure)
+{
+    return failure == -ENOENT || failure == -ENOTDIR || failure == -EXDEV || failure == -ELOOP ||
+           failure == -ENAMETOOLONG;
+}
+
+const char *survey_inside(const struct survey *survey, const char *path)
+{
+    return path_below(path, survey->workspace->path);
+}
+
+const char *survey_shown(const struct survey *survey, const char *path)
+{
+    const char *inside = survey_inside(survey, path);
+    if (!inside)
+        return path;
+    return inside[0] != '\0' ? inside : ".";
+}
+
+bool survey_join(char out[static PATH_MAX], const char *dir, const char *path)
+{
+    if (path[0] == '/')
+        return snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
+    return snprintf(out, PATH_MAX, "%s/%s", strcmp(dir, "/") == 0 ? "" : dir, path) < PATH_MAX;
+}
+
+int survey_open(const struct survey *survey, const char *path, int flags)
+{
+    const char *inside = survey_inside(survey, path);
+    return inside ? jail_open(&survey->workspace->jail, inside, flags)
+                  : jail_open(&survey->host, path + strspn(path, "/"), flags);
+}
+
+int survey_read(const struct survey *survey, const char *path, size_t limit, char **data,
+                size_t *size)
+{
+    const char *inside = survey_inside(survey, path);
+    return inside ? jail_read_file(&survey->workspace->jail, inside, limit, data, size)
+                  : jail_read_file(&survey->host, path + strspn(path, "/"), limit, data, size);
+}
+
+/* Also says whether a protected place on the way has only pinned directories above it. */
+static int trace(struct survey *survey, const char *path, bool is_dir,
+                 const struct rule_state **out, bool *is_fixed)
+{
+    int r = rules_settle(survey->rules, survey->error);
+    if (r < 0)
+        return r;
+
+    const struct rule_state *state = rules_root(survey->rules);
+    bool can_move = false;
+    *is_fixed = state->verdicts.of[RULE_PROTECT];
+    size_t length = 0;
+    for (const char *rest = survey_inside(survey, path), *at; (at = path_next(&rest, &length));) {
+        char name[PATH_MAX];
+        *(char *)mempcpy(name, at, length) = '\0';
+        state = rules_step(survey->rules, state, name, is_dir || rest[0] != '\0', survey->fold);
+        if (!state)
+            return error_set(survey->error, ENOMEM,
+                             "too many patterns overlap at \"%s\"\nUse fewer wildcards.",
+                             ESCAPED(survey_shown(survey, path)));
+        *is_fixed |= !can_move && state->verdicts.of[RULE_PROTECT];
+        can_move |= !state->verdicts.anchored && !state->verdicts.of[RULE_PIN];
+    }
+    *out = state;
+    return 0;
+}
+
+int survey_state(struct survey *survey, const char *path, bool is_dir,
+                 const struct rule_state **out)
+{
+    bool is_fixed = false;
+    return trace(survey, path, is_dir, out, &is_fixed);
+}
+
+/* Adds a pin or a protection to PATH, unless nothing there can change anyway. Returns 1 if it did.
+ */
+static int fix(struct survey *survey, enum rule_kind kind, const char *path, const char *origin)
+{
+    const char *inside = survey_inside(survey, path);
+    if (!inside || !origin || (kind == RULE_PIN && inside[0] == '\0'))
+        return 0;
+
+    const struct rule_state *state = NULL;
+    bool as_file = false;
+    bool as_directory = false;
+    int r = trace(survey, path, false, &state, &as_file);
+    if (r == 0)
+        r = trace(survey, path, true, &state, &as_directory);
+    if (r < 0 || (as_file && as_directory))
+        return r;
+
+    size_t before = survey->rules->count;
+    r = rules_add_path(survey->rules, kind, inside, origin, survey->error);
+    return r < 0 ? r : survey->rules->count > before;
+}
+
+/* Returns 1 and fills TARGET if PATH is a link, and 0 if it is something else or nothing. */
+static int read_link(struct survey *survey, const char *path, char target[static PATH_MAX])
+{
+    AUTO_CLOSE int fd = survey_open(survey, path, O_PATH);
+    int r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
+    if (r >= 0 || r == -EACCES || survey_is_out_of_reach(r))
+        return r >= 0;
+    return error_errno(survey->error, r, "cannot examine \"%s\"", ESCAPED(path));
+}
+
+static void go_up(char *path)
+{
+    char *slash = strrchr(path, '/');
+    slash[slash == path] = '\0';
+}
+
+/* Takes OUT to the end of REST, or to its first link. There it returns 1, and REST becomes the
+ * link's target followed by what was left. */
+static int walk_to_link(struct survey *survey, char out[static PATH_MAX],
+                        char rest[static PATH_MAX], const char *origin)
+{
+    size_t length = 0;
+    for (const char *cursor = rest, *name; (name = path_next(&cursor, &length));) {
+        /* Were the directory before a ".." replaced with a link, the path would lead elsewhere. */
+        bool climbs = length == 2 && memcmp(name, "..", 2) == 0;
+        size_t used = strcmp(out, "/") == 0 ? 0 : strlen(out);
+        if (!climbs && (size_t)snprintf(out + used, PATH_MAX - used, "/%.*s", (int)length, name) >=
+                           PATH_MAX - used)
+            return -ENAMETOOLONG;
+
+        char target[PATH_MAX];
+        int is_link = climbs ? 0 : read_link(survey, out, target);
+        int r = climbs || is_link > 0 ? fix(survey, RULE_PIN, out, origin) : is_link;
+        if (r < 0)
+            return r;
+        if (climbs || is_link)
+            go_up(out);
+        if (is_link) {
+            char joined[PATH_MAX];
+            if (snprintf(joined, sizeof joined, "%s%s", target, cursor) >= PATH_MAX)
+                return -ENAMETOOLONG;
+            memcpy(rest, joined, strlen(joined) + 1);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+int survey_resolve(struct survey *survey, const char *dir, const char *path, const char *origin,
+                   char out[static PATH_MAX])
+{
+    char rest[PATH_MAX];
+    if (snprintf(rest, sizeof rest, "%s", path) >= PATH_MAX)
+        return 0;
+    (void)snprintf(out, PATH_MAX, "%s", dir);
+
+    for (unsigned links = 0; links <= MAX_LINKS; links++) {
+        if (rest[0] == '/')
+            memcpy(out, "/", sizeof "/");
+        int r = walk_to_link(survey, out, rest, origin);
+        if (r <= 0)
+            return r == -ENAMETOOLONG ? 0 : r < 0 ? r : 1;
+    }
+    return 0;
+}
+
+/* Under its new rules, PATH may hold links that did not matter before. */
+static int revisit(struct survey *survey, const char *path)
+{
+    return strlist_add(&survey->pending, path) < 0 ? survey_no_memory(survey) : 0;
+}
+
+int survey_protect(struct survey *survey, const char *dir, const char *path, const char *origin)
+{
+    char resolved[PATH_MAX];
+    int r = survey_resolve(survey, dir, path, origin, resolved);
+    if (r > 0)
+        r = fix(survey, RULE_PROTECT, resolved, origin);
+    if (r <= 0)
+        return r;
+
+    if (survey_inside(survey, resolved)[0] == '\0' && !survey->workspace->jail.is_file)
+        r = survey_warn(survey, "the whole workspace is protected (%s)", origin);
+    return r < 0 ? r : revisit(survey, resolved);
+}
+
+int survey_graft(struct survey *survey, const char *path, const char *like, const char *origin)
+{
+    const char *inside = survey_inside(survey, path);
+    if (!inside || strcmp(path, like) == 0)
+        return 0;
+
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, like, true, &state);
+    if (r == 0)
+        r = rules_graft(survey->rules, inside, state, origin, survey->error);
+    return r <= 0 ? r : revisit(survey, path);
+}

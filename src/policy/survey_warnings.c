@@ -1,0 +1,135 @@
+/* Finds where the rules promise less than they seem to. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "survey.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+static int stat_path(const struct survey *survey, const char *path, struct jail_stat *out)
+{
+    AUTO_CLOSE int fd = survey_open(survey, path, O_PATH);
+    return fd < 0 ? fd : jail_stat(fd, out);
+}
+
+/* Tests an exception that spells out one path against that path. */
+static int check_exception(struct survey *survey, const struct setting_value *value)
+{
+    const char *spelled = value->text + 1;
+    char path[PATH_MAX];
+    if (strpbrk(spelled, "*?[\\") ||
+        !survey_join(path, survey->workspace->path, spelled + strspn(spelled, "/")))
+        return 0;
+
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, path, spelled[strlen(spelled) - 1] == '/', &state);
+    if (r < 0)
+        return r;
+    const struct rule *rule =
+        state->verdicts.of[value->id == SETTING_HIDE ? RULE_HIDE : RULE_PROTECT];
+    if (!rule)
+        return 0;
+    return survey_warn(survey, "\"%s\" (%s) does not undo %s (%s)", ESCAPED(value->text),
+                       value->origin, rule->text, rule->origin);
+}
+
+static int check_seal(struct survey *survey, const struct setting_value *value)
+{
+    char path[PATH_MAX];
+    struct jail_stat found;
+    if (!survey_join(path, survey->workspace->path, value->text + 1) ||
+        stat_path(survey, path, &found) < 0 || S_ISDIR(found.st.st_mode))
+        return 0;
+    return survey_warn(survey, "\"%s\" (%s) is not a directory, so the seal hides it",
+                       ESCAPED(value->text), value->origin);
+}
+
+static int check_rule(struct survey *survey, const struct setting_value *value)
+{
+    if (value->text[0] == '!')
+        return check_exception(survey, value);
+
+    /* With one component, as in /src, the source's path is too likely a name inside it as well. */
+    const char *source = survey->workspace->path;
+    const char *below = value->text[0] == '/' ? path_below(value->text, source) : NULL;
+    if (below && strchr(source + 1, '/'))
+        return survey_warn(survey,
+                           "\"%s\" (%s) looks like a host path, but rules start at the workspace "
+                           "root: write \"/%s\"",
+                           ESCAPED(value->text), value->origin, ESCAPED(below));
+    return value->id == SETTING_SEAL ? check_seal(survey, value) : 0;
+}
+
+int survey_check_settings(struct survey *survey)
+{
+    const struct settings *settings = survey->workspace->settings;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < settings->count; i++) {
+        const struct setting_value *value = &settings->values[i];
+        enum setting_type type = setting_table[value->id].type;
+        if (value->text && (type == TYPE_PATTERN || type == TYPE_WORKSPACE_PATH))
+            r = check_rule(survey, value);
+    }
+    return r;
+}
+
+static const struct rule *hiding_rule(const struct rule_state *state)
+{
+    return state->verdicts.of[RULE_HIDE] ? state->verdicts.of[RULE_HIDE]
+                                         : state->verdicts.concealed;
+}
+
+static int check_hard_links(struct survey *survey, const struct survey_entry *entry, void *unused)
+{
+    (void)unused;
+    const struct verdicts *verdicts = &entry->state->verdicts;
+    const struct rule *rule = hiding_rule(entry->state);
+    if (!rule)
+        rule = verdicts->of[RULE_PROTECT];
+
+    char path[PATH_MAX];
+    if (!(rule || entry->state->count > 0 || verdicts->of[RULE_SEAL]) ||
+        !survey_join(path, entry->dir, entry->name))
+        return 0;
+    if (entry->type == DT_DIR)
+        return strlist_add(&survey->pending, path) < 0 ? survey_no_memory(survey) : 0;
+
+    struct jail_stat found;
+    if (!rule || stat_path(survey, path, &found) < 0 || found.st.st_nlink < 2)
+        return 0;
+    return survey_warn(survey, "\"%s\" has other hard links, which %s (%s) may not cover",
+                       ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
+}
+
+static int check_tracked(struct survey *survey, const char *path)
+{
+    if (!survey_inside(survey, path) || strlen(path) >= PATH_MAX)
+        return 0;
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, path, false, &state);
+    const struct rule *rule = r == 0 ? hiding_rule(state) : NULL;
+    if (!rule)
+        return r;
+    return survey_warn(survey,
+                       "\"%s\" is hidden by %s (%s), but git tracks it: its content is in the "
+                       "history, and \"git commit -a\" would record its deletion",
+                       ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
+}
+
+int survey_inspect(struct survey *survey)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < survey->tracked.count; i++)
+        r = check_tracked(survey, survey->tracked.items[i]);
+
+    if (r == 0 && survey->rules->count > 0 &&
+        strlist_add(&survey->pending, survey->workspace->path) < 0)
+        r = survey_no_memory(survey);
+    while (r == 0 && survey->pending.count > 0) {
+        AUTO_FREE char *dir = NULL;
+        r = survey_next_directory(survey, &dir, check_hard_links, NULL);
+    }
+    return r;
+}

@@ -1,0 +1,86 @@
+/* What each rule forbids, and with which error. */
+#include "automaton.h"
+#include "wsfs/cleanup.h"
+
+#define ACTIONS (ACTION_LINK_FROM + 1)
+
+static const int hidden[ACTIONS] = {
+    [ACTION_SEE] = ENOENT,         [ACTION_LIST] = ENOENT,      [ACTION_MODIFY] = ENOENT,
+    [ACTION_REMOVE] = ENOENT,      [ACTION_LINK_FROM] = ENOENT, [ACTION_CREATE] = EACCES,
+    [ACTION_PUT_SYMLINK] = EACCES, [ACTION_REPLACE] = EACCES,
+};
+static const int concealed[ACTIONS] = {
+    [ACTION_SEE] = ENOENT,        [ACTION_LIST] = ENOENT,      [ACTION_MODIFY] = ENOENT,
+    [ACTION_REMOVE] = ENOENT,     [ACTION_LINK_FROM] = ENOENT, [ACTION_CREATE] = EROFS,
+    [ACTION_PUT_SYMLINK] = EROFS, [ACTION_REPLACE] = EROFS,
+};
+static const int unchanging[ACTIONS] = {
+    [ACTION_MODIFY] = EROFS, [ACTION_CREATE] = EROFS,  [ACTION_PUT_SYMLINK] = EROFS,
+    [ACTION_REMOVE] = EROFS, [ACTION_REPLACE] = EROFS, [ACTION_LINK_FROM] = EROFS,
+};
+static const int sealed[ACTIONS] = {
+    [ACTION_LIST] = EROFS,        [ACTION_MODIFY] = EROFS, [ACTION_CREATE] = EROFS,
+    [ACTION_PUT_SYMLINK] = EROFS, [ACTION_REMOVE] = EROFS, [ACTION_REPLACE] = EROFS,
+    [ACTION_LINK_FROM] = EROFS,
+};
+static const int pinned[ACTIONS] = {
+    [ACTION_PUT_SYMLINK] = EPERM,
+    [ACTION_REMOVE] = EBUSY,
+    [ACTION_REPLACE] = EBUSY,
+};
+static const int not_new[ACTIONS] = {[ACTION_CREATE] = EROFS, [ACTION_PUT_SYMLINK] = EROFS};
+static const int not_a_link[ACTIONS] = {[ACTION_PUT_SYMLINK] = EPERM};
+
+static int refuse(const struct rule *rule, int error, struct refusal *refusal)
+{
+    *refusal = (struct refusal){error, rule->text, rule->origin};
+    return -error;
+}
+
+int rules_check(const struct rule_state *state, enum rule_action action, struct refusal *refusal)
+{
+    const struct verdicts *verdicts = &state->verdicts;
+    const struct {
+        const struct rule *rule;
+        const int *errors;
+    } order[] = {
+        {verdicts->of[RULE_HIDE], hidden},
+        {verdicts->concealed, concealed},
+        {verdicts->of[RULE_PROTECT], unchanging},
+        {verdicts->of[RULE_NO_NEW], not_new},
+        {verdicts->of[RULE_PIN], pinned},
+        {verdicts->of[RULE_SEAL], sealed},
+        {verdicts->anchored, pinned},
+        {verdicts->of[RULE_NO_LINKS], not_a_link},
+        {verdicts->expected, not_a_link},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+        if (order[i].rule && order[i].errors[action] != 0)
+            return refuse(order[i].rule, order[i].errors[action], refusal);
+    return 0;
+}
+
+/* A node that only one of the two states has reached, or NULL. */
+static const struct node *difference(const struct rule_state *a, const struct rule_state *b)
+{
+    size_t i = 0;
+    while (i < a->count && i < b->count && a->nodes[i] == b->nodes[i])
+        i++;
+    if (i < a->count && (i == b->count || a->nodes[i]->id < b->nodes[i]->id))
+        return a->nodes[i];
+    return i < b->count ? b->nodes[i] : NULL;
+}
+
+int rules_check_move(const struct rule_state *from, const struct rule_state *to,
+                     struct refusal *refusal)
+{
+    /* These cover the verdicts that a directory hands down. */
+    int r = rules_check(from, ACTION_REMOVE, refusal);
+    if (r == 0)
+        r = rules_check(to, ACTION_CREATE, refusal);
+    if (r < 0)
+        return r;
+
+    const struct node *node = difference(from, to);
+    return node ? refuse(node->through, EXDEV, refusal) : 0;
+}
