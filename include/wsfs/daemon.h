@@ -5,19 +5,34 @@
 #include <sys/types.h>
 
 #include "wsfs/error.h"
+#include "wsfs/strlist.h"
 #include "wsfs/workspace.h"
 
 struct daemon_config {
-    const char *mountpoint; /* a directory, or a regular file when the workspace is one file */
-    bool allow_other;       /* implied for root, also for the root of a user namespace */
+    /* A directory, a regular file when the workspace is one file, or /dev/fd/N for a FUSE
+     * descriptor that is mounted already. */
+    const char *mountpoint;
+    bool allow_other; /* implied for root, also for the root of a user namespace */
     bool debug;
     bool writable_mount; /* a read-only workspace is refused by the daemon, and by no mount flag */
     int denial_summary;  /* or -1: takes one JSON object a line, as the audit log has them */
+    const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */
 };
 
+/* Each of the three mounts directly where the caller may, else with fusermount3. */
+
+/* Is the supervisor itself, and returns when the mount has ended: 0, or 1 after a failure that it
+ * has logged. Returns -errno if the mountpoint is refused. */
+int daemon_run(const struct workspace *workspace, const struct daemon_config *config,
+               struct error *error);
+
+/* Starts the supervisor in the background. Returns once the mount answers, with any warning as the
+ * text of ERROR. */
+int daemon_start(const struct workspace *workspace, const struct daemon_config *config,
+                 struct error *error);
+
 /* Starts the supervisor as a child that unmounts and ends when the caller does, even by SIGKILL.
- * Returns once the mount answers. It mounts directly where the caller may, else with fusermount3.
- */
+ * Returns once the mount answers. */
 int daemon_start_attached(const struct workspace *workspace, const struct daemon_config *config,
                           pid_t *supervisor, struct error *error);
 

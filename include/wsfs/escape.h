@@ -10,3 +10,8 @@ char *escape_text(char *out, size_t size, const char *text);
 
 /* The same, in a buffer that lasts until the end of the enclosing block. */
 #define ESCAPED(text) escape_text((char[512]){0}, 512, (text))
+
+/* For text that another process should have escaped: leaves backslashes and quotes as they are. */
+char *escape_again(char *out, size_t size, const char *text);
+
+#define ESCAPED_AGAIN(text) escape_again((char[2048]){0}, 2048, (text))

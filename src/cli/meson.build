@@ -1,5 +1,6 @@
 sources += files(
   'arguments.c',
   'check.c',
+  'mount.c',
   'usage.c',
 )

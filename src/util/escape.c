@@ -50,14 +50,15 @@ static size_t escape_one(char piece[static 5], const char *text)
     return length > 0 ? length : 1;
 }
 
-char *escape_text(char *out, size_t size, const char *text)
+/* Escapes all but the characters in KEPT. */
+static char *escape(char *out, size_t size, const char *text, const char *kept)
 {
     size_t used = 0;
     size_t cut = 0; /* the last boundary that leaves room for the ellipsis */
 
     while (*text != '\0') {
-        char piece[5];
-        text += escape_one(piece, text);
+        char piece[5] = {*text};
+        text += strchr(kept, *text) ? 1 : escape_one(piece, text);
         size_t length = strlen(piece);
         if (used + length >= size) {
             memcpy(out + cut, "...", sizeof "...");
@@ -70,4 +71,14 @@ char *escape_text(char *out, size_t size, const char *text)
     }
     out[used] = '\0';
     return out;
+}
+
+char *escape_text(char *out, size_t size, const char *text)
+{
+    return escape(out, size, text, "");
+}
+
+char *escape_again(char *out, size_t size, const char *text)
+{
+    return escape(out, size, text, "\\\"");
 }

@@ -9,6 +9,8 @@ from pathlib import Path
 from .environment import EXTRA_ARGUMENTS, WSFS
 from .expect import wait_for
 
+FUSE_DEVICE = os.makedev(10, 229)
+
 MountEntry = collections.namedtuple("MountEntry", "path type source options")
 
 
@@ -51,7 +53,7 @@ def is_running(pid):
 
 def _holds_fuse(pid):
     try:
-        return any(os.readlink(fd).endswith("/fuse") for fd in Path(f"/proc/{pid}/fd").iterdir())
+        return any(fd.stat().st_rdev == FUSE_DEVICE for fd in Path(f"/proc/{pid}/fd").iterdir())
     except OSError:
         return False
 

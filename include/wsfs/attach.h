@@ -1,0 +1,29 @@
+/* The kernel's side of a mount: makes it, remembers which one it is, and takes it down. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "wsfs/daemon.h"
+#include "wsfs/mountpoint.h"
+
+struct attachment {
+    int fuse; /* the connection, or -1 */
+    int id;   /* in the mount table */
+    dev_t device;
+    char *path;
+    bool allow_other;
+};
+
+/* Whether WORD is a mount flag or a security label that may be handed to the kernel. */
+bool attach_is_kernel_option(const char *word);
+
+/* Mounts on MOUNTPOINT. Requests wait until somebody reads the connection. Call attach_remove()
+ * whatever it returns. */
+int attach_create(struct attachment *out, const struct mountpoint *mountpoint,
+                  const struct workspace *workspace, const struct daemon_config *config,
+                  struct error *error);
+
+/* Fails every request, now and later, and detaches the mount unless it is gone or another covers
+ * it. */
+int attach_remove(struct attachment *attachment, struct error *error);

@@ -1,0 +1,30 @@
+/* Writes audit records as lines of JSON, without ever blocking. */
+#pragma once
+
+#include <jansson.h>
+
+#include "wsfs/error.h"
+#include "wsfs/workspace.h"
+
+#define AUDIT_MAX_SIZE ((off_t)64 << 20)
+
+struct audit;
+
+/* Opens or creates the file that the settings name, following no untrusted link. Returns a
+ * descriptor. */
+int audit_open_file(const struct workspace *workspace, struct error *error);
+
+/* Starts appending to FD, which stays the caller's. */
+int audit_start(int fd, struct audit **out);
+
+/* A record that the file does not take goes to the log instead. */
+void audit_write(struct audit *audit, const json_t *record);
+
+/* Why the last record was not written, or NULL. */
+const char *audit_problem(const struct audit *audit);
+
+/* Gives the file a second to take what is queued. AUDIT may be NULL. */
+void audit_stop(struct audit *audit);
+
+/* Words a record, which need not be well formed, as one line for people. Returns OUT. */
+const char *audit_describe(const json_t *record, char *out, size_t size);

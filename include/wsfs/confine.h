@@ -1,0 +1,60 @@
+/* A process gives up, for good, what it does not need. Call these while it has one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wsfs/error.h"
+#include "wsfs/jail.h"
+#include "wsfs/settings.h"
+
+enum confine_layer {
+    LAYER_MOUNT_NAMESPACE,
+    LAYER_CAPABILITIES,
+    LAYER_NO_NEW_PRIVS,
+    LAYER_LANDLOCK,
+    LAYER_SECCOMP,
+    LAYER_COUNT,
+};
+
+struct confinement {
+    int missing[LAYER_COUNT]; /* 0 if the layer is in force, else the errno that prevented it */
+    uint64_t capabilities;    /* those that remain, as CAPABILITY() bits */
+};
+
+/* Confines the caller as the worker of JAIL, whose root it may replace, and enters the descriptor
+ * directory. A layer that the host lacks is recorded in OUT and is no failure. The caller should
+ * hold no other descriptor of a host file. */
+int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
+                   struct error *error);
+
+/* The layers on their own. Each returns 0 or -errno. */
+
+/* Moves to a mount namespace that holds only a copy of JAIL's tree and of the descriptor directory
+ * *FD_DIRECTORY, and replaces both descriptors with ones in there. */
+int confine_namespace(struct jail *jail, bool read_only, int *fd_directory);
+
+#define CAPABILITY(number) (UINT64_C(1) << (number))
+
+/* Drops every capability outside *KEEP, and leaves in *KEEP those that remain. */
+int confine_capabilities(uint64_t *keep);
+
+/* The kernel's Landlock ABI version, or -errno. */
+int confine_landlock_version(void);
+
+/* Denies opening, making or removing any file outside JAIL, and executing any at all. Where the
+ * kernel can, it also denies TCP, abstract sockets and signals to other processes. */
+int confine_landlock(const struct jail *jail, bool read_only);
+
+/* Allows a system call if its ARGUMENT, under MASK, equals VALUE; so always, if MASK is 0. */
+struct syscall_rule {
+    const char *names; /* separated by spaces; those that this architecture lacks are skipped */
+    unsigned argument;
+    uint32_t mask;
+    uint32_t value;
+};
+
+/* Allows what RULES name, and what any threaded program needs for memory, time, signals and the
+ * descriptors it has. All else fails with EPERM. */
+int confine_syscalls(const struct syscall_rule *rules, size_t count);

@@ -1,0 +1,45 @@
+/* The kernel's table of this namespace's mounts. Nothing here waits for a FUSE daemon. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct mount_entry {
+    int id;
+    int parent;
+    dev_t device;
+    bool shared;
+    const char *path;
+    const char *flags; /* of this mount: "rw,nosuid" */
+    const char *type;
+    const char *source;
+    const char *options; /* of its filesystem: "rw,user_id=0" */
+};
+
+struct mount_table {
+    char *text; /* holds the entries' strings */
+    struct mount_entry *entries;
+    size_t count;
+};
+
+int mount_table_read(struct mount_table *table);
+
+/* Parses TEXT as /proc/self/mountinfo, skipping malformed lines. */
+int mount_table_parse(struct mount_table *table, const char *text);
+
+void mount_table_free(struct mount_table *table);
+
+/* The entry of the mount that FD lies on, or NULL. */
+const struct mount_entry *mount_table_find(const struct mount_table *table, int fd);
+
+/* Whether FD is the root of a mount. */
+bool mount_is_root(int fd);
+
+bool mount_is_wsfs(const struct mount_entry *entry);
+
+/* The user who made a FUSE mount, or -1. */
+uid_t mount_owner(const struct mount_entry *entry);
+
+/* Whether the comma-separated LIST holds WORD. */
+bool mount_list_has(const char *list, const char *word);

@@ -1,0 +1,35 @@
+/* A bounded queue of lines with a thread that writes them, so a slow reader holds up nobody. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "wsfs/strlist.h"
+
+#define OUTLET_CAPACITY ((size_t)1 << 20) /* bytes */
+
+struct outlet {
+    void (*write)(void *context, const char *line);
+    void *context;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct strlist lines;
+    size_t bytes; /* queued, or being written */
+    bool open;
+};
+
+/* Starts the thread, which calls WRITE with CONTEXT for each line. */
+int outlet_open(struct outlet *outlet, void (*write)(void *context, const char *line),
+                void *context);
+
+/* Queues a copy of LINE. Returns false if the outlet is full or closed. */
+bool outlet_put(struct outlet *outlet, const char *line);
+
+/* Waits a second for the queue to empty. If that returns false the thread is stuck, and OUTLET and
+ * its context must last as long as the process. */
+bool outlet_close(struct outlet *outlet);
+
+/* Writes LINE and a newline to FD, in one call if it takes them. */
+int outlet_write_line(int fd, const char *line);

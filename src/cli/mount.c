@@ -1,0 +1,138 @@
+/* wsfs SOURCE MOUNTPOINT, which is also how mount.fuse3 calls it. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/attach.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/cli.h"
+#include "wsfs/daemon.h"
+#include "wsfs/process.h"
+
+struct mount_options {
+    struct daemon_config config;
+    struct strlist kernel_options;
+    bool foreground;
+    bool remount;
+};
+
+/* What mount(8) and mount.fuse3 pass on that asks nothing of us. "dev" and "suid" are here because
+ * mount.fuse3 adds them by itself. One that ends in "=" or "-" is a prefix. */
+static const char *const ignored_options[] = {
+    "rw",         "dev",          "suid",
+    "exec",       "async",        "atime",
+    "diratime",   "norelatime",   "nostrictatime",
+    "nolazytime", "symfollow",    "defaults",
+    "auto",       "noauto",       "nofail",
+    "_netdev",    "user",         "users",
+    "nouser",     "owner",        "group",
+    "user=",      "comment=",     "x-",
+    "X-",         "subtype=wsfs", "default_permissions",
+};
+
+static bool is_ignored(const char *word)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(ignored_options); i++) {
+        const char *known = ignored_options[i];
+        size_t length = strlen(known);
+        if (strncmp(word, known, length) == 0 &&
+            (word[length] == '\0' || strchr("=-", known[length - 1])))
+            return true;
+    }
+    return false;
+}
+
+static int take_mount_option(void *context, const char *word, struct error *error)
+{
+    struct mount_options *options = context;
+
+    if (strcmp(word, "allow_other") == 0)
+        options->config.allow_other = true;
+    else if (strcmp(word, "remount") == 0)
+        options->remount = true;
+    else if (!attach_is_kernel_option(word))
+        return is_ignored(word) || options->remount;
+    else if (strlist_add(&options->kernel_options, word) < 0)
+        return error_errno(error, ENOMEM, "cannot read the options");
+    return 1;
+}
+
+static int serve(const struct workspace *workspace, const struct mount_options *options)
+{
+    struct error error;
+    for (size_t i = 0; i < workspace->warnings.count; i++) {
+        error_format(&error, 0, "warning: %s", workspace->warnings.items[i]);
+        error_print(&error);
+    }
+
+    if (options->foreground || options->config.debug) {
+        int r = daemon_run(workspace, &options->config, &error);
+        return r < 0 ? cli_fail(&error) : r;
+    }
+    int r = daemon_start(workspace, &options->config, &error);
+    error_print(&error);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int mount_source(const struct cli_arguments *arguments, struct mount_options *options)
+{
+    struct error error;
+    if (options->remount) {
+        error_format(&error, ENOTSUP,
+                     "cannot remount: a mount keeps the settings that it started with\n"
+                     "Unmount it and mount it again, or restart its unit.");
+        return cli_fail(&error);
+    }
+
+    /* Otherwise the source could become descriptor 2, and be taken for stderr. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && process_silence(fd) < 0)
+            return EXIT_FAILURE;
+
+    struct declared_path source = {
+        .role = "source", .path = arguments->operands.items[0], .origin = "command line"};
+    struct workspace workspace;
+    if (workspace_open(&workspace, &arguments->settings, &source, 0, &error) < 0)
+        return cli_fail(&error);
+
+    options->config.mountpoint = arguments->operands.items[1];
+    options->config.kernel_options = &options->kernel_options;
+    int status = serve(&workspace, options);
+    workspace_close(&workspace);
+    return status;
+}
+
+int command_mount(int argc, char **argv)
+{
+    struct mount_options options = {.config.denial_summary = -1};
+    const struct cli_option own[] = {
+        {.name = "foreground",
+         .letter = 'f',
+         .help = "stay in the foreground, and log to stderr",
+         .flag = &options.foreground},
+        {.name = "debug",
+         .letter = 'd',
+         .help = "also trace each request; implies -f",
+         .flag = &options.config.debug},
+        {0},
+    };
+    const struct cli_command command = {
+        .name = "wsfs",
+        .usage = "[SETTINGS] [-f] [-d] [-o OPT,...] SOURCE MOUNTPOINT",
+        .summary = "Serves the directory SOURCE at MOUNTPOINT, for a container to bind.",
+        .options = own,
+        .min_operands = 2,
+        .max_operands = 2,
+        .takes_settings = true,
+        .mount_option = take_mount_option,
+        .context = &options,
+    };
+
+    struct cli_arguments arguments;
+    int status = cli_parse(&command, argc, argv, &arguments);
+    if (status == CLI_PROCEED)
+        status = mount_source(&arguments, &options);
+    cli_arguments_free(&arguments);
+    strlist_free(&options.kernel_options);
+    return status;
+}

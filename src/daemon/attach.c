@@ -1,0 +1,253 @@
+#include "wsfs/attach.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/sysmacros.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/fusermount.h"
+#include "wsfs/mountinfo.h"
+#include "wsfs/process.h"
+
+/* The kernel cuts the options of mount(2) at one page, without a word. */
+#define OPTIONS_SIZE 4096
+
+static const struct mount_flag {
+    const char *word;
+    unsigned long bit;
+} mount_flags[] = {
+    {"ro", MS_RDONLY},         {"nosuid", MS_NOSUID},
+    {"nodev", MS_NODEV},       {"noexec", MS_NOEXEC},
+    {"noatime", MS_NOATIME},   {"nodiratime", MS_NODIRATIME},
+    {"relatime", MS_RELATIME}, {"strictatime", MS_STRICTATIME},
+    {"lazytime", MS_LAZYTIME}, {"nosymfollow", MS_NOSYMFOLLOW},
+    {"sync", MS_SYNCHRONOUS},  {"dirsync", MS_DIRSYNC},
+};
+
+/* One set of options, in the forms that the two ways of mounting take. */
+struct request {
+    unsigned long flags;
+    char data[OPTIONS_SIZE];  /* for mount(2): the words that are no flag */
+    char words[OPTIONS_SIZE]; /* for fusermount3: all of them */
+    bool too_long;
+};
+
+static unsigned long flag_of(const char *word)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(mount_flags); i++)
+        if (strcmp(word, mount_flags[i].word) == 0)
+            return mount_flags[i].bit;
+    return 0;
+}
+
+bool attach_is_kernel_option(const char *word)
+{
+    static const char *const labels[] = {"context=", "fscontext=", "defcontext=", "rootcontext="};
+
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+        if (strncmp(word, labels[i], strlen(labels[i])) == 0)
+            return true;
+    return flag_of(word) != 0;
+}
+
+static bool append_word(char list[static OPTIONS_SIZE], const char *word)
+{
+    size_t used = strlen(list);
+    int length = snprintf(list + used, OPTIONS_SIZE - used, "%s%s", used > 0 ? "," : "", word);
+    return used + (size_t)length < OPTIONS_SIZE;
+}
+
+static void request_add(struct request *request, const char *word)
+{
+    request->flags |= flag_of(word);
+    if (!append_word(request->words, word) || (!flag_of(word) && !append_word(request->data, word)))
+        request->too_long = true;
+}
+
+static void request_fill(struct request *request, const struct workspace *workspace,
+                         const struct daemon_config *config)
+{
+    request_add(request, "nosuid");
+    request_add(request, "nodev");
+    request_add(request, "default_permissions");
+    if (workspace->settings->read_only && !config->writable_mount)
+        request_add(request, "ro");
+    if (config->allow_other || geteuid() == 0)
+        request_add(request, "allow_other");
+    for (size_t i = 0; config->kernel_options && i < config->kernel_options->count; i++)
+        request_add(request, config->kernel_options->items[i]);
+}
+
+/* A root worker could chmod the host's /dev/fuse through its descriptor, unless that was opened
+ * on a read-only mount. */
+static int open_device(void)
+{
+    char path[32] = "/dev/fuse";
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    AUTO_CLOSE int copy =
+        WSFS_CONFINE ? open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC) : -1;
+    if (copy >= 0 && mount_setattr(copy, "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0)
+        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+    return or_errno(open(path, O_RDWR | O_CLOEXEC));
+}
+
+/* Returns the FUSE descriptor. */
+static int mount_on(const struct mountpoint *mountpoint, const struct workspace *workspace,
+                    struct request *request, struct error *error)
+{
+    AUTO_CLOSE int fuse = open_device();
+    if (fuse < 0)
+        return error_set(error, fuse, "cannot open /dev/fuse: %s\n\"wsfs doctor\" shows the fix.",
+                         strerror(-fuse));
+
+    char connection[96];
+    (void)snprintf(connection, sizeof connection, "fd=%d,rootmode=%o,user_id=%u,group_id=%u", fuse,
+                   workspace->jail.is_file ? S_IFREG : S_IFDIR, geteuid(), getegid());
+    if (!append_word(request->data, connection) || request->too_long)
+        return error_set(error, E2BIG, "the mount options are longer than %d bytes", OPTIONS_SIZE);
+
+    char held[32];
+    (void)snprintf(held, sizeof held, "/proc/self/fd/%d", mountpoint->fd);
+    if (mount(workspace->path, held, "fuse.wsfs", request->flags, request->data) == 0)
+        return take_fd(&fuse);
+    if (errno != EPERM)
+        return error_set(error, errno, "%s", strerror(errno));
+    return fusermount_mount(workspace->path, mountpoint->path, request->words, error);
+}
+
+/* The device number of FUSE's mount, or 0 where the kernel does not tell (before Linux 6.16). */
+static dev_t connection_device(int fuse)
+{
+    static const char key[] = "fuse_connection:";
+    char path[40];
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fuse);
+    AUTO_FREE char *text = NULL;
+    const char *found = process_read_text(path, &text) == 0 ? strstr(text, key) : NULL;
+    return found ? makedev(0, strtoul(found + strlen(key), NULL, 10)) : 0;
+}
+
+/* The newest wsfs mount that agrees with all that is known of ours. PATH may be NULL. */
+static const struct mount_entry *find_own(const struct mount_table *table, int fuse,
+                                          const char *path)
+{
+    dev_t device = connection_device(fuse);
+    for (size_t i = table->count; i-- > 0;) {
+        const struct mount_entry *entry = &table->entries[i];
+        if (mount_is_wsfs(entry) && (device == 0 || entry->device == device) &&
+            (!path || strcmp(entry->path, path) == 0))
+            return entry;
+    }
+    return NULL;
+}
+
+static int check_own(const struct mount_table *table, const struct mount_entry *own,
+                     const struct mountpoint *mountpoint, struct error *error)
+{
+    if (!mount_list_has(own->flags, "nosuid") || !mount_list_has(own->flags, "nodev") ||
+        !mount_list_has(own->options, "default_permissions"))
+        return error_set(error, EPERM,
+                         "refusing to serve \"%s\": it was mounted without "
+                         "nosuid,nodev,default_permissions\n"
+                         "Unmount it, and add those three to its mount options.",
+                         ESCAPED(own->path));
+
+    const struct mount_entry *below = mount_table_find(table, mountpoint->fd);
+    if (!mountpoint->handed && below && below->id != own->parent)
+        return error_set(error, EBUSY, "mountpoint \"%s\" is busy: another mount came first",
+                         ESCAPED(own->path));
+    return 0;
+}
+
+int attach_create(struct attachment *out, const struct mountpoint *mountpoint,
+                  const struct workspace *workspace, const struct daemon_config *config,
+                  struct error *error)
+{
+    struct request request = {0};
+    request_fill(&request, workspace, config);
+
+    *out = (struct attachment){.fuse = mountpoint->handed
+                                           ? or_errno(fcntl(mountpoint->fd, F_DUPFD_CLOEXEC, 0))
+                                           : mount_on(mountpoint, workspace, &request, error)};
+    if (out->fuse < 0 && mountpoint->handed)
+        return error_errno(error, out->fuse, "cannot keep the FUSE descriptor");
+    if (out->fuse < 0)
+        return error_set(error, error->code, "cannot mount on \"%s\": %s",
+                         ESCAPED(mountpoint->path), error->text);
+
+    AUTO(mount_table_free) struct mount_table table = {0};
+    int r = mount_table_read(&table);
+    if (r < 0)
+        return error_errno(error, r, "cannot read the mount table");
+    const struct mount_entry *own = find_own(&table, out->fuse, mountpoint->path);
+    if (!own)
+        return error_set(error, ENOENT, "the FUSE descriptor has no mount of type fuse.wsfs");
+
+    out->id = own->id;
+    out->device = own->device;
+    out->allow_other = mount_list_has(own->options, "allow_other");
+    out->path = strdup(own->path);
+    if (!out->path)
+        return error_errno(error, ENOMEM, "cannot mount");
+    return check_own(&table, own, mountpoint, error);
+}
+
+/* The kernel reuses a mount's numbers as soon as it is gone. They are still ours if the
+ * connection is found alive after they were read. */
+static bool is_connected(const struct attachment *attachment)
+{
+    struct pollfd connection = {.fd = attachment->fuse};
+    return poll(&connection, 1, 0) == 0;
+}
+
+/* Ends requests that a stuck worker thread would keep waiting. Needs the fusectl filesystem. */
+static void abort_connection(const struct attachment *attachment)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/sys/fs/fuse/connections/%u/abort",
+                   minor(attachment->device));
+    AUTO_CLOSE int control = open(path, O_WRONLY | O_CLOEXEC);
+    if (control >= 0 && is_connected(attachment))
+        (void)!write(control, "1", 1);
+}
+
+static int detach_own(const struct attachment *attachment, struct error *error)
+{
+    AUTO(mount_table_free) struct mount_table table = {0};
+    int r = mount_table_read(&table);
+    if (r < 0)
+        return error_errno(error, r, "cannot read the mount table");
+
+    /* The table has the present path, even if a parent was renamed. */
+    const struct mount_entry *own = NULL;
+    for (size_t i = 0; i < table.count; i++)
+        if (table.entries[i].id == attachment->id && table.entries[i].device == attachment->device)
+            own = &table.entries[i];
+    if (!own)
+        return 0;
+
+    AUTO_CLOSE int top = open(own->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (!is_connected(attachment))
+        return 0;
+    if (top < 0 || mount_table_find(&table, top) != own)
+        return error_set(error, EBUSY,
+                         "left a dead mount at \"%s\": another mount covers it\n"
+                         "Once that is gone, \"wsfs unmount\" or the next mount clears it.",
+                         ESCAPED(own->path));
+    return mountpoint_detach(top, own->path, error);
+}
+
+int attach_remove(struct attachment *attachment, struct error *error)
+{
+    int r = 0;
+    if (attachment->path) {
+        r = detach_own(attachment, error);
+        abort_connection(attachment);
+    }
+    close_fd(&attachment->fuse);
+    free(take_pointer(&attachment->path));
+    return r;
+}

@@ -1,0 +1,113 @@
+#include "wsfs/daemon.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/process.h"
+#include "wsfs/supervisor.h"
+
+static int admit(const struct supervisor *supervisor, struct mountpoint *mountpoint,
+                 struct error *error)
+{
+    /* If that was inherited as ignored, no child could be waited for. */
+    struct sigaction action;
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        (void)signal(SIGCHLD, SIG_DFL);
+    return mountpoint_admit(mountpoint, supervisor->config->mountpoint, supervisor->workspace,
+                            error);
+}
+
+int daemon_run(const struct workspace *workspace, const struct daemon_config *config,
+               struct error *error)
+{
+    struct supervisor supervisor = {
+        .workspace = workspace, .config = config, .mode = SUPERVISOR_FOREGROUND, .starter = -1};
+    struct mountpoint mountpoint;
+    int r = admit(&supervisor, &mountpoint, error);
+    return r < 0 ? r : supervisor_run(&supervisor, &mountpoint) < 0;
+}
+
+static _Noreturn void become_supervisor(struct supervisor *supervisor,
+                                        struct mountpoint *mountpoint, pid_t parent)
+{
+    if (supervisor->mode == SUPERVISOR_ATTACHED &&
+        (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    exit(supervisor_run(supervisor, mountpoint) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static int reap(pid_t supervisor, struct error *error)
+{
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0)) < 0)
+        return error_errno(error, negative_errno(), "cannot wait for the daemon");
+    if (status != 0)
+        return error_set(error, EIO, "the daemon %s", process_ending(status, (char[48]){0}));
+    return 0;
+}
+
+/* Returns the supervisor's pid once the mount answers. */
+static pid_t start(struct supervisor *supervisor, struct error *error)
+{
+    AUTO(mountpoint_close) struct mountpoint mountpoint = {.fd = -1};
+    int r = admit(supervisor, &mountpoint, error);
+    if (r < 0)
+        return r;
+
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_errno(error, negative_errno(), "cannot start the daemon");
+    AUTO_CLOSE int channel = pair[0];
+    supervisor->starter = pair[1];
+
+    int keep[] = {supervisor->starter, mountpoint.fd, supervisor->workspace->jail.root,
+                  supervisor->config->denial_summary};
+    pid_t parent = getpid();
+    pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
+    if (pid == 0)
+        become_supervisor(supervisor, &mountpoint, parent);
+    close_fd(&supervisor->starter);
+    mountpoint_close(&mountpoint);
+    if (pid < 0)
+        return error_errno(error, pid, "cannot start the daemon");
+
+    struct error outcome;
+    if (TEMP_FAILURE_RETRY(recv(channel, &outcome, sizeof outcome, 0)) != sizeof outcome)
+        return reap(pid, error) < 0 ? error_result(error)
+                                    : error_set(error, EIO, "the daemon ended without a word");
+    if (outcome.code != 0)
+        (void)reap(pid, error);
+    *error = outcome;
+    return outcome.code != 0 ? error_result(error) : pid;
+}
+
+int daemon_start(const struct workspace *workspace, const struct daemon_config *config,
+                 struct error *error)
+{
+    struct supervisor supervisor = {
+        .workspace = workspace, .config = config, .mode = SUPERVISOR_BACKGROUND};
+    pid_t pid = start(&supervisor, error);
+    return pid < 0 ? pid : 0;
+}
+
+int daemon_start_attached(const struct workspace *workspace, const struct daemon_config *config,
+                          pid_t *supervisor, struct error *error)
+{
+    struct supervisor attached = {
+        .workspace = workspace, .config = config, .mode = SUPERVISOR_ATTACHED};
+    pid_t pid = start(&attached, error);
+    if (pid < 0)
+        return pid;
+    *supervisor = pid;
+    return 0;
+}
+
+int daemon_stop(pid_t supervisor, struct error *error)
+{
+    kill(supervisor, SIGTERM);
+    kill(supervisor, SIGCONT);
+    return reap(supervisor, error);
+}

@@ -1,0 +1,143 @@
+#include "wsfs/mountinfo.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/process.h"
+
+/* Cuts the next field from *LINE and undoes the kernel's octal escapes. NULL at the end. */
+static char *next_field(char **line)
+{
+    char *field = strsep(line, " ");
+    if (!field)
+        return NULL;
+
+    char *out = field;
+    for (const char *in = field; *in != '\0'; in++) {
+        if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
+            *out++ = (char)((in[1] & 3) << 6 | (in[2] & 7) << 3 | (in[3] & 7));
+            in += 3;
+        } else {
+            *out++ = *in;
+        }
+    }
+    *out = '\0';
+    return field;
+}
+
+static bool parse_line(char *line, struct mount_entry *entry)
+{
+    enum {
+        ID,
+        PARENT,
+        DEVICE,
+        ROOT,
+        PATH,
+        FLAGS,
+        LEADING
+    };
+    const char *fields[LEADING];
+    for (size_t i = 0; i < LEADING; i++)
+        fields[i] = next_field(&line);
+
+    *entry = (struct mount_entry){.path = fields[PATH], .flags = fields[FLAGS]};
+    for (const char *tag; (tag = next_field(&line)) && strcmp(tag, "-") != 0;)
+        entry->shared |= strncmp(tag, "shared:", strlen("shared:")) == 0;
+    entry->type = next_field(&line);
+    entry->source = next_field(&line);
+    entry->options = next_field(&line);
+    if (!entry->options)
+        return false;
+
+    char *colon = NULL;
+    unsigned long major_number = strtoul(fields[DEVICE], &colon, 10);
+    if (*colon != ':')
+        return false;
+    entry->device = makedev(major_number, strtoul(colon + 1, NULL, 10));
+    entry->id = (int)strtol(fields[ID], NULL, 10);
+    entry->parent = (int)strtol(fields[PARENT], NULL, 10);
+    return true;
+}
+
+int mount_table_parse(struct mount_table *table, const char *text)
+{
+    size_t lines = 1;
+    for (const char *c = text; *c != '\0'; c++)
+        lines += *c == '\n';
+
+    AUTO_FREE char *copy = strdup(text);
+    AUTO_FREE struct mount_entry *entries = calloc(lines, sizeof *entries);
+    if (!copy || !entries)
+        return -ENOMEM;
+
+    size_t count = 0;
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        count += parse_line(line, &entries[count]);
+
+    *table = (struct mount_table){take_pointer(&copy), take_pointer(&entries), count};
+    return 0;
+}
+
+int mount_table_read(struct mount_table *table)
+{
+    AUTO_FREE char *text = NULL;
+    int r = process_read_text("/proc/self/mountinfo", &text);
+    return r < 0 ? r : mount_table_parse(table, text);
+}
+
+void mount_table_free(struct mount_table *table)
+{
+    free(table->text);
+    free(table->entries);
+    *table = (struct mount_table){0};
+}
+
+/* Asking for no field gets the mount's facts even from a dead FUSE mount, or another user's. */
+static bool describe_mount(int fd, struct statx *out)
+{
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, out) == 0 &&
+           (out->stx_mask & STATX_MNT_ID);
+}
+
+const struct mount_entry *mount_table_find(const struct mount_table *table, int fd)
+{
+    struct statx st;
+    if (!describe_mount(fd, &st))
+        return NULL;
+    for (size_t i = 0; i < table->count; i++)
+        if ((uint64_t)table->entries[i].id == st.stx_mnt_id)
+            return &table->entries[i];
+    return NULL;
+}
+
+bool mount_is_root(int fd)
+{
+    struct statx st;
+    return describe_mount(fd, &st) && (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+bool mount_is_wsfs(const struct mount_entry *entry)
+{
+    return strcmp(entry->type, "fuse.wsfs") == 0;
+}
+
+uid_t mount_owner(const struct mount_entry *entry)
+{
+    static const char key[] = ",user_id=";
+    const char *found = strstr(entry->options, key);
+    return found ? (uid_t)strtoul(found + strlen(key), NULL, 10) : (uid_t)-1;
+}
+
+bool mount_list_has(const char *list, const char *word)
+{
+    while (*list != '\0') {
+        size_t length = strcspn(list, ",");
+        if (length == strlen(word) && strncmp(list, word, length) == 0)
+            return true;
+        list += length + (list[length] == ',');
+    }
+    return false;
+}

@@ -1,0 +1,309 @@
+#include "wsfs/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/log.h"
+#include "wsfs/process.h"
+
+/* Each handler takes at most this many messages at a time, so that a flood starves no other. */
+#define BATCH 1024
+
+static void emit_record(void *context, const json_t *record)
+{
+    struct supervisor *self = context;
+    char line[6144];
+
+    if (self->audit)
+        audit_write(self->audit, record);
+    if (self->summary)
+        audit_write(self->summary, record);
+    if (!self->audit && !self->summary)
+        log_line("%s", audit_describe(record, line, sizeof line));
+}
+
+static void take_denials(struct supervisor *self)
+{
+    for (int i = 0; i < BATCH && self->worker.denials >= 0; i++) {
+        struct denial denial;
+        ssize_t size = recv(self->worker.denials, &denial, sizeof denial, MSG_DONTWAIT);
+        if (size > 0)
+            denials_add(&self->denials, &denial, (size_t)size);
+        else if (size == 0)
+            close_fd(&self->worker.denials);
+        else
+            break;
+    }
+
+    uint64_t dropped = self->worker.page->report.denials_dropped;
+    denials_add_unknown(&self->denials, dropped - self->denials_dropped);
+    self->denials_dropped = dropped;
+}
+
+static void relay_output(struct supervisor *self)
+{
+    char data[64 * BATCH];
+    ssize_t size = recv(self->worker.output, data, sizeof data, MSG_DONTWAIT);
+    if (size == 0)
+        close_fd(&self->worker.output);
+
+    for (ssize_t i = 0; i < size; i++) {
+        if (data[i] != '\n')
+            self->output[self->output_length++] = data[i];
+        if (data[i] == '\n' || self->output_length == sizeof self->output - 1) {
+            self->output[self->output_length] = '\0';
+            self->output_length = 0;
+            log_line("%s", ESCAPED_AGAIN(self->output));
+        }
+    }
+}
+
+static void answer_client(struct supervisor *self)
+{
+    AUTO_CLOSE int client = control_accept(&self->control);
+    if (client < 0)
+        return;
+
+    take_denials(self);
+    json_auto_t *status = supervisor_status(self);
+    if (status)
+        (void)control_reply(&self->control, client, status);
+}
+
+static void begin_stopping(struct supervisor *self)
+{
+    self->stopping = true;
+}
+
+/* Returns whether somebody was still waiting to hear it. */
+static bool tell_starter(struct supervisor *self, const struct error *outcome)
+{
+    AUTO_CLOSE int starter = take_fd(&self->starter);
+    return starter >= 0 && send(starter, outcome, sizeof *outcome, MSG_NOSIGNAL) > 0;
+}
+
+static void announce(struct supervisor *self)
+{
+    self->answered = true;
+    self->confinement = self->worker.page->confinement;
+
+    struct error outcome = {0};
+    const char *problem = supervisor_passthrough_problem(self);
+    if (problem)
+        error_format(&outcome, 0, "warning: passthrough is off: %s", problem);
+    log_error(&outcome);
+
+    if (self->mode == SUPERVISOR_FOREGROUND) {
+        process_notify("READY=1");
+        return;
+    }
+
+    /* No sooner: autofs lets only the mounting process group at a mountpoint being mounted. */
+    setsid();
+    process_silence(STDIN_FILENO);
+    process_silence(STDOUT_FILENO);
+    if (self->mode == SUPERVISOR_BACKGROUND)
+        process_silence(STDERR_FILENO);
+    if (!tell_starter(self, &outcome))
+        self->stopping = true;
+}
+
+static void check_probe(struct supervisor *self)
+{
+    int status = 0;
+    if (self->probe == 0 || !process_reap(self->probe, 0, &status))
+        return;
+
+    self->probe = 0;
+    if (status == 0) {
+        announce(self);
+        return;
+    }
+    error_format_errno(&self->failure, WIFEXITED(status) ? WEXITSTATUS(status) : EINTR,
+                       "the mount on \"%s\" does not answer", ESCAPED(self->mount.path));
+    self->stopping = true;
+}
+
+static void take_signal(struct supervisor *self)
+{
+    struct signalfd_siginfo info;
+    if (read(self->signals, &info, sizeof info) != sizeof info)
+        return;
+    if (info.ssi_signo != SIGCHLD || worker_has_ended(&self->worker))
+        self->stopping = true;
+    else
+        check_probe(self);
+}
+
+static void handle_events(struct supervisor *self)
+{
+    const struct {
+        int fd;
+        void (*handle)(struct supervisor *);
+    } sources[] = {
+        {self->signals, take_signal},
+        {self->worker.denials, take_denials},
+        {self->worker.output, relay_output},
+        {self->answered ? self->control.listener : -1, answer_client},
+        {self->control.stop, begin_stopping},
+    };
+    struct pollfd polled[ARRAY_SIZE(sources)];
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+        polled[i] = (struct pollfd){.fd = sources[i].fd, .events = POLLIN};
+
+    int64_t left = self->denials.window_end - clock_now();
+    if (self->denials.window_end != 0 && left <= 0)
+        denials_flush(&self->denials);
+    struct timespec timeout = to_timespec(left);
+    if (ppoll(polled, ARRAY_SIZE(polled), left > 0 ? &timeout : NULL, NULL) < 0)
+        return;
+
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+        if (polled[i].revents != 0)
+            sources[i].handle(self);
+}
+
+static int catch_signals(struct supervisor *self)
+{
+    /* A log that is closed or too large gives an error instead. The worker inherits this. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGTERM, SIG_DFL);
+
+    sigset_t caught;
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGCHLD);
+    sigaddset(&caught, SIGTERM);
+    sigaddset(&caught, SIGINT);
+    /* Under nohup, a hangup is not meant for us. */
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&caught, SIGHUP);
+
+    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    self->signals = or_errno(signalfd(-1, &caught, SFD_CLOEXEC));
+    return self->signals;
+}
+
+/* A process of its own: a thread that waited for the mount would keep its connection open. */
+static int start_probe(struct supervisor *self)
+{
+    pid_t pid = process_fork(NULL, 0);
+    if (pid == 0) {
+        struct statx st;
+        _exit(-or_errno(statx(AT_FDCWD, self->mount.path, AT_STATX_FORCE_SYNC, STATX_MODE, &st)));
+    }
+    if (pid > 0)
+        self->probe = pid;
+    return pid;
+}
+
+static int start_processes(struct supervisor *self)
+{
+    int r = or_errno(chdir("/"));
+    if (r >= 0)
+        r = worker_start(&self->worker, self->workspace, self->mount.fuse, self->config->debug);
+    return r < 0 ? r : start_probe(self);
+}
+
+static int start_threads(struct supervisor *self)
+{
+    int r = worker_watch(&self->worker);
+    if (r >= 0 && self->audit_file >= 0)
+        r = audit_start(self->audit_file, &self->audit);
+    if (r >= 0 && self->config->denial_summary >= 0)
+        r = audit_start(self->config->denial_summary, &self->summary);
+    return r;
+}
+
+/* Does all that needs the process to have one thread. */
+static int start(struct supervisor *self, const struct mountpoint *mountpoint)
+{
+    struct error *error = &self->failure;
+    process_raise_descriptor_limit();
+    int r = catch_signals(self);
+    if (r >= 0)
+        r = control_listen(&self->control);
+    if (r < 0)
+        return error_errno(error, r, "cannot start the supervisor");
+
+    if (self->workspace->settings->audit) {
+        self->audit_file = audit_open_file(self->workspace, error);
+        if (self->audit_file < 0)
+            return self->audit_file;
+    }
+
+    r = attach_create(&self->mount, mountpoint, self->workspace, self->config, error);
+    if (r < 0)
+        return r;
+    r = start_processes(self);
+    return r < 0 ? error_errno(error, r, "cannot start the worker") : 0;
+}
+
+/* Ends the worker and the mount. A failure of the worker's explains any other. */
+static void stop_serving(struct supervisor *self)
+{
+    struct error error;
+    if (self->mode == SUPERVISOR_FOREGROUND && self->answered)
+        process_notify("STOPPING=1");
+    if (worker_stop(&self->worker, &error) < 0)
+        self->failure = error;
+    if (!self->answered && self->failure.code == 0)
+        error_format(&self->failure, ECANCELED, "stopped before the mount answered");
+
+    if (attach_remove(&self->mount, &error) < 0)
+        log_error(&error);
+    if (self->probe > 0) {
+        kill(self->probe, SIGKILL);
+        process_reap(self->probe, SECOND, NULL);
+    }
+}
+
+static void finish_records(struct supervisor *self)
+{
+    for (int i = 0; i < 16 && self->worker.page; i++) {
+        take_denials(self);
+        if (self->worker.output >= 0)
+            relay_output(self);
+    }
+    denials_free(&self->denials);
+    audit_stop(self->audit);
+    audit_stop(self->summary);
+}
+
+int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
+{
+    self->mount.fuse = self->signals = self->audit_file = -1;
+    self->worker = WORKER_NONE;
+    self->control = CONTROL_NONE;
+    self->denials = (struct denials){.emit = emit_record, .context = self};
+
+    int started = start(self, mountpoint);
+    mountpoint_close(mountpoint);
+    int r = log_open(self->mode == SUPERVISOR_BACKGROUND);
+    if (started == 0 && (r < 0 || (r = start_threads(self)) < 0))
+        error_format_errno(&self->failure, r, "cannot start the supervisor");
+
+    while (self->failure.code == 0 && !self->stopping)
+        handle_events(self);
+
+    stop_serving(self);
+    finish_records(self);
+    worker_free(&self->worker);
+    if (self->failure.code != 0 && !tell_starter(self, &self->failure))
+        log_error(&self->failure);
+    log_close();
+
+    control_close(&self->control);
+    close_fd(&self->signals);
+    close_fd(&self->audit_file);
+    return -self->failure.code;
+}

@@ -1,0 +1,202 @@
+/* What is really in force, which may be less than what was asked for. Every string is escaped. */
+#include "wsfs/supervisor.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/capability.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/roster.h"
+
+/* The worker may have stored any number. */
+#define LOOK_UP(texts, index) ((index) < ARRAY_SIZE(texts) ? (texts)[index] : "unknown")
+
+static const char *const watch_reasons[] = {
+    [WATCH_NO_FANOTIFY] = "fanotify is not available",
+    [WATCH_REMOTE_FILESYSTEM] = "other machines can change this filesystem",
+    [WATCH_UNSUPPORTED] = "this source cannot be watched",
+    [WATCH_NO_EXPIRY] = "the kernel cannot expire entries",
+};
+
+static const char *const passthrough_problems[] = {
+    [PASSTHROUGH_NO_LIBFUSE] = "wsfs was built with a libfuse older than 3.17",
+    [PASSTHROUGH_NO_KERNEL] = "the kernel does not offer it (it needs Linux 6.9)",
+    [PASSTHROUGH_NO_PRIVILEGE] = "it needs the host's root",
+    [PASSTHROUGH_WITH_SETID] = "the kernel would not clear set-id bits on a write",
+};
+
+static const char *const layer_names[LAYER_COUNT] = {
+    [LAYER_MOUNT_NAMESPACE] = "mount_namespace",
+    [LAYER_CAPABILITIES] = "capabilities",
+    [LAYER_NO_NEW_PRIVS] = "no_new_privs",
+    [LAYER_LANDLOCK] = "landlock",
+    [LAYER_SECCOMP] = "seccomp",
+};
+
+static json_int_t counted(uint64_t count)
+{
+    return (json_int_t)(count & INT64_MAX);
+}
+
+/* NOTE says why not, or with what limit; it may be NULL. */
+static json_t *verdict(bool in_force, const char *note)
+{
+    return json_pack("{sb ss?}", "in_force", in_force, "note", note);
+}
+
+static json_t *describe_policy(const struct settings *settings)
+{
+    json_t *policy = json_array();
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct setting_value *value = &settings->values[i];
+        const struct setting *setting = &setting_table[value->id];
+        if (!setting->is_list && value != settings_last(settings, value->id))
+            continue;
+        json_array_append_new(
+            policy, json_pack("{ss so? ss}", "setting", setting->key ? setting->key : setting->flag,
+                              "value", value->text ? roster_path(value->text) : NULL, "origin",
+                              value->origin));
+    }
+    return policy;
+}
+
+static json_t *describe_link_guarantee(const struct settings *settings)
+{
+    if (settings->symlinks == SYMLINKS_PRESERVE)
+        return verdict(false, "symlinks is preserve");
+    bool has_targets = settings->symlinks == SYMLINKS_CONTAINED && settings->link_targets.count > 0;
+    return verdict(true, has_targets ? "except into the link targets" : NULL);
+}
+
+static json_t *describe_privilege_guarantee(const struct settings *settings)
+{
+    if (settings->read_only || (!settings->allow_setid && !settings->allow_devices))
+        return verdict(true, NULL);
+    return verdict(false, settings->allow_setid ? "allow_setid is on" : "allow_devices is on");
+}
+
+static json_t *describe_guarantees(const struct settings *settings)
+{
+    return json_pack("{so so so so so so}", "G1", verdict(true, NULL), "G2",
+                     describe_link_guarantee(settings), "G3", verdict(true, NULL), "G4",
+                     describe_privilege_guarantee(settings), "G5", verdict(true, NULL), "G6",
+                     verdict(true, NULL));
+}
+
+static const char *why_missing(enum confine_layer layer, int code)
+{
+    if (!WSFS_CONFINE)
+        return "built without confinement";
+    if (layer == LAYER_MOUNT_NAMESPACE && code == EPERM)
+        return "needs root";
+    if (code == ENOSYS || code == EOPNOTSUPP)
+        return "the kernel lacks it";
+    return strerrordesc_np(code);
+}
+
+static const char *name_capabilities(uint64_t kept, char *out, size_t size)
+{
+    (void)snprintf(out, size, "keeps%s", kept == 0 ? " none" : "");
+    for (cap_value_t i = 0; i < (cap_value_t)cap_max_bits(); i++) {
+        char *name = kept & CAPABILITY(i) ? cap_to_name(i) : NULL;
+        size_t used = strlen(out);
+        if (name)
+            (void)snprintf(out + used, size - used, " %s", name);
+        cap_free(name);
+    }
+    return out;
+}
+
+static json_t *describe_confinement(const struct confinement *confinement)
+{
+    json_t *layers = json_object();
+    for (enum confine_layer layer = 0; layer < LAYER_COUNT; layer++) {
+        char names[256];
+        int missing = confinement->missing[layer];
+        const char *note = NULL;
+        if (missing != 0)
+            note = why_missing(layer, missing);
+        else if (layer == LAYER_CAPABILITIES)
+            note = name_capabilities(confinement->capabilities, names, sizeof names);
+        json_object_set_new(layers, layer_names[layer], verdict(missing == 0, note));
+    }
+    return layers;
+}
+
+static json_t *describe_cache(const struct settings *settings, const struct fs_report *report)
+{
+    uint32_t watch = report->watch;
+    bool fell_back = settings->cache == CACHE_WATCH && watch != WATCH_ACTIVE;
+    return json_pack(
+        "{ss ss? sI sI sI}", "mode", fell_back ? "timed" : settings_text(settings, SETTING_CACHE),
+        "note", fell_back ? LOOK_UP(watch_reasons, watch) : NULL, "watched_directories",
+        counted(report->watched_directories), "unwatched_directories",
+        counted(report->unwatched_directories), "overflows", counted(report->watch_overflows));
+}
+
+const char *supervisor_passthrough_problem(const struct supervisor *supervisor)
+{
+    uint32_t state = supervisor->worker.page->report.passthrough;
+    return LOOK_UP(passthrough_problems, state);
+}
+
+static json_t *describe_passthrough(const struct supervisor *supervisor)
+{
+    if (supervisor->worker.page->report.passthrough == PASSTHROUGH_ACTIVE)
+        return verdict(true, "files that are open stay usable after unmount");
+    return verdict(false, supervisor_passthrough_problem(supervisor));
+}
+
+static json_t *describe_requests(const struct fs_report *report)
+{
+    json_t *requests = json_object();
+    for (unsigned opcode = 0; opcode < REPORT_OPCODES; opcode++) {
+        const char *name = report_opcode_name(opcode);
+        json_int_t count = counted(report->requests[opcode]);
+        if (name && count > 0)
+            json_object_set_new(requests, name, json_integer(count));
+    }
+    return requests;
+}
+
+static json_t *describe_denials(const struct supervisor *supervisor)
+{
+    const struct denials *denials = &supervisor->denials;
+    return json_pack("{sI so ss?}", "total", counted(denials->total), "recent",
+                     denials->recent ? json_incref(denials->recent) : json_array(), "audit_problem",
+                     supervisor->audit ? audit_problem(supervisor->audit) : NULL);
+}
+
+json_t *supervisor_status(const struct supervisor *supervisor)
+{
+    const struct settings *settings = supervisor->workspace->settings;
+    const struct attachment *mount = &supervisor->mount;
+    const struct fs_report *report = &supervisor->worker.page->report;
+
+    const struct {
+        const char *key;
+        json_t *value;
+    } fields[] = {
+        {"mountpoint", roster_path(mount->path)},
+        {"source", roster_path(supervisor->workspace->path)},
+        {"device", roster_device(mount->device)},
+        {"supervisor_pid", json_integer(getpid())},
+        {"worker_pid", json_integer(supervisor->worker.pid)},
+        {"read_only", json_boolean(settings->read_only)},
+        {"allow_other", json_boolean(mount->allow_other)},
+        {"policy", describe_policy(settings)},
+        {"guarantees", describe_guarantees(settings)},
+        {"confinement", describe_confinement(&supervisor->confinement)},
+        {"cache", describe_cache(settings, report)},
+        {"passthrough", describe_passthrough(supervisor)},
+        {"nodes", json_integer(counted(report->nodes))},
+        {"open_files", json_integer(counted(report->open_files))},
+        {"requests", describe_requests(report)},
+        {"denials", describe_denials(supervisor)},
+    };
+
+    json_t *status = json_object();
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+        json_object_set_new(status, fields[i].key, fields[i].value);
+    return status;
+}
