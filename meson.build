@@ -41,4 +41,8 @@ core = static_library('wsfs', sources, include_directories: includes, dependenci
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: deps)
 wsfs = executable('wsfs', 'src/main.c', dependencies: core_dep, install: true)
 
+doc_directory = get_option('datadir') / 'doc/wsfs'
+subdir('docs')
+subdir('mnt-examples')
+subdir('src/completions')
 subdir('tests')

@@ -1,0 +1,8 @@
+scdoc = find_program('scdoc', required: get_option('man'))
+foreach page : scdoc.found() ? ['wsfs.1'] : []
+  custom_target(page, input: page + '.scd', output: page, command: scdoc, feed: true, capture: true,
+                install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[1])
+endforeach
+
+install_subdir('.', strip_directory: true, install_dir: doc_directory,
+               exclude_files: ['meson.build', 'wsfs.1.scd', 'wsfs-policy.5.scd'])

@@ -1,0 +1,250 @@
+wsfs(1)
+
+# NAME
+
+wsfs - hand a directory to a container safely
+
+# SYNOPSIS
+
+*wsfs* [_SETTINGS_] [*-f*] [*-d*] [*-o* _OPTION_,...] _SOURCE_ _MOUNTPOINT_++
+*wsfs run* [_SETTINGS_] [_RUN OPTIONS_] _SOURCE_ [*--* _COMMAND_...]++
+*wsfs check* [_SETTINGS_] [*--json*] _SOURCE_ [_PATH_...]++
+*wsfs status* [*--json*] [_MOUNTPOINT_]++
+*wsfs unmount* _MOUNTPOINT_++
+*wsfs doctor*
+
+# DESCRIPTION
+
+wsfs opens the directory _SOURCE_, the workspace, once and serves it over FUSE.
+A container binds _MOUNTPOINT_. Each request is resolved from that one
+descriptor and judged by the policy when it happens, so nothing that is renamed
+or planted in the workspace leads out of it.
+
+Neither path may pass through a symlink that anyone but root could have made, or
+have *..* after a name. Options may follow the operands.
+
+# COMMANDS
+
+*wsfs* _SOURCE_ _MOUNTPOINT_
+	Mount, and return once the mount answers. SIGTERM unmounts. A dead mount
+	left at _MOUNTPOINT_ by a killed daemon is cleared first.
+
+*wsfs run*
+	Mount _SOURCE_ privately, run _COMMAND_ in a container on it, and clean up.
+	Without a command, the image's default or a shell runs.
+
+*wsfs check*
+	Validate _SOURCE_ and the policy without mounting. Print each setting with
+	its origin, and the verdict on each _PATH_.
+
+*wsfs status*
+	List the mounts, with the guarantees that are in force, request counts and
+	recent denials. Only a mount's owner and root may ask.
+
+*wsfs unmount*
+	Detach the mount and stop its daemon. Unlike *umount*(8), this also cuts off
+	running containers.
+
+*wsfs doctor*
+	Say what this host lacks, and how to fix it.
+
+# OPTIONS
+
+*-f*, *--foreground*
+	Stay in the foreground, and log to standard error in place of syslog.
+
+*-d*, *--debug*
+	Also trace each request. Implies *-f*.
+
+*-o* _OPTION_,...
+	Settings and mount options. See *MOUNT OPTIONS*.
+
+*--json*
+	Print the report of *check*, *status* or *run --dry-run* as JSON.
+
+*-h*, *--help*
+	List the command's options.
+
+*-V*, *--version*
+	Print the version.
+
+# SETTINGS
+
+Each setting is also a mount option, and a key in a policy file. A switch is
+turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated.
+*wsfs-policy*(5) describes the patterns, the presets and how layers combine.
+
+*--policy* _FILE_
+	Read settings from _FILE_.
+
+*--read-only*
+	Refuse every change, whatever the flags of the mount or of a bind say.
+
+*--allowed-root* _DIR_
+	Refuse a source that is not _DIR_ or below it.
+
+*--symlinks* *deny*|*contained*|*preserve*
+	Which symlinks can be read, followed and made: none; those that stay in the
+	workspace (the default); or all, which lets a link lead a bind out of it.
+	Any link is listed and can be removed.
+
+*--link-target* _DIR_
+	With *contained*, also admit absolute links to _DIR_ or below it.
+
+*--protect* _PATTERN_
+	Make matching paths read-only, including those that do not exist yet.
+
+*--hide* _PATTERN_
+	Hide matching paths, and refuse to make them.
+
+*--seal* _PATH_
+	Show the directory _PATH_ as empty and read-only.
+
+*--pin* _PATH_
+	Refuse to rename, remove or replace _PATH_. It stays writable inside.
+
+*--preset* *git*|*gitlinks*|*secrets*|*agent*
+	Add a built-in set of rules.
+
+*--uid* _N_
+	Show the files of the workspace's owner as those of user _N_. Whatever is
+	made belongs to the workspace's owner on the host.
+
+*--gid* _N_
+	The same for the group.
+
+*--allow-setid*
+	Keep set-user-ID and set-group-ID bits on files. By default they are
+	stripped, also from an existing file that is opened for writing.
+
+*--allow-devices*
+	Allow device nodes to be made.
+
+*--submounts*
+	Also serve filesystems that are mounted inside the workspace.
+
+*--cache* *watch*|*timed*|*none*
+	How the kernel's caches stay true to the host: by watching the host for
+	changes (the default), by expiring after one second, or by keeping no names
+	or attributes.
+
+*--passthrough*
+	Let the kernel read and write files without the daemon. Needs root, libfuse
+	3.17 and Linux 6.9. A file that is open stays usable after *wsfs unmount*.
+
+*--forward-events*
+	With *--cache watch*, let inotify watchers on the mount hear the host's
+	edits. On by default.
+
+*--audit* _FILE_
+	Append each denial to _FILE_ as a line of JSON, in place of logging it.
+
+*--mount* _SOURCE_:_DEST_[:*ro*|*rw*[,*create*]]
+	For *wsfs run*: also serve this directory or file at _DEST_, read-only by
+	default. *create* makes a missing directory.
+
+*--reserved* _PATH_
+	For *wsfs run*: refuse a mount that overlaps this path in the container.
+
+# RUN OPTIONS
+
+*--engine* *podman*|*docker*|*bwrap*|*none*
+	The default is Podman, or else Docker, with *--image*, and bubblewrap
+	without. *none* runs the command on the host inside the mount, and confines
+	nothing.
+
+*--image* _IMAGE_
+	Start this image. Its user can write the workspace, and the files belong to
+	you on the host.
+
+*--workdir* _PATH_
+	Where the workspace appears, and the working directory. The default is the
+	image's WORKDIR, or else _/workspace_.
+
+*--home*
+	Also make that directory *HOME*.
+
+*--network*
+	Give the container a network. By default it has none.
+
+*-e*, *--env* _NAME_[=_VALUE_]
+	Set a variable in the container, or pass yours on. May be repeated.
+
+*--engine-arg* _ARGUMENT_
+	Pass _ARGUMENT_ to the engine, unchecked. May be repeated.
+
+*--engine-timeout* _SECONDS_
+	How long to wait for an engine that does not answer. The default is 60.
+
+*--branch* _NAME_
+	Work on a private checkout of the new branch _NAME_. The commits arrive on
+	that branch, and your own checkout is untouched.
+
+*--keep*
+	Keep that checkout. It is also kept if it holds uncommitted work.
+
+*--dry-run*
+	Print the plan, the engine's command and what is enforced, and start nothing.
+
+# MOUNT OPTIONS
+
+*mount -t fuse.wsfs*, *fstab*(5) and *systemd.mount*(5) pass their options to
+*-o*. A setting is written without its dashes and with *\_* for *-*, as in
+*link_target=/usr*. Put a value that has a comma in double quotes. An unknown
+option is an error, since it may be a mistyped rule.
+
+*ro*
+	The same as *--read-only*.
+
+*allow_other*
+	Admit other users, as a container's non-root user needs. Implied for root.
+	Other users need *user_allow_other* in _/etc/fuse.conf_.
+
+*noexec*, *noatime*, *nosymfollow*, *sync*, *context=*_LABEL_, ...
+	Passed to the kernel. See *mount*(8).
+
+*dev*, *suid*
+	Ignored. A mount is always *nosuid,nodev,default_permissions*.
+
+*remount*
+	Refused. A mount keeps the settings that it started with.
+
+# ENVIRONMENT
+
+*WSFS_ALLOWED_ROOTS*
+	Allowed roots, separated by colons.
+
+# FILES
+
+_/etc/wsfs/policy.yaml_, _$XDG_CONFIG_HOME/wsfs/policy.yaml_
+	Policies that apply to every mount.
+
+_/etc/wsfs/mounts/NAME.conf_, _$XDG_CONFIG_HOME/wsfs/mounts/NAME.conf_
+	*SOURCE* and *OPTIONS* for the systemd service *wsfs@*_NAME_.
+
+# EXIT STATUS
+
+0 on success, 1 if wsfs refused or failed, and 2 for a usage error.
+
+*wsfs run* returns its command's status, 128+_N_ if signal _N_ ended it, or 125
+with a reason on standard error if the sandbox itself failed.
+
+# EXAMPLES
+
+Run tests in a container that sees no secrets and cannot plant a git hook:
+
+```
+wsfs run --preset agent --image node:22 . -- npm test
+```
+
+Mount a directory, and bind it yourself:
+
+```
+wsfs --hide '*.pem' ~/src/app ~/mnt/app
+podman run --rm -it --mount type=bind,src=$HOME/mnt/app,dst=/workspace debian
+wsfs unmount ~/mnt/app
+```
+
+# SEE ALSO
+
+*wsfs-policy*(5), *mount.fuse3*(8), *fusermount3*(1), *podman*(1), *bwrap*(1)

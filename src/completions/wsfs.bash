@@ -1,0 +1,44 @@
+# bash completion for wsfs(1). Commands, options and choices come from --help, so they match the
+# installed program.
+
+_wsfs() {
+    local program=$1 current=$2 previous=$3 command=() words='' argument
+    # "=" ends a word, so --cache=w arrives as three.
+    [[ $current != = ]] || current=''
+    [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+    COMPREPLY=()
+    # What follows "--" is the command for a container.
+    [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *' -- '* ]] || return 0
+
+    local commands options
+    commands=$("$program" --help 2>/dev/null | sed -n 's/^  wsfs \([a-z]*\) .*/\1/p')
+    if ((COMP_CWORD > 1)) && grep -qxF -- "${COMP_WORDS[1]}" <<<"$commands"; then
+        command=("${COMP_WORDS[1]}")
+    fi
+    # One "--name ARGUMENT" a line.
+    options=$("$program" "${command[@]}" --help 2>/dev/null |
+        sed -nE 's/^  (-., |    )(--[a-z-]+( [^ ]+)?)(  .*)?$/\2/p')
+    argument=$(awk -v option="$previous" '$1 == option { print $2 }' <<<"$options")
+
+    if [[ $argument == [a-z]*'|'* ]]; then
+        words=${argument//|/ }
+        compopt +o default 2>/dev/null
+    elif [[ $argument ]]; then
+        return 0
+    elif [[ $current == -* ]]; then
+        words=$(cut -d' ' -f1 <<<"$options")
+    elif [[ ${command[*]} == @(status|unmount) ]]; then
+        words=$(findmnt --raw --noheadings --types fuse.wsfs --output TARGET | grep -vF '\x')
+    elif ((COMP_CWORD == 1)); then
+        words=$commands
+        compopt -o plusdirs 2>/dev/null
+    fi
+
+    # Not compgen -W, which would expand what it finds in a mountpoint's name.
+    local word
+    while read -r word; do
+        [[ ! $word || $word != "$current"* ]] || COMPREPLY+=("$(printf %q "$word")")
+    done <<<"${words// /$'\n'}"
+}
+
+complete -o default -F _wsfs wsfs

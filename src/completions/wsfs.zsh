@@ -1,0 +1,37 @@
+#compdef wsfs
+# zsh completion for wsfs(1). Commands, options and choices come from --help, so they match the
+# installed program.
+
+local program=$words[1] command line name argument help action MATCH MBEGIN MEND
+local -a commands specs match mbegin mend
+
+for line in ${(f)"$(_call_program commands $program --help)"}; do
+  [[ $line =~ '^  wsfs ([a-z]+) +(.*)' ]] && commands+=("$match[1]:$match[2]")
+done
+if (( CURRENT > 2 && ${${commands%%:*}[(Ie)$words[2]]} )); then
+  command=$words[2]
+  shift words
+  (( CURRENT-- ))
+fi
+
+# A long option has its description on the next line.
+help=$(_call_program options $program $command --help)
+for line in ${(f)${help//$'\n'          /  }}; do
+  [[ $line =~ '^  (-., |    )(--[a-z-]+)( ([^ ]+))?  +(.*)' ]] || continue
+  name=$match[2] argument=$match[4] help=${match[5]//(#m)[][]/\\$MATCH}
+  case $argument in
+    [a-z]*\|*) action="(${argument//\|/ })" ;;
+    DIR) action=_directories ;;
+    FILE | PATH | PATTERN | SOURCE*) action=_files ;;
+    *) action=' ' ;;
+  esac
+  specs+=("*${name}${argument:+=}[$help]${argument:+:${argument//:/\\:}:$action}")
+done
+
+case $command in
+  status | unmount) specs+=('1:mountpoint:_directories') ;;
+  check) specs+=('1:source:_directories' '*:path:_files') ;;
+  run) specs+=('1:source:_directories' '*:command:_command_names -e') ;;
+  '') specs+=('1: :{_describe command commands; _directories}' '2:mountpoint:_directories') ;;
+esac
+_arguments -S : $specs

@@ -1,0 +1,52 @@
+"""The scripts in mnt-examples."""
+
+import os
+
+import pytest
+
+from harness import (CHECKOUT, USER, WSFS, copy_checkout, make_image, mount_entry, mounts_below,
+                     need_programs)
+
+pytestmark = pytest.mark.once
+
+
+@pytest.mark.timeout(400)
+def test_the_quickstart_builds_demonstrates_and_mounts(user, scratch):
+    need_programs("git", "meson", "scdoc", "bwrap")
+    checkout = copy_checkout(scratch, "check out")
+    quickstart, temporary = checkout / "mnt-examples/quickstart", scratch.mkdir("tmp")
+
+    done = user.run(quickstart, env={"TMPDIR": str(temporary)})
+    assert [line for line in done.stdout.splitlines() if line.startswith(("Hello", "A sec"))] == [
+        "Hello from the host", "Hello from the container", "A secret from outside the workspace"]
+    assert "Permission denied" in done.stderr
+    assert os.listdir(temporary) == mounts_below(temporary) == []
+
+    scratch.write("source/f", "content")
+    unmount = user.run(quickstart, "source", "new", cwd=scratch.path).stdout.splitlines()[-1]
+    assert user.sh("cat new/f", cwd=scratch.path) == "content"
+    user.run("bash", "-c", unmount)
+    assert not mount_entry(scratch.path / "new")
+
+
+def test_missing_packages_are_named_where_they_cannot_be_installed(scratch):
+    for name in ("git", "bash"):
+        scratch.symlink(f"bin/{name}", f"/usr/bin/{name}")
+    done = scratch.owner.run("/bin/bash", CHECKOUT / "mnt-examples/install-packages", "run",
+                             env={"PATH": str(scratch.path / "bin")}, check=False)
+    assert done.returncode == 1
+    assert done.stderr.endswith("what your system calls them: fuse3 bubblewrap\n")
+
+
+@pytest.mark.parametrize("engine", ["podman", "bubblewrap"])
+def test_a_container_example_starts_only_on_a_mount(user, scratch, engine):
+    need_programs("bwrap")
+    script = scratch.write("example", (CHECKOUT / "mnt-examples/containers" / engine).read_text(),
+                           mode=0o755)
+    command = [script, scratch.mountpoint, *[make_image(USER)] * (engine == "podman"), "touch", "f"]
+    assert "is not a wsfs mount" in user.run(*command, check=False).stderr
+
+    user.run(WSFS, scratch.source, scratch.mountpoint)
+    user.run(*command)
+    user.run(WSFS, "unmount", scratch.mountpoint)
+    assert (os.listdir(scratch.source), os.listdir(scratch.mountpoint)) == (["f"], [])
