@@ -46,7 +46,8 @@ static inline void *take_pointer(void *pointer)
 /* Returns -errno after a failed call. Never 0, so a failure cannot pass for success. */
 static inline int negative_errno(void)
 {
-    return errno > 0 ? -errno : -EIO;
+    int result = -errno;
+    return result < 0 ? result : -EIO;
 }
 
 /* Turns a system call's result into itself or -errno. */

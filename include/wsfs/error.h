@@ -17,7 +17,8 @@ void error_format_errno(struct error *error, int code, const char *format, ...)
 /* Returns the negative errno that ERROR carries. */
 static inline int error_result(const struct error *error)
 {
-    return error->code > 0 ? -error->code : -1;
+    int result = -error->code;
+    return result < 0 ? result : -1;
 }
 
 /* Both fill ERROR and evaluate to the negative errno. CODE may have either sign. */
