@@ -7,6 +7,7 @@
 #include "wsfs/workspace.h"
 
 #define AUDIT_MAX_SIZE ((off_t)64 << 20)
+#define AUDIT_DESCRIPTION_SIZE 4096
 
 struct audit;
 
@@ -27,4 +28,4 @@ const char *audit_problem(const struct audit *audit);
 void audit_stop(struct audit *audit);
 
 /* Words a record, which need not be well formed, as one line for people. Returns OUT. */
-const char *audit_describe(const json_t *record, char *out, size_t size);
+const char *audit_describe(const json_t *record, char out[static AUDIT_DESCRIPTION_SIZE]);

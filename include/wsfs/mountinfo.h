@@ -33,9 +33,6 @@ void mount_table_free(struct mount_table *table);
 /* The entry of the mount that FD lies on, or NULL. */
 const struct mount_entry *mount_table_find(const struct mount_table *table, int fd);
 
-/* Whether FD is the root of a mount. */
-bool mount_is_root(int fd);
-
 bool mount_is_wsfs(const struct mount_entry *entry);
 
 /* The user who made a FUSE mount, or -1. */

@@ -18,8 +18,11 @@ int mountpoint_admit(struct mountpoint *out, const char *path, const struct work
 
 void mountpoint_close(struct mountpoint *mountpoint);
 
-/* Whether the FUSE mount that FD lies on has lost its daemon. Waits for one that is only slow. */
+/* Whether the FUSE mount that FD lies on has lost its daemon. Waits a few seconds at most. */
 bool mountpoint_is_dead(int fd);
+
+/* Fails every request of the FUSE mount DEVICE, now and later, if the host has fusectl mounted. */
+void mountpoint_abort(dev_t device);
 
 /* Detaches the wsfs mount whose root is FD, at PATH. Where the caller may, it also cuts off
  * whoever still uses it. */

@@ -23,6 +23,9 @@ void process_raise_descriptor_limit(void);
 /* Reads all of the text file PATH, such as one in /proc. The caller frees *TEXT. */
 int process_read_text(const char *path, char **text);
 
+/* The number that /proc/self/fdinfo gives for FD under KEY, such as "mnt_id:"; or -errno. */
+int process_fd_info(int fd, const char *key);
+
 /* Waits until FD is readable or the monotonic DEADLINE passes. Returns 0 or -errno. */
 int process_await(int fd, int64_t deadline);
 

@@ -1,6 +1,9 @@
 sources += files(
   'arguments.c',
   'check.c',
+  'doctor.c',
   'mount.c',
+  'status.c',
+  'unmount.c',
   'usage.c',
 )

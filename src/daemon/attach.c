@@ -119,25 +119,15 @@ static int mount_on(const struct mountpoint *mountpoint, const struct workspace 
     return fusermount_mount(workspace->path, mountpoint->path, request->words, error);
 }
 
-/* The device number of FUSE's mount, or 0 where the kernel does not tell (before Linux 6.16). */
-static dev_t connection_device(int fuse)
-{
-    static const char key[] = "fuse_connection:";
-    char path[40];
-    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fuse);
-    AUTO_FREE char *text = NULL;
-    const char *found = process_read_text(path, &text) == 0 ? strstr(text, key) : NULL;
-    return found ? makedev(0, strtoul(found + strlen(key), NULL, 10)) : 0;
-}
-
 /* The newest wsfs mount that agrees with all that is known of ours. PATH may be NULL. */
 static const struct mount_entry *find_own(const struct mount_table *table, int fuse,
                                           const char *path)
 {
-    dev_t device = connection_device(fuse);
+    /* Only since Linux 6.16. */
+    int connection = process_fd_info(fuse, "fuse_connection:");
     for (size_t i = table->count; i-- > 0;) {
         const struct mount_entry *entry = &table->entries[i];
-        if (mount_is_wsfs(entry) && (device == 0 || entry->device == device) &&
+        if (mount_is_wsfs(entry) && (connection < 0 || entry->device == makedev(0, connection)) &&
             (!path || strcmp(entry->path, path) == 0))
             return entry;
     }
@@ -203,17 +193,6 @@ static bool is_connected(const struct attachment *attachment)
     return poll(&connection, 1, 0) == 0;
 }
 
-/* Ends requests that a stuck worker thread would keep waiting. Needs the fusectl filesystem. */
-static void abort_connection(const struct attachment *attachment)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/sys/fs/fuse/connections/%u/abort",
-                   minor(attachment->device));
-    AUTO_CLOSE int control = open(path, O_WRONLY | O_CLOEXEC);
-    if (control >= 0 && is_connected(attachment))
-        (void)!write(control, "1", 1);
-}
-
 static int detach_own(const struct attachment *attachment, struct error *error)
 {
     AUTO(mount_table_free) struct mount_table table = {0};
@@ -245,7 +224,9 @@ int attach_remove(struct attachment *attachment, struct error *error)
     int r = 0;
     if (attachment->path) {
         r = detach_own(attachment, error);
-        abort_connection(attachment);
+        /* Closing the descriptor is not enough while a stuck worker has it open too. */
+        if (is_connected(attachment))
+            mountpoint_abort(attachment->device);
     }
     close_fd(&attachment->fuse);
     free(take_pointer(&attachment->path));

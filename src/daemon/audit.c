@@ -142,13 +142,13 @@ static const char *field(const json_t *record, const char *key)
     return text ? text : "?";
 }
 
-const char *audit_describe(const json_t *record, char *out, size_t size)
+const char *audit_describe(const json_t *record, char out[static AUDIT_DESCRIPTION_SIZE])
 {
     json_int_t count = json_integer_value(json_object_get(record, "count"));
     char times[32] = "";
     if (count > 1)
         (void)snprintf(times, sizeof times, ", %lld times", count);
-    (void)snprintf(out, size, "denied %s \"%s\": %s (%s) [%s, pid %lld, uid %lld%s]",
+    (void)snprintf(out, AUDIT_DESCRIPTION_SIZE, "denied %s \"%s\": %s (%s) [%s, pid %lld, uid %lld%s]",
                    ESCAPED_AGAIN(field(record, "operation")), ESCAPED_AGAIN(field(record, "path")),
                    ESCAPED_AGAIN(field(record, "rule")), ESCAPED_AGAIN(field(record, "origin")),
                    ESCAPED_AGAIN(field(record, "errno")),

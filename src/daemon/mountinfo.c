@@ -1,8 +1,6 @@
 #include "wsfs/mountinfo.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "wsfs/cleanup.h"
@@ -95,28 +93,13 @@ void mount_table_free(struct mount_table *table)
     *table = (struct mount_table){0};
 }
 
-/* Asking for no field gets the mount's facts even from a dead FUSE mount, or another user's. */
-static bool describe_mount(int fd, struct statx *out)
-{
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, out) == 0 &&
-           (out->stx_mask & STATX_MNT_ID);
-}
-
 const struct mount_entry *mount_table_find(const struct mount_table *table, int fd)
 {
-    struct statx st;
-    if (!describe_mount(fd, &st))
-        return NULL;
+    int id = process_fd_info(fd, "mnt_id:");
     for (size_t i = 0; i < table->count; i++)
-        if ((uint64_t)table->entries[i].id == st.stx_mnt_id)
+        if (table->entries[i].id == id)
             return &table->entries[i];
     return NULL;
-}
-
-bool mount_is_root(int fd)
-{
-    struct statx st;
-    return describe_mount(fd, &st) && (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
 bool mount_is_wsfs(const struct mount_entry *entry)

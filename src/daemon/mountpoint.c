@@ -2,23 +2,48 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/fusermount.h"
 #include "wsfs/mountinfo.h"
+#include "wsfs/process.h"
 
 #define FUSE_DEVICE makedev(10, 229)
+#define ANSWER_TIMEOUT (3 * SECOND)
 
+/* A child asks, since a daemon that is alive need never answer. */
 bool mountpoint_is_dead(int fd)
 {
-    struct statx st;
-    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MODE, &st) < 0 &&
-           (errno == ENOTCONN || errno == ECONNABORTED);
+    pid_t pid = process_fork(&fd, 1);
+    if (pid == 0) {
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        struct statx st;
+        _exit(-or_errno(statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_MODE, &st)));
+    }
+
+    int status = 0;
+    if (pid > 0 && !process_reap(pid, ANSWER_TIMEOUT, &status)) {
+        kill(pid, SIGKILL);
+        process_reap(pid, SECOND, NULL);
+    }
+    return WEXITSTATUS(status) == ENOTCONN || WEXITSTATUS(status) == ECONNABORTED;
+}
+
+void mountpoint_abort(dev_t device)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/sys/fs/fuse/connections/%u/abort", minor(device));
+    AUTO_CLOSE int control = open(path, O_WRONLY | O_CLOEXEC);
+    if (control >= 0)
+        (void)!write(control, "1", 1);
 }
 
 int mountpoint_detach(int fd, const char *path, struct error *error)
@@ -39,16 +64,13 @@ int mountpoint_detach(int fd, const char *path, struct error *error)
 /* Returns 0 if nothing is mounted on MOUNTPOINT, or 1 if a dead mount was and is now gone. */
 static int vacate(const struct mountpoint *mountpoint, struct error *error)
 {
-    if (!mount_is_root(mountpoint->fd))
-        return 0;
-
     AUTO(mount_table_free) struct mount_table table = {0};
     int r = mount_table_read(&table);
     if (r < 0)
         return error_errno(error, r, "cannot read the mount table");
 
     const struct mount_entry *entry = mount_table_find(&table, mountpoint->fd);
-    if (!entry || strcmp(entry->type, "autofs") == 0)
+    if (!entry || strcmp(entry->path, mountpoint->path) != 0 || strcmp(entry->type, "autofs") == 0)
         return 0;
     if (!mount_is_wsfs(entry))
         return error_set(error, EBUSY,

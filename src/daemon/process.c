@@ -103,6 +103,18 @@ int process_read_text(const char *path, char **text)
     return *text ? 0 : -ENOMEM;
 }
 
+int process_fd_info(int fd, const char *key)
+{
+    char path[40];
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    AUTO_FREE char *text = NULL;
+    int r = process_read_text(path, &text);
+    if (r < 0)
+        return r;
+    const char *found = strstr(text, key);
+    return found ? (int)strtol(found + strlen(key), NULL, 10) : -ENODATA;
+}
+
 int process_await(int fd, int64_t deadline)
 {
     int64_t left = deadline - clock_now();

@@ -20,14 +20,14 @@
 static void emit_record(void *context, const json_t *record)
 {
     struct supervisor *self = context;
-    char line[6144];
+    char line[AUDIT_DESCRIPTION_SIZE];
 
     if (self->audit)
         audit_write(self->audit, record);
     if (self->summary)
         audit_write(self->summary, record);
     if (!self->audit && !self->summary)
-        log_line("%s", audit_describe(record, line, sizeof line));
+        log_line("%s", audit_describe(record, line));
 }
 
 static void take_denials(struct supervisor *self)

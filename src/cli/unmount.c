@@ -1,0 +1,87 @@
+/* wsfs unmount: ends every daemon at a mountpoint, and clears what they leave. */
+#include "wsfs/cleanup.h"
+#include "wsfs/cli.h"
+#include "wsfs/escape.h"
+#include "wsfs/mountpoint.h"
+#include "wsfs/roster.h"
+
+/* Also the daemons whose mounts were detached: a container may still be using those. */
+static int stop_daemons(const char *mountpoint, struct error *error)
+{
+    AUTO(roster_free) struct roster roster;
+    int r = roster_load(&roster, mountpoint, error);
+    if (r < 0)
+        return r;
+
+    /* One that does not stop is still there afterwards, and is dealt with then. */
+    for (size_t i = roster.count; i-- > 0;)
+        if (roster.items[i].peer)
+            (void)control_stop(roster.items[i].peer);
+    return 0;
+}
+
+static int force_off(const struct roster *roster, const struct roster_item *item,
+                     struct error *error)
+{
+    const struct mount_entry *mount = item->mount;
+    const char *shown = ESCAPED(mount->path);
+    if (geteuid() != 0 && geteuid() != mount_owner(mount))
+        return error_set(error, EPERM, "cannot unmount \"%s\": it belongs to user %u", shown,
+                         mount_owner(mount));
+
+    AUTO_CLOSE int root = roster_open(roster, item);
+    if (root == -EBUSY)
+        return error_set(error, root,
+                         "cannot unmount \"%s\": another mount covers it\nUnmount that one first.",
+                         shown);
+    if (root < 0)
+        return error_errno(error, root, "cannot unmount \"%s\"", shown);
+
+    mountpoint_abort(mount->device);
+    int r = mountpoint_detach(root, mount->path, error);
+    if (r == 0 && geteuid() == mount_owner(mount) && !mountpoint_is_dead(root))
+        return error_set(error, ETIMEDOUT,
+                         "detached \"%s\", but could not reach its daemon, so running containers "
+                         "keep their access\nEnd the daemon with kill.",
+                         shown);
+    return r;
+}
+
+static int clear_remains(const char *mountpoint, struct error *error)
+{
+    AUTO(roster_free) struct roster roster;
+    int r = roster_load(&roster, mountpoint, error);
+    if (r == -ENOENT)
+        return 0;
+
+    for (size_t i = roster.count; r == 0 && i-- > 0;) {
+        if (!roster.items[i].mount)
+            return error_set(error, ETIMEDOUT,
+                             "a daemon of \"%s\" does not stop\n\"wsfs status\" shows its pid.",
+                             ESCAPED(mountpoint));
+        r = force_off(&roster, &roster.items[i], error);
+    }
+    return r;
+}
+
+int command_unmount(int argc, char **argv)
+{
+    static const struct cli_command command = {
+        .name = "wsfs unmount",
+        .usage = "MOUNTPOINT",
+        .summary = "Detaches the mount and stops its daemon. Running containers lose their access.",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+
+    AUTO(cli_arguments_free) struct cli_arguments arguments;
+    int status = cli_parse(&command, argc, argv, &arguments);
+    if (status != CLI_PROCEED)
+        return status;
+
+    struct error error;
+    const char *mountpoint = arguments.operands.items[0];
+    if (stop_daemons(mountpoint, &error) < 0 || clear_remains(mountpoint, &error) < 0)
+        return cli_fail(&error);
+    return EXIT_SUCCESS;
+}
