@@ -36,6 +36,7 @@ enum passthrough_state {
 };
 
 #define REPORT_OPCODES 64
+#define REPORT_THREADS 64
 
 /* Lives in memory that both processes map. The states are final once the mount has answered. */
 struct fs_report {
@@ -46,9 +47,14 @@ struct fs_report {
     _Atomic uint64_t watched_directories;
     _Atomic uint64_t unwatched_directories; /* no watch could be had: they get one second */
     _Atomic uint64_t watch_overflows;
-    _Atomic uint32_t watch;       /* enum watch_fallback */
-    _Atomic uint32_t passthrough; /* enum passthrough_state */
+    _Atomic uint32_t watch;                /* enum watch_fallback */
+    _Atomic uint32_t passthrough;          /* enum passthrough_state */
+    uint64_t in_flight[REPORT_THREADS][8]; /* the header of each thread's latest request */
 };
 
 /* The lower-case name of a FUSE opcode, or NULL. */
 const char *report_opcode_name(unsigned opcode);
+
+/* Fails the requests that a killed worker had taken, and those that wait on FUSE. A thread of its
+ * that was invalidating a cache cannot die, and end the connection, while one holds a lock. */
+void report_fail_requests(const struct fs_report *report, int fuse);

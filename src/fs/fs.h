@@ -1,0 +1,90 @@
+/* What all parts of the filesystem share. */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "nodes.h"
+#include "wsfs/clock.h"
+#include "wsfs/report.h"
+#include "wsfs/settings.h"
+
+#define HAVE_FUSE_3_17 (FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17))
+
+struct fs {
+    const struct settings *settings;
+    const struct jail *jail;
+    struct rules *rules;
+    struct fs_report *report;
+    int denials;
+
+    int fuse;
+    struct fuse_session *session;
+    uint32_t offered_flags; /* by the kernel; nonzero only during the handshake */
+    bool passthrough;
+    bool is_local;        /* the source's filesystem changes only through this kernel */
+    bool stable_listings; /* and a position in its listings holds from one open to the next */
+
+    bool privileged; /* runs as root, and may create files under other ids */
+    gid_t own_group;
+    uid_t owner; /* of the workspace */
+    gid_t owner_group;
+
+    struct nodes nodes;
+    /* Held while a rename through the mount changes the host and the table. Taken before any other
+     * lock. Requests take it only once they have met a contradiction. */
+    pthread_mutex_t rename_lock;
+
+    struct climbs *climbs;
+    struct retries *retries;
+    struct handles *handles;
+    struct waits *waits;
+    struct keeper *keeper;
+    struct watch *watch;   /* NULL unless the host is watched */
+    struct replay *replay; /* NULL unless events are forwarded */
+
+    /* Kept by the serving loop. */
+    _Atomic unsigned active_threads;
+    _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
+};
+
+struct request {
+    struct fs *fs;
+    const char *operation;
+    struct fuse_ctx caller;
+    bool by_path; /* the caller named a path, so the kernel walks it afresh after one ESTALE */
+    bool retried; /* and this is known to be that second walk */
+};
+
+/* A name in a directory. */
+struct place {
+    struct node *dir;
+    const char *name;
+};
+
+/* Attributes as the kernel gets them. */
+struct attributes {
+    struct stat st;
+    int64_t lifetime;
+};
+
+/* The answer to a lookup. It carries one of the kernel's references to the node. */
+struct entry {
+    struct node *node; /* NULL where the name is absent */
+    struct attributes attributes;
+    int64_t lifetime;
+};
+
+/* Drops the reference that a node variable holds when it goes out of scope. */
+struct held_node {
+    struct nodes *nodes;
+    struct node *node;
+};
+
+static inline void release_node(struct held_node *held)
+{
+    if (held->node)
+        node_unref(held->nodes, held->node);
+}
+
+#define AUTO_NODE(name, fs, value)                                                                 \
+    __attribute__((cleanup(release_node))) struct held_node name = {&(fs)->nodes, (value)}

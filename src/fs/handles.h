@@ -1,0 +1,57 @@
+/* The files that are open through the mount. */
+#pragma once
+
+#include "fs.h"
+
+/* One open of a file or directory. */
+struct handle {
+    struct handle *next;
+    struct opens *opens;
+    struct node *node;
+    int fd;
+    bool writable;
+    bool uncached;           /* its writes go past the kernel's page cache */
+    struct listing *listing; /* of a directory */
+};
+
+/* What all opens of one node share. It exists while there is one, or while someone has taken it. */
+struct opens {
+    struct opens *next;
+    struct opens **back;
+    struct fs *fs;
+    struct node *node;
+    unsigned users;
+
+    pthread_mutex_t lock; /* for the rest */
+    struct handle *handles;
+    struct lock_set *lock_sets;
+    _Atomic int backing_id; /* of the host file that the kernel passes through to, or 0 */
+};
+
+int handles_create(struct fs *fs);
+/* Closes whatever the kernel never released. */
+void handles_destroy(struct fs *fs);
+
+/* Counts a descriptor that a user of the mount makes the daemon keep. ENFILE at the limit, which
+ * leaves enough for serving requests. */
+int handles_reserve(struct fs *fs);
+void handles_unreserve(struct fs *fs);
+
+/* Returns NODE's opens, locked; or NULL without memory. */
+struct opens *opens_take(struct fs *fs, struct node *node);
+void opens_release(struct opens **opens);
+
+/* Adds a handle that takes over *FD and one reservation. Returns NULL without memory. */
+struct handle *handle_add(struct opens *opens, int *fd, bool writable);
+
+/* Closes the handle, and drops the locks that were taken through it. */
+void handle_close(struct handle *handle);
+
+/* Returns a new descriptor for one of NODE's open files, or -ESTALE. */
+int handles_duplicate(struct fs *fs, const struct node *node);
+
+/* Whether NODE is open for writing with passthrough, so that writes by its users look foreign. */
+bool handles_pass_writes(struct fs *fs, const struct node *node);
+
+/* Returns the nodes of all open regular files, as nodes_snapshot() does. */
+struct node **handles_snapshot(struct fs *fs, size_t *count);

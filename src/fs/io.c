@@ -1,0 +1,79 @@
+#include "io.h"
+
+#include <sys/uio.h>
+
+#include "keeper.h"
+#include "kernel.h"
+#include "locks.h"
+#include "wsfs/cleanup.h"
+
+/* The answer has 32 bits for the count. */
+#define MAX_COPY ((size_t)1 << 30)
+
+/* A reader must not find the old pages once the write has returned. Dropping them waits for reads
+ * in flight, so it is left to the keeper when too few threads remain to serve those. */
+static void drop_written_pages(struct fs *fs, struct node *node, off_t offset, off_t length)
+{
+    if (fs->active_threads < REPORT_THREADS / 2)
+        kernel_drop_pages(fs, node, offset, length);
+    else
+        keeper_drop_pages(fs, node);
+}
+
+static bool has_size(int fd, off_t size)
+{
+    struct stat st;
+    return fstat(fd, &st) == 0 && st.st_size == size;
+}
+
+ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, size_t size,
+                 off_t offset, bool append)
+{
+    struct node *node = handle->node;
+    /* The offset of an append is the size that the kernel has cached, and the host may have
+     * appended since. */
+    struct iovec content = {(void *)data, size};
+    ssize_t written = pwritev2(handle->fd, &content, 1, offset, append ? RWF_APPEND : 0);
+    if (written < 0)
+        return negative_errno();
+
+    node_set(node, NODE_TOUCHED);
+    if (handle->uncached && node_has(node, NODE_PAGES)) {
+        drop_written_pages(fs, node, offset, append ? 0 : written);
+    } else if (!handle->uncached && append && !has_size(handle->fd, offset + written)) {
+        /* The kernel has cached the data at the wrong place, and holds that page locked. */
+        keeper_drop_pages(fs, node);
+    }
+    return written;
+}
+
+ssize_t fs_copy_range(const struct handle *from, off_t from_offset, const struct handle *to,
+                      off_t to_offset, size_t size)
+{
+    ssize_t copied = copy_file_range(from->fd, &from_offset, to->fd, &to_offset,
+                                     size < MAX_COPY ? size : MAX_COPY, 0);
+    node_set(to->node, NODE_TOUCHED);
+    return copied < 0 ? negative_errno() : copied;
+}
+
+int fs_fallocate(const struct handle *handle, int mode, off_t offset, off_t length)
+{
+    int r = or_errno(fallocate(handle->fd, mode, offset, length));
+    node_set(handle->node, NODE_TOUCHED);
+    return r;
+}
+
+int fs_fsync(int fd, bool data_only)
+{
+    return or_errno(data_only ? fdatasync(fd) : fsync(fd));
+}
+
+int fs_flush(struct fs *fs, const struct handle *handle, uint64_t owner)
+{
+    locks_drop_owner(handle, owner);
+    if (fs->is_local || !handle->writable)
+        return 0;
+    /* A network filesystem sends its writes, and reports their errors, at close. */
+    int copy = or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
+    return copy < 0 ? copy : or_errno(close(copy));
+}

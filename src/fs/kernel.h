@@ -1,0 +1,19 @@
+/* Tells the kernel to drop, or fill, what it caches.
+ *
+ * Entry and page calls wait for locks that requests in flight hold. Make them only with no lock of
+ * the daemon's held, unless no such request can exist. */
+#pragma once
+
+#include "fs.h"
+
+/* The next use of the name asks again. Unlike an invalidation, this detaches no mount below it. */
+void kernel_expire_entry(struct fs *fs, struct place place);
+
+/* Never waits. */
+void kernel_drop_attributes(struct fs *fs, const struct node *node);
+
+/* Drops the attributes too. A LENGTH of 0 reaches the end. A directory's pages are its listing. */
+void kernel_drop_pages(struct fs *fs, const struct node *node, off_t offset, off_t length);
+
+/* Fills the page cache, and raises the cached size to the end of the data. */
+int kernel_store(struct fs *fs, const struct node *node, off_t offset, void *data, size_t size);

@@ -1,0 +1,177 @@
+#include "locate.h"
+
+#include "entries.h"
+#include "handles.h"
+#include "retries.h"
+#include "search.h"
+#include "wsfs/mutex.h"
+
+/* How long the kernel may still reach a directory by the name that it had before a search. */
+#define OLD_NAME_TIME SECOND
+/* How many moved directories one path may have on it. */
+#define MAX_SEARCHES 4
+
+/* The errors that say: something else is at this path now. */
+static bool means_replaced(int error)
+{
+    return error == -ENOENT || error == -ENOTDIR || error == -ELOOP || error == -EXDEV ||
+           error == -EISDIR || error == -ENXIO;
+}
+
+/* Returns FD, which it takes over, if that holds NODE. */
+static int verify(const struct node *node, int fd, struct jail_stat *stat)
+{
+    AUTO_CLOSE int owned = fd;
+    if (fd < 0)
+        return fd;
+    struct jail_stat found;
+    int r = jail_stat(fd, &found);
+    if (r < 0)
+        return r;
+    entry_apply_seal(node->state, &found);
+    if (!node_is(node, &found))
+        return -ESTALE;
+    if (stat)
+        *stat = found;
+    return take_fd(&owned);
+}
+
+static int open_path(struct fs *fs, const struct node *node, const char *path, int flags,
+                     struct jail_stat *stat)
+{
+    int fd = jail_open(fs->jail, path, flags);
+    bool is_leased = fd == -EWOULDBLOCK;
+    if (is_leased)
+        fd = jail_open(fs->jail, path, O_PATH);
+    AUTO_CLOSE int found = verify(node, means_replaced(fd) ? -ESTALE : fd, stat);
+    /* Known now to be no FIFO, the file can be waited for until its lease is broken. */
+    return found >= 0 && is_leased ? jail_reopen(found, flags) : take_fd(&found);
+}
+
+/* With a REQUEST, a path through a directory that a search has just found is refused once. */
+static int open_by_names(struct fs *fs, struct request *request, const struct node *node, int flags,
+                         struct jail_stat *stat)
+{
+    int fd = -ESTALE;
+    for (unsigned which = 0; fd == -ESTALE; which++) {
+        AUTO(node_path_free) struct node_path path;
+        int r = node_path(&fs->nodes, node, which, &path);
+        if (r < 0)
+            return r == -ENOENT ? -ESTALE : r;
+
+        if (request && request->by_path && !request->retried && path.found &&
+            clock_now() - path.found_at < OLD_NAME_TIME) {
+            request->retried = retry_follows(request, path.found);
+            if (!request->retried) {
+                (void)retry_begin(request, path.found);
+                return -ERESTART;
+            }
+        }
+        fd = open_path(fs, node, path.text, flags, stat);
+    }
+    return fd;
+}
+
+int node_open_known(struct fs *fs, const struct node *node, int flags, struct jail_stat *stat)
+{
+    return open_by_names(fs, NULL, node, flags, stat);
+}
+
+/* The highest directory at or above NODE to which its name no longer leads, referenced; or NULL. */
+static struct node *find_break(struct fs *fs, struct node *node)
+{
+    struct node *broken = node_is_dir(node) ? node_ref(&fs->nodes, node) : NULL;
+    for (;;) {
+        AUTO_NODE(parent, fs, node_parent(&fs->nodes, broken ? broken : node));
+        if (!parent.node)
+            return broken;
+        AUTO_CLOSE int fd = node_open_known(fs, parent.node, O_PATH, NULL);
+        if (fd != -ESTALE)
+            return broken;
+        node_unref(&fs->nodes, broken);
+        broken = take_pointer(&parent.node);
+    }
+}
+
+/* An open file follows its inode, but one that still has a name somewhere gives no more access than
+ * it was opened with: the host may have moved it out, or under a rule. */
+static int open_by_handle(const struct request *request, struct node *node, int flags,
+                          struct jail_stat *stat)
+{
+    struct jail_stat found;
+    AUTO_CLOSE int fd = verify(node, handles_duplicate(request->fs, node), &found);
+    if (fd < 0)
+        return fd;
+    bool only_reads =
+        (flags & (O_ACCMODE | O_PATH)) == O_RDONLY && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY;
+    if (request->by_path && found.st.st_nlink > 0 && !only_reads)
+        return -ESTALE;
+    if (stat)
+        *stat = found;
+    return (flags & O_PATH) ? take_fd(&fd) : jail_reopen(fd, flags);
+}
+
+static int open_without_name(const struct request *request, struct node *node, int flags,
+                             struct jail_stat *stat)
+{
+    int fd = verify(node, retry_open(request, node, flags), stat);
+    /* A caller that came by a cached name must first be sent to look at that name again. */
+    if (fd == -ESTALE && (!request->by_path || retry_follows(request, node)))
+        fd = open_by_handle(request, node, flags, stat);
+    return fd;
+}
+
+static int open_after_search(struct request *request, struct node *node, int flags,
+                             struct jail_stat *stat)
+{
+    struct fs *fs = request->fs;
+    for (int i = 0; i < MAX_SEARCHES; i++) {
+        AUTO_NODE(broken, fs, find_break(fs, node));
+        if (!broken.node)
+            break;
+        /* Only a walk that starts in the moved directory meets it a second time. Any other must
+         * not follow it, since the host may have put a new directory under the old name. */
+        if (request->by_path && !request->retried && !retry_follows(request, broken.node))
+            return retry_begin(request, broken.node);
+        request->retried = true;
+
+        if (!search_for(fs, broken.node) &&
+            (broken.node == node || !node_is_dir(node) || !search_for(fs, node)))
+            return node_is_dir(node) ? -ENOENT : retry_begin(request, broken.node);
+        int fd = node_open_known(fs, node, flags, stat);
+        if (fd != -ESTALE)
+            return fd;
+    }
+    return retry_begin(request, node);
+}
+
+int node_open(struct request *request, struct node *node, int flags, struct jail_stat *stat)
+{
+    struct fs *fs = request->fs;
+    int fd = open_by_names(fs, request, node, flags, stat);
+    if (fd == -ERESTART)
+        return -ESTALE;
+    if (fd == -ESTALE) {
+        /* A rename through the mount may have reached the host and not yet the table. */
+        LOCKED(&fs->rename_lock);
+        fd = verify(node, node_open_known(fs, node, O_PATH, NULL), stat);
+        if (fd >= 0 && !(flags & O_PATH)) {
+            AUTO_CLOSE int found = fd;
+            fd = jail_reopen(found, flags | O_NONBLOCK);
+        }
+    }
+
+    /* A directory above an open file may have been closed to the daemon since. */
+    bool is_barred = fd == -EACCES && !request->by_path;
+    if ((fd == -ESTALE || is_barred) && !node_is_dir(node)) {
+        int other = open_without_name(request, node, flags, stat);
+        if (other != -ESTALE)
+            return other;
+    }
+    return fd == -ESTALE ? open_after_search(request, node, flags, stat) : fd;
+}
+
+int node_open_dir(struct request *request, struct node *node)
+{
+    return node_open(request, node, O_PATH | O_DIRECTORY, NULL);
+}

@@ -1,0 +1,118 @@
+#include "pages.h"
+
+#include "kernel.h"
+#include "watch.h"
+#include "wsfs/cleanup.h"
+
+#define SEND_AHEAD_BYTES (128 * 1024)
+#define UNSETTLED 1
+
+/* Whether a further change is sure to move the file's times. */
+static bool is_settled(const struct stat *st)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    int64_t grain = st->st_ctim.tv_nsec == 0 ? 2 * SECOND : 20 * MILLISECOND;
+    return nanoseconds(st->st_ctim) < nanoseconds(now) - grain;
+}
+
+/* Stands for one version of the file, with the lowest bit set where it may stand for several. */
+static uint64_t stamp_of(const struct stat *st)
+{
+    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim), nanoseconds(st->st_ctim)};
+    return hash_bytes(0, parts, sizeof parts) << 1 | (is_settled(st) ? 0 : UNSETTLED);
+}
+
+void pages_check_size(struct opens *opens, const struct stat *st)
+{
+    struct fs *fs = opens->fs;
+    struct stat told = node_saved_stat(&fs->nodes, opens->node);
+    /* While a file is changing, two answers may have reached the kernel in the wrong order. */
+    if (told.st_size == st->st_size && nanoseconds(told.st_ctim) == nanoseconds(st->st_ctim) &&
+        nanoseconds(told.st_mtim) == nanoseconds(st->st_mtim) && is_settled(st))
+        return;
+
+    /* sendfile() and mmap() go by the cached size without asking again, and storing nothing at the
+     * end raises it. Another reader could then be served the zeros past the old end. */
+    if (!opens->handles && st->st_size > 0)
+        (void)kernel_store(fs, opens->node, st->st_size, NULL, 0);
+    kernel_drop_attributes(fs, opens->node);
+}
+
+static bool are_current(struct fs *fs, struct node *node, uint64_t stamp)
+{
+    uint64_t before = node->pages_stamp;
+    if (!node_has(node, NODE_CURRENT))
+        return false;
+    if (before == stamp && !(stamp & UNSETTLED))
+        return true;
+    /* The times cannot tell, but the host's events can, and any that matter are queued by now. */
+    if (node_has(node, NODE_TOUCHED) || (before | UNSETTLED) == (stamp | UNSETTLED))
+        return watch_drain(fs) >= 0 && node_has(node, NODE_CURRENT);
+    return false;
+}
+
+static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t size)
+{
+    AUTO_FREE char *content = malloc(size);
+    if (content && pread(fd, content, size, 0) == (ssize_t)size)
+        (void)kernel_store(fs, node, 0, content, size);
+}
+
+bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
+{
+    struct fs *fs = opens->fs;
+    struct node *node = opens->node;
+    bool had_pages = node_has(node, NODE_PAGES);
+    if (fd >= 0)
+        node_set(node, NODE_PAGES);
+
+    uint64_t stamp = stamp_of(st);
+    bool covered = fs->watch && st->st_nlink == 1 && node_is_covered(&fs->nodes, node);
+    bool current = covered && had_pages && are_current(fs, node, stamp);
+    node_clear(node, NODE_TOUCHED | (current ? 0 : NODE_CURRENT));
+    node->pages_stamp = stamp;
+    if (current)
+        return true;
+    /* With the file open elsewhere, a request in flight may hold a page. The kernel then drops them
+     * after the answer, too late to call them current for the next open. */
+    if (!covered || opens->handles)
+        return false;
+
+    node_set(node, NODE_CURRENT);
+    if (had_pages)
+        kernel_drop_pages(fs, node, 0, 0);
+    if (fd >= 0 && st->st_size > 0 && st->st_size <= SEND_AHEAD_BYTES)
+        send_ahead(fs, node, fd, (size_t)st->st_size);
+    return true;
+}
+
+static bool sweep_one(struct fs *fs, struct node *node)
+{
+    if (node_is_covered(&fs->nodes, node))
+        return false;
+    AUTO_CLOSE int fd = handles_duplicate(fs, node);
+    struct jail_stat stat;
+    /* Nothing on the host can name a removed file. */
+    if (fd < 0 || jail_stat(fd, &stat) < 0 || stat.st.st_nlink == 0)
+        return false;
+
+    uint64_t stamp = stamp_of(&stat.st);
+    if (atomic_exchange(&node->pages_stamp, stamp) != stamp) {
+        node_clear(node, NODE_CURRENT);
+        kernel_drop_pages(fs, node, 0, 0);
+    }
+    return true;
+}
+
+bool pages_sweep(struct fs *fs)
+{
+    size_t count = 0;
+    AUTO_FREE struct node **open = handles_snapshot(fs, &count);
+    bool any = !open;
+    for (size_t i = 0; i < count; i++) {
+        any |= sweep_one(fs, open[i]);
+        node_unref(&fs->nodes, open[i]);
+    }
+    return any;
+}

@@ -1,0 +1,155 @@
+#include "retries.h"
+
+#include "keeper.h"
+#include "wsfs/mutex.h"
+
+#define SLOTS 64
+#define HOLD_TIME SECOND
+
+struct retry {
+    pid_t thread;
+    int64_t began;            /* 0 in a free slot */
+    const struct node *cause; /* to compare, not to use */
+    bool open_pending;
+    struct node *held;
+    int fd;
+};
+
+struct retries {
+    pthread_mutex_t lock;
+    _Atomic unsigned used; /* spares the lock while nobody retries */
+    struct retry slots[SLOTS];
+};
+
+int retries_create(struct fs *fs)
+{
+    fs->retries = calloc(1, sizeof *fs->retries);
+    return fs->retries ? -pthread_mutex_init(&fs->retries->lock, NULL) : -ENOMEM;
+}
+
+static void let_go(struct fs *fs, struct retry *retry)
+{
+    if (!retry->held)
+        return;
+    close_fd(&retry->fd);
+    node_unref(&fs->nodes, take_pointer(&retry->held));
+}
+
+void retries_destroy(struct fs *fs)
+{
+    for (size_t i = 0; fs->retries && i < SLOTS; i++)
+        let_go(fs, &fs->retries->slots[i]);
+    free(fs->retries);
+}
+
+static struct retry *find(const struct request *request)
+{
+    for (size_t i = 0; i < SLOTS; i++) {
+        struct retry *retry = &request->fs->retries->slots[i];
+        if (retry->began != 0 && retry->thread == request->caller.pid)
+            return retry;
+    }
+    return NULL;
+}
+
+static struct retry *oldest(struct retries *retries)
+{
+    struct retry *found = &retries->slots[0];
+    for (size_t i = 1; i < SLOTS; i++)
+        if (retries->slots[i].began < found->began)
+            found = &retries->slots[i];
+    return found;
+}
+
+int retry_begin(const struct request *request, const struct node *cause)
+{
+    struct retries *retries = request->fs->retries;
+    LOCKED(&retries->lock);
+    struct retry *retry = find(request);
+    if (!retry)
+        retry = oldest(retries);
+    if (retry->began == 0 && retries->used++ == 0)
+        keeper_wake(request->fs);
+
+    let_go(request->fs, retry);
+    *retry = (struct retry){
+        .thread = request->caller.pid,
+        .began = clock_now(),
+        .cause = cause,
+        .open_pending = true,
+    };
+    return -ESTALE;
+}
+
+bool retry_follows(const struct request *request, const struct node *cause)
+{
+    LOCKED(&request->fs->retries->lock);
+    const struct retry *retry = find(request);
+    return retry && retry->cause == cause;
+}
+
+void retry_hold(const struct request *request, struct node *node, int *fd)
+{
+    struct fs *fs = request->fs;
+    if (fs->retries->used == 0)
+        return;
+    LOCKED(&fs->retries->lock);
+    struct retry *retry = find(request);
+    if (!retry || !retry->open_pending)
+        return;
+    let_go(fs, retry);
+    retry->held = node_ref(&fs->nodes, node);
+    retry->fd = take_fd(fd);
+}
+
+int retry_open(const struct request *request, const struct node *node, int flags)
+{
+    AUTO_CLOSE int fd = -ESTALE;
+    {
+        LOCKED(&request->fs->retries->lock);
+        const struct retry *retry = find(request);
+        if (retry && retry->held == node)
+            fd = or_errno(fcntl(retry->fd, F_DUPFD_CLOEXEC, 0));
+    }
+    return fd < 0 || (flags & O_PATH) ? take_fd(&fd) : jail_reopen(fd, flags);
+}
+
+bool retry_holds(struct fs *fs, const struct node *node)
+{
+    if (fs->retries->used == 0)
+        return false;
+    LOCKED(&fs->retries->lock);
+    for (size_t i = 0; i < SLOTS; i++)
+        if (fs->retries->slots[i].held == node)
+            return true;
+    return false;
+}
+
+void retry_end(const struct request *request)
+{
+    if (request->fs->retries->used == 0)
+        return;
+    LOCKED(&request->fs->retries->lock);
+    struct retry *retry = find(request);
+    if (retry) {
+        let_go(request->fs, retry);
+        retry->open_pending = false;
+    }
+}
+
+bool retries_expire(struct fs *fs)
+{
+    if (fs->retries->used == 0)
+        return false;
+    LOCKED(&fs->retries->lock);
+    int64_t overdue = clock_now() - HOLD_TIME;
+    for (size_t i = 0; i < SLOTS; i++) {
+        struct retry *retry = &fs->retries->slots[i];
+        if (retry->began != 0 && retry->began < overdue) {
+            let_go(fs, retry);
+            retry->began = 0;
+            fs->retries->used--;
+        }
+    }
+    return fs->retries->used > 0;
+}
