@@ -12,6 +12,10 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"check", command_check, "validate a source and its policy, and explain verdicts"},
+    {"status", command_status, "list the mounts, and what each enforces and has denied"},
+    {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers"},
+    {"doctor", command_doctor, "check what this host lacks, and print the fix"},
+    {NULL, command_mount, NULL},
 };
 
 static void list_commands(void)
