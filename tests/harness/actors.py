@@ -10,11 +10,17 @@ import subprocess
 import sys
 import traceback
 
+import pytest
+
 PR_SET_DUMPABLE = 4
 
 
 class ChildTraceback(Exception):
     """Where an exception was raised in a forked child."""
+
+
+class ChildSkipped(Exception):
+    """Stands in for pytest's own exception, which cannot be pickled."""
 
 
 class Task:
@@ -38,6 +44,8 @@ class Task:
     def _outcome(function):
         try:
             return pickle.dumps((function(), None))
+        except pytest.skip.Exception as skip:
+            return pickle.dumps((ChildSkipped(skip.msg), None))
         except BaseException as error:
             trace = traceback.format_exc()
             try:
@@ -52,6 +60,8 @@ class Task:
         _, status = os.waitpid(self.pid, 0)
         assert outcome, f"the child ended with status {os.waitstatus_to_exitcode(status)}"
         value, trace = pickle.loads(outcome)
+        if isinstance(value, ChildSkipped):
+            pytest.skip(str(value))
         if trace:
             raise value from ChildTraceback(trace)
         return value

@@ -12,6 +12,6 @@ pytestmark = pytest.mark.valgrind
 UNITS = json.loads((BUILD / "meson-info/intro-tests.json").read_text())
 
 
-@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit["name"])
+@pytest.mark.parametrize("unit", UNITS, ids=[unit["name"] for unit in UNITS])
 def test_unit(unit):
     ROOT.run(*WRAPPER, *unit["cmd"], env=unit["env"], cwd=unit["workdir"] or BUILD)
