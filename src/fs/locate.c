@@ -121,26 +121,38 @@ static int open_without_name(const struct request *request, struct node *node, i
     return fd;
 }
 
+/* Has the table follow BROKEN, which is NODE or above it. Returns 0, or what to answer. */
+static int mend(struct request *request, struct node *node, struct node *broken)
+{
+    /* Only a walk that starts in the moved directory meets it a second time. Any other must not
+     * follow it, since the host may have put a new directory under the old name. */
+    if (request->by_path && !request->retried && !retry_follows(request, broken))
+        return retry_begin(request, broken);
+    request->retried = true;
+
+    if (search_for(request->fs, broken))
+        return 0;
+    if (!node_is_dir(node))
+        return retry_begin(request, broken);
+    /* It may have been moved out of a directory that was then removed. */
+    return broken != node && search_for(request->fs, node) ? 0 : -ENOENT;
+}
+
 static int open_after_search(struct request *request, struct node *node, int flags,
                              struct jail_stat *stat)
 {
     struct fs *fs = request->fs;
     for (int i = 0; i < MAX_SEARCHES; i++) {
+        /* With no break to be found, the watcher may have just mended it. */
         AUTO_NODE(broken, fs, find_break(fs, node));
-        if (!broken.node)
-            break;
-        /* Only a walk that starts in the moved directory meets it a second time. Any other must
-         * not follow it, since the host may have put a new directory under the old name. */
-        if (request->by_path && !request->retried && !retry_follows(request, broken.node))
-            return retry_begin(request, broken.node);
-        request->retried = true;
-
-        if (!search_for(fs, broken.node) &&
-            (broken.node == node || !node_is_dir(node) || !search_for(fs, node)))
-            return node_is_dir(node) ? -ENOENT : retry_begin(request, broken.node);
+        int r = broken.node ? mend(request, node, broken.node) : 0;
+        if (r < 0)
+            return r;
         int fd = node_open_known(fs, node, flags, stat);
         if (fd != -ESTALE)
             return fd;
+        if (!broken.node && !node_is_dir(node))
+            break;
     }
     return retry_begin(request, node);
 }
