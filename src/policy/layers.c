@@ -9,6 +9,7 @@
 #include "wsfs/settings.h"
 
 #define SYSTEM_POLICY "/etc/wsfs/policy.yaml"
+#define USER_POLICY "wsfs/policy.yaml"
 #define ROOTS_VARIABLE "WSFS_ALLOWED_ROOTS"
 
 /* Reads one byte more than a policy may hold, so that the parser sees the excess. */
@@ -54,17 +55,19 @@ static int load_file(struct settings *settings, const char *path, const char *na
 
 static int load_user_file(struct settings *settings, struct error *error)
 {
-    const char *directory = getenv("XDG_CONFIG_HOME");
-    AUTO_FREE char *fallback = NULL;
-    if (!directory || directory[0] != '/') {
-        int r = settings_expand_home("~/.config", &fallback, error);
-        if (r < 0)
-            return r == -ENOENT ? 0 : r;
-        directory = fallback;
-    }
+    AUTO_FREE char *usual = NULL;
+    int r = settings_expand_home("~/.config/" USER_POLICY, &usual, error);
+    if (r < 0 && r != -ENOENT)
+        return r;
 
+    const char *directory = getenv("XDG_CONFIG_HOME");
+    if (!directory || directory[0] != '/')
+        return usual ? load_file(settings, usual, usual, true, error) : 0;
+
+    /* A later mount without the variable would read the usual place, so that is a location too. */
     AUTO_FREE char *path = NULL;
-    if (asprintf(&path, "%s/wsfs/policy.yaml", directory) < 0)
+    if ((usual && strlist_add(&settings->policy_files, usual) < 0) ||
+        asprintf(&path, "%s/" USER_POLICY, directory) < 0)
         return error_errno(error, ENOMEM, "cannot read the user's policy");
     return load_file(settings, path, path, true, error);
 }

@@ -42,7 +42,11 @@ static int report(struct repository *repository, const char *path, int failure)
         return failure < 0 ? failure : 0;
 
     const char *cause = strerror(-failure);
-    if (failure == -EBADMSG)
+    if (failure == -EINVAL || failure == -EISDIR)
+        cause = "it is not a regular file";
+    else if (failure == -E2BIG)
+        cause = "it names too many files";
+    else if (failure == -EBADMSG)
         cause = "it is damaged";
     else if (failure == -EPROTONOSUPPORT)
         cause = "its format is unknown";

@@ -1,5 +1,9 @@
 # One line per unit: 'NAME' builds test_NAME.c.
 units = [
+  'arguments',
+  'git',
+  'rules',
+  'settings',
 ]
 
 foreach unit : units

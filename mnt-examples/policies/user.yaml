@@ -1,0 +1,9 @@
+# For ~/.config/wsfs/policy.yaml, which applies to each of your mounts. No other policy file or
+# flag can widen its allowlist or undo its rules.
+version: 1
+allowed_roots:
+  - ~/src
+  - ~/work
+presets: [secrets]
+link_targets: [/usr/bin] # a virtualenv links to its interpreter
+audit: ~/.wsfs-audit.jsonl

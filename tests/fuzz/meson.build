@@ -1,0 +1,19 @@
+# One line per target: 'NAME' builds NAME.c, whose seeds are in corpus/NAME.
+targets = [
+  'git_config',
+  'git_index',
+  'link',
+  'options',
+  'pattern',
+  'policy',
+]
+
+# Without libFuzzer, replay.c makes each target an ordinary test.
+foreach name : targets
+  if get_option('libfuzzer')
+    executable('fuzz_' + name, name + '.c', dependencies: core_dep, link_args: '-fsanitize=fuzzer')
+  else
+    program = executable('fuzz_' + name, name + '.c', 'replay.c', dependencies: core_dep)
+    test('fuzz_' + name, program, args: meson.current_source_dir() / 'corpus' / name)
+  endif
+endforeach
