@@ -206,6 +206,7 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
     if (!guard_permits(place.dir->state, ACTION_LIST))
         return 0;
 
+    request->sought = place.name;
     AUTO_CLOSE int dir = node_open_dir(request, place.dir);
     if (dir < 0)
         return dir;

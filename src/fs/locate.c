@@ -121,12 +121,31 @@ static int open_without_name(const struct request *request, struct node *node, i
     return fd;
 }
 
+/* Whether the directory that has taken DIR's path has NAME in it. */
+static bool successor_has(struct fs *fs, const struct node *dir, const char *name)
+{
+    AUTO(node_path_free) struct node_path path;
+    if (node_path(&fs->nodes, dir, 0, &path) < 0)
+        return false;
+    AUTO_CLOSE int successor = jail_open(fs->jail, path.text, O_PATH | O_DIRECTORY);
+    struct jail_stat stat;
+    return successor >= 0 && jail_stat_child(fs->jail, successor, name, &stat) == 0;
+}
+
+/* The kernel does not retry the last lookup of mkdir() and its like. So a lookup is sent round
+ * again only if that is needed to find the name, and otherwise the operation after it is. */
+static bool should_walk_again(const struct request *request, const struct node *node)
+{
+    return request->by_path ||
+           (request->sought && successor_has(request->fs, node, request->sought));
+}
+
 /* Has the table follow BROKEN, which is NODE or above it. Returns 0, or what to answer. */
 static int mend(struct request *request, struct node *node, struct node *broken)
 {
     /* Only a walk that starts in the moved directory meets it a second time. Any other must not
      * follow it, since the host may have put a new directory under the old name. */
-    if (request->by_path && !request->retried && !retry_follows(request, broken))
+    if (!request->retried && should_walk_again(request, node) && !retry_follows(request, broken))
         return retry_begin(request, broken);
     request->retried = true;
 

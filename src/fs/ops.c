@@ -98,7 +98,7 @@ static void reply_bytes(fuse_req_t req, ssize_t length, const char *bytes, size_
 
 static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
-    struct request request = path_request_of(req, "lookup");
+    struct request request = request_of(req, "lookup");
     struct entry entry;
     reply_entry(req, fs_lookup(&request, place_at(req, dir, name), &entry), &entry, NULL);
 }
