@@ -193,6 +193,9 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 *link_target=/usr*. Put a value that has a comma in double quotes. An unknown
 option is an error, since it may be a mistyped rule.
 
+*mount*(8) follows symlinks in a source before wsfs sees it. To have them
+refused, use the type *fuse* and write the source as *wsfs#*_SOURCE_.
+
 *ro*
 	The same as *--read-only*.
 

@@ -8,7 +8,7 @@ local -a commands specs match mbegin mend
 for line in ${(f)"$(_call_program commands $program --help)"}; do
   [[ $line =~ '^  wsfs ([a-z]+) +(.*)' ]] && commands+=("$match[1]:$match[2]")
 done
-if (( CURRENT > 2 && ${${commands%%:*}[(Ie)$words[2]]} )); then
+if (( CURRENT > 2 && ${commands[(I)${(b)words[2]}:*]} )); then
   command=$words[2]
   shift words
   (( CURRENT-- ))

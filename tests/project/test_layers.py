@@ -1,5 +1,6 @@
 """The structure that lets someone audit the jail by reading src/jail alone."""
 
+import functools
 import json
 import re
 from pathlib import Path
@@ -25,6 +26,13 @@ PATH_CALLS = set("""
     system truncate umount umount2 unlink unlinkat utime utimensat utimes xstat
 """.split())
 
+# Those that can also be called without a path, and how their arguments then begin.
+PATHLESS_FORMS = {
+    "fanotify_mark": r"[^();]*, NULL\)",
+    "name_to_handle_at": r'\w+, "",',
+    "syscall": r"SYS_(capget|capset|futex|gettid)\b",
+}
+
 
 def objects_of(layer):
     commands = json.loads((BUILD / "compile_commands.json").read_text())
@@ -34,6 +42,7 @@ def objects_of(layer):
     return objects
 
 
+@functools.cache
 def symbols(path, kind):
     listing = ROOT.run("nm", "--extern-only", f"--{kind}-only", "--portability", path).stdout
     return {line.split()[0] for line in listing.splitlines()}
@@ -46,7 +55,10 @@ def path_calls(layer):
 
 def test_the_filesystem_makes_no_call_that_takes_a_path():
     assert path_calls("jail"), "the check does not recognise the calls"
-    assert path_calls("fs") == set()
+    assert {call for call in path_calls("fs") if call[1] not in PATHLESS_FORMS} == set()
+    for source in (CHECKOUT / "src/fs").glob("*.[ch]"):
+        for name, form in PATHLESS_FORMS.items():
+            assert not re.findall(rf"\b{name}\((?!{form}).*", source.read_text()), source.name
 
 
 def test_calls_point_down_the_layers():

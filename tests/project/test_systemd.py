@@ -46,6 +46,11 @@ def fstab_line(machine):
     return Deployment(machine, machine.root, "mnt-app.mount", "/mnt/app")
 
 
+def fstab_line_with_a_subtype(machine):
+    machine.root.sh("echo /srv/app /mnt/app fuse.wsfs preset=agent,protect=/deploy/ >/etc/fstab")
+    return Deployment(machine, machine.root, "mnt-app.mount", "/mnt/app")
+
+
 def system_service(machine):
     machine.install(EXAMPLES / "wsfs@.service", "/etc/systemd/system/wsfs@.service")
     machine.install(EXAMPLES / "app.conf", "/etc/wsfs/mounts/app.conf")
@@ -74,13 +79,17 @@ def workspace(machine):
     print(machine.root.sh("journalctl --no-pager --lines=40"))
 
 
-@pytest.fixture(params=[mount_unit, fstab_line, system_service, user_service])
+SHIPPED = [mount_unit, fstab_line, system_service, user_service]
+
+
+@pytest.fixture(params=SHIPPED)
 def deployment(request, machine):
     deployed = request.param(machine)
     machine.root.run("systemctl", "daemon-reload")
     return deployed
 
 
+@pytest.mark.parametrize("deployment", [*SHIPPED, fstab_line_with_a_subtype], indirect=True)
 def test_it_starts_restarts_and_stops(machine, deployment):
     deployment.systemctl("start")
     deployment.assert_serving()
