@@ -35,6 +35,14 @@ enum passthrough_state {
     PASSTHROUGH_WITH_SETID, /* the kernel would not clear set-id bits on a write */
 };
 
+/* Whether the host's changes raise inotify events on the mount. */
+enum events_state {
+    EVENTS_NOT_ASKED,
+    EVENTS_ACTIVE,
+    EVENTS_NO_WATCHER,
+    EVENTS_NO_HERALD, /* it has ended, or the worker cannot tell its requests from others' */
+};
+
 #define REPORT_OPCODES 64
 #define REPORT_THREADS 64
 
@@ -49,6 +57,7 @@ struct fs_report {
     _Atomic uint64_t watch_overflows;
     _Atomic uint32_t watch;                /* enum watch_fallback */
     _Atomic uint32_t passthrough;          /* enum passthrough_state */
+    _Atomic uint32_t events;               /* enum events_state */
     uint64_t in_flight[REPORT_THREADS][8]; /* the header of each thread's latest request */
 };
 

@@ -40,7 +40,8 @@ struct fs {
     struct waits *waits;
     struct keeper *keeper;
     struct watch *watch;   /* NULL unless the host is watched */
-    struct replay *replay; /* NULL unless events are forwarded */
+    struct replay *replay; /* this and the next are NULL unless events are forwarded */
+    struct charade *charade;
 
     /* Kept by the serving loop. */
     _Atomic unsigned active_threads;

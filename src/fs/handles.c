@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "locks.h"
+#include "pages.h"
 #include "passthrough.h"
 #include "wsfs/mutex.h"
 
@@ -136,6 +137,8 @@ void handle_close(struct handle *handle)
     struct fs *fs = handle->opens->fs;
     {
         AUTO(opens_release) struct opens *opens = opens_take(fs, handle->node);
+        if (handle->writable && opens->backing_id > 0)
+            pages_note_passed(handle->node, handle->fd);
         unlist(handle);
         locks_drop_handle(opens, handle);
         if (!opens->handles)

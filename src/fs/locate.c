@@ -6,8 +6,6 @@
 #include "search.h"
 #include "wsfs/mutex.h"
 
-/* How long the kernel may still reach a directory by the name that it had before a search. */
-#define OLD_NAME_TIME SECOND
 /* How many moved directories one path may have on it. */
 #define MAX_SEARCHES 4
 
@@ -59,8 +57,7 @@ static int open_by_names(struct fs *fs, struct request *request, const struct no
         if (r < 0)
             return r == -ENOENT ? -ESTALE : r;
 
-        if (request && request->by_path && !request->retried && path.found &&
-            clock_now() - path.found_at < OLD_NAME_TIME) {
+        if (request && request->by_path && !request->retried && path.found) {
             request->retried = retry_follows(request, path.found);
             if (!request->retried) {
                 (void)retry_begin(request, path.found);

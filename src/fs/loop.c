@@ -8,7 +8,6 @@
 
 #include "handshake.h"
 #include "ids.h"
-#include "replay.h"
 #include "wsfs/mutex.h"
 
 #define POLL_TIME (50 * MICROSECOND)

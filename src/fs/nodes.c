@@ -8,6 +8,8 @@
 #include "wsfs/mutex.h"
 
 #define ROOT_ID 1
+/* How long the kernel may still reach a directory by the name that it had before a search. */
+#define OLD_NAME_TIME SECOND
 
 static uint64_t hash_identity(uint32_t dev, uint64_t ino)
 {
@@ -357,8 +359,9 @@ static const struct name *nth_name(const struct node *node, unsigned which)
 
 static void note_found(struct node_path *path, struct node *node)
 {
-    if (node_is_dir(node) && node->dir->found_at > path->found_at) {
-        path->found_at = node->dir->found_at;
+    if (!path->found && node_is_dir(node) && node->dir->found_at != 0 &&
+        clock_now() - node->dir->found_at < OLD_NAME_TIME) {
+        node->references++;
         path->found = node;
     }
 }
@@ -366,7 +369,7 @@ static void note_found(struct node_path *path, struct node *node)
 int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path)
 {
     path->text = "";
-    path->found_at = 0;
+    path->nodes = nodes;
     path->found = NULL;
     path->heap = NULL;
     if (node == nodes->root)
@@ -397,7 +400,9 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
 
 void node_path_free(struct node_path *path)
 {
-    free(take_pointer(&path->heap));
+    if (path->found)
+        node_unref(path->nodes, path->found);
+    free(path->heap);
 }
 
 struct node *node_parent(struct nodes *nodes, const struct node *node)

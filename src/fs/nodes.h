@@ -64,6 +64,7 @@ struct node {
     uint64_t lookups; /* the kernel's references */
     struct saved_stat saved;
     _Atomic uint64_t pages_stamp;
+    _Atomic uint32_t passed_stamp;
     uint32_t dev;
     uint32_t references; /* the daemon's own */
     uint16_t type;
@@ -84,8 +85,8 @@ struct nodes {
 /* A path from the root. */
 struct node_path {
     const char *text;
-    int64_t found_at;   /* the latest of the directories on the way */
-    struct node *found; /* which one that was: to compare, not to use */
+    struct nodes *nodes;
+    struct node *found; /* a directory on the way that a search has just found; referenced */
     char *heap;
     char room[PATH_MAX];
 };

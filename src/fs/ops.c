@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "attributes.h"
+#include "charade.h"
 #include "entries.h"
 #include "handshake.h"
 #include "io.h"
@@ -14,6 +15,29 @@
 #include "waits.h"
 #include "wsfs/cleanup.h"
 #include "xattrs.h"
+
+/* The operations that the herald makes in pretence, and everyone else in earnest. */
+struct acts {
+    __typeof__(fs_lookup) *lookup;
+    __typeof__(fs_setattr) *setattr;
+    __typeof__(fs_make) *make;
+    __typeof__(fs_symlink) *symlink;
+    __typeof__(fs_remove) *remove;
+    __typeof__(fs_rename) *rename;
+    __typeof__(fs_open) *open;
+};
+
+static const struct acts *acts_for(const struct request *request)
+{
+    static const struct acts earnest = {
+        fs_lookup, fs_setattr, fs_make, fs_symlink, fs_remove, fs_rename, fs_open,
+    };
+    static const struct acts pretended = {
+        charade_lookup, charade_setattr, charade_make, charade_symlink,
+        charade_remove, charade_rename,  charade_open,
+    };
+    return charade_is_for(request) ? &pretended : &earnest;
+}
 
 static struct fs *fs_of(fuse_req_t req)
 {
@@ -100,7 +124,8 @@ static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = request_of(req, "lookup");
     struct entry entry;
-    reply_entry(req, fs_lookup(&request, place_at(req, dir, name), &entry), &entry, NULL);
+    reply_entry(req, acts_for(&request)->lookup(&request, place_at(req, dir, name), &entry), &entry,
+                NULL);
 }
 
 static void op_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
@@ -129,7 +154,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *wanted, int w
 {
     struct request request = request_of(req, "setattr");
     struct attributes attributes;
-    int r = fs_setattr(&request, node_at(req, id), handle_of(info), wanted, which, &attributes);
+    int r = acts_for(&request)->setattr(&request, node_at(req, id), handle_of(info), wanted, which,
+                                        &attributes);
     reply_attributes(req, r, &attributes);
 }
 
@@ -148,7 +174,7 @@ static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mo
 {
     struct request request = path_request_of(req, S_ISDIR(mode) ? "mkdir" : "mknod");
     struct entry entry;
-    int r = fs_make(&request, place_at(req, dir, name), mode, device, &entry);
+    int r = acts_for(&request)->make(&request, place_at(req, dir, name), mode, device, &entry);
     reply_entry(req, r, &entry, NULL);
 }
 
@@ -161,7 +187,9 @@ static void op_symlink(fuse_req_t req, const char *target, fuse_ino_t dir, const
 {
     struct request request = path_request_of(req, "symlink");
     struct entry entry;
-    reply_entry(req, fs_symlink(&request, place_at(req, dir, name), target, &entry), &entry, NULL);
+    reply_entry(req,
+                acts_for(&request)->symlink(&request, place_at(req, dir, name), target, &entry),
+                &entry, NULL);
 }
 
 static void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t dir, const char *name)
@@ -175,13 +203,13 @@ static void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t dir, const char *n
 static void op_unlink(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = path_request_of(req, "unlink");
-    reply_status(req, fs_remove(&request, place_at(req, dir, name), false));
+    reply_status(req, acts_for(&request)->remove(&request, place_at(req, dir, name), false));
 }
 
 static void op_rmdir(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = path_request_of(req, "rmdir");
-    reply_status(req, fs_remove(&request, place_at(req, dir, name), true));
+    reply_status(req, acts_for(&request)->remove(&request, place_at(req, dir, name), true));
 }
 
 static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino_t new_dir,
@@ -189,13 +217,13 @@ static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino
 {
     struct request request = path_request_of(req, "rename");
     struct place to = place_at(req, new_dir, new_name);
-    reply_status(req, fs_rename(&request, place_at(req, dir, name), to, flags));
+    reply_status(req, acts_for(&request)->rename(&request, place_at(req, dir, name), to, flags));
 }
 
 static void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct request request = path_request_of(req, "open");
-    int r = fs_open(&request, node_at(req, id), info);
+    int r = acts_for(&request)->open(&request, node_at(req, id), info);
     if (r < 0)
         reply_status(req, r);
     else

@@ -87,6 +87,25 @@ bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
     return true;
 }
 
+/* Leaves the change time out, so that a rename or chmod after the close makes no difference. */
+static uint32_t short_stamp_of(const struct stat *st)
+{
+    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim)};
+    return (uint32_t)hash_bytes(0, parts, sizeof parts) | 1;
+}
+
+void pages_note_passed(struct node *node, int fd)
+{
+    struct jail_stat stat;
+    if (jail_stat(fd, &stat) == 0)
+        node->passed_stamp = short_stamp_of(&stat.st);
+}
+
+bool pages_are_as_passed(const struct node *node, const struct stat *st)
+{
+    return node->passed_stamp == short_stamp_of(st);
+}
+
 static bool sweep_one(struct fs *fs, struct node *node)
 {
     if (node_is_covered(&fs->nodes, node))

@@ -15,6 +15,11 @@ void pages_check_size(struct opens *opens, const struct stat *st);
  * small file ahead, which saves the requests for it. */
 bool pages_check_content(struct opens *opens, const struct stat *st, int fd);
 
+/* Records the state in which a writer with passthrough leaves its file, open as FD; and tells
+ * whether ST still describes that. */
+void pages_note_passed(struct node *node, int fd);
+bool pages_are_as_passed(const struct node *node, const struct stat *st);
+
 /* Drops the pages of each open file that has changed where the watcher cannot hear it. Returns
  * whether any such file is open. */
 bool pages_sweep(struct fs *fs);

@@ -8,8 +8,8 @@
 
 struct retry {
     pid_t thread;
-    int64_t began;            /* 0 in a free slot */
-    const struct node *cause; /* to compare, not to use */
+    int64_t began;      /* 0 in a free slot */
+    struct node *cause; /* referenced, or NULL */
     bool open_pending;
     struct node *held;
     int fd;
@@ -35,10 +35,17 @@ static void let_go(struct fs *fs, struct retry *retry)
     node_unref(&fs->nodes, take_pointer(&retry->held));
 }
 
+static void clear(struct fs *fs, struct retry *retry)
+{
+    let_go(fs, retry);
+    node_unref(&fs->nodes, take_pointer(&retry->cause));
+    retry->open_pending = false;
+}
+
 void retries_destroy(struct fs *fs)
 {
     for (size_t i = 0; fs->retries && i < SLOTS; i++)
-        let_go(fs, &fs->retries->slots[i]);
+        clear(fs, &fs->retries->slots[i]);
     free(fs->retries);
 }
 
@@ -61,7 +68,7 @@ static struct retry *oldest(struct retries *retries)
     return found;
 }
 
-int retry_begin(const struct request *request, const struct node *cause)
+int retry_begin(const struct request *request, struct node *cause)
 {
     struct retries *retries = request->fs->retries;
     LOCKED(&retries->lock);
@@ -71,11 +78,11 @@ int retry_begin(const struct request *request, const struct node *cause)
     if (retry->began == 0 && retries->used++ == 0)
         keeper_wake(request->fs);
 
-    let_go(request->fs, retry);
+    clear(request->fs, retry);
     *retry = (struct retry){
         .thread = request->caller.pid,
         .began = clock_now(),
-        .cause = cause,
+        .cause = node_ref(&request->fs->nodes, cause),
         .open_pending = true,
     };
     return -ESTALE;
@@ -97,6 +104,10 @@ void retry_hold(const struct request *request, struct node *node, int *fd)
     struct retry *retry = find(request);
     if (!retry || !retry->open_pending)
         return;
+    /* The retry has gone by name. Should the file come up again, that is another call's first try.
+     */
+    if (retry->cause && !node_is_dir(retry->cause))
+        node_unref(&fs->nodes, take_pointer(&retry->cause));
     let_go(fs, retry);
     retry->held = node_ref(&fs->nodes, node);
     retry->fd = take_fd(fd);
@@ -131,10 +142,8 @@ void retry_end(const struct request *request)
         return;
     LOCKED(&request->fs->retries->lock);
     struct retry *retry = find(request);
-    if (retry) {
-        let_go(request->fs, retry);
-        retry->open_pending = false;
-    }
+    if (retry)
+        clear(request->fs, retry);
 }
 
 bool retries_expire(struct fs *fs)
@@ -146,7 +155,7 @@ bool retries_expire(struct fs *fs)
     for (size_t i = 0; i < SLOTS; i++) {
         struct retry *retry = &fs->retries->slots[i];
         if (retry->began != 0 && retry->began < overdue) {
-            let_go(fs, retry);
+            clear(fs, retry);
             retry->began = 0;
             fs->retries->used--;
         }

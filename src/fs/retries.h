@@ -10,7 +10,7 @@ int retries_create(struct fs *fs);
 void retries_destroy(struct fs *fs);
 
 /* Notes that the caller is about to get ESTALE because of CAUSE, and returns -ESTALE. */
-int retry_begin(const struct request *request, const struct node *cause);
+int retry_begin(const struct request *request, struct node *cause);
 
 /* Whether the caller lately got ESTALE because of CAUSE. */
 bool retry_follows(const struct request *request, const struct node *cause);

@@ -21,7 +21,7 @@
 
 struct server {
     struct fs fs;
-    bool debug;
+    struct server_config config;
 };
 
 static bool is_linux_at_least(unsigned long major, unsigned long minor)
@@ -78,7 +78,7 @@ int server_create(const struct server_config *config, struct server **out, struc
         close(config->fuse);
         return error_errno(error, ENOMEM, "cannot prepare the filesystem");
     }
-    server->debug = config->debug;
+    server->config = *config;
     server->fs = (struct fs){
         .settings = workspace->settings,
         .jail = &workspace->jail,
@@ -121,6 +121,7 @@ static int catch_signals(void)
 static void stop_notifying(struct fs *fs)
 {
     keeper_stop(fs);
+    replay_stop(fs);
 }
 
 static int serve(struct fs *fs, int signals)
@@ -128,6 +129,8 @@ static int serve(struct fs *fs, int signals)
     int r = keeper_start(fs);
     if (r == 0)
         r = waits_start(fs);
+    if (r == 0)
+        r = replay_start(fs);
     struct loop *loop = NULL;
     if (r == 0)
         r = loop_create(fs, &loop);
@@ -148,10 +151,12 @@ int server_run(struct server *server, struct error *error)
     AUTO_CLOSE int signals = catch_signals();
     if (signals < 0)
         return error_errno(error, signals, "cannot catch signals");
-    int r = handshake(&server->fs, server->debug);
+    int r = handshake(&server->fs, server->config.debug);
     if (r < 0)
         return error_errno(error, r, "cannot agree on a protocol with the kernel");
-    r = serve(&server->fs, signals);
+    r = replay_create(&server->fs, server->config.herald_channel, server->config.herald);
+    if (r == 0)
+        r = serve(&server->fs, signals);
     return r < 0 ? error_errno(error, r, "cannot serve requests") : 0;
 }
 
@@ -161,6 +166,7 @@ void server_destroy(struct server *server)
         return;
     struct fs *fs = &server->fs;
     handles_destroy(fs);
+    replay_destroy(fs);
     keeper_destroy(fs);
     watch_destroy(fs);
     waits_destroy(fs);

@@ -1,0 +1,148 @@
+#include "charade.h"
+
+#include <string.h>
+
+#include "attributes.h"
+#include "climbs.h"
+#include "entries.h"
+#include "wsfs/mutex.h"
+
+struct charade {
+    pid_t herald;
+    pthread_mutex_t lock;
+    const struct scene *scene;
+    bool was_looked_up;
+};
+
+int charade_create(struct fs *fs, pid_t herald)
+{
+    fs->charade = malloc(sizeof *fs->charade);
+    if (!fs->charade)
+        return -ENOMEM;
+    *fs->charade = (struct charade){.herald = herald, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+void charade_destroy(struct fs *fs)
+{
+    free(fs->charade);
+}
+
+/* The kernel fills the id in, and the supervisor keeps it from reuse while the worker lives. */
+bool charade_is_for(const struct request *request)
+{
+    const struct charade *charade = request->fs->charade;
+    return charade && request->caller.pid == charade->herald;
+}
+
+void charade_begin(struct fs *fs, const struct scene *scene)
+{
+    LOCKED(&fs->charade->lock);
+    fs->charade->scene = scene;
+    fs->charade->was_looked_up = false;
+}
+
+bool charade_end(struct fs *fs)
+{
+    LOCKED(&fs->charade->lock);
+    fs->charade->scene = NULL;
+    return fs->charade->was_looked_up;
+}
+
+static const struct role *find_role(const struct charade *charade, struct place place)
+{
+    for (size_t i = 0; charade->scene && i < ARRAY_SIZE(charade->scene->roles); i++) {
+        const struct role *role = &charade->scene->roles[i];
+        if (role->place.dir == place.dir && strcmp(role->place.name, place.name) == 0)
+            return role;
+    }
+    return NULL;
+}
+
+/* The answer is cached for no time, so that nobody else is served it. */
+static bool play_role(struct fs *fs, struct place place, struct entry *entry)
+{
+    LOCKED(&fs->charade->lock);
+    const struct role *role = find_role(fs->charade, place);
+    if (!role)
+        return false;
+
+    fs->charade->was_looked_up = true;
+    *entry = (struct entry){.node = role->node};
+    if (role->node) {
+        node_show(&fs->nodes, role->node, place.dir);
+        entry->attributes = attributes_show(fs, &role->st);
+    }
+    return true;
+}
+
+int charade_lookup(struct request *request, struct place place, struct entry *entry)
+{
+    return play_role(request->fs, place, entry) ? 0 : fs_lookup(request, place, entry);
+}
+
+int charade_setattr(struct request *request, struct node *node, const struct handle *handle,
+                    const struct stat *wanted, int which, struct attributes *attributes)
+{
+    (void)handle, (void)wanted, (void)which;
+    int r = fs_getattr(request, node, NULL, attributes);
+    /* The kernel takes this answer even over news that has overtaken it. */
+    attributes->lifetime = 0;
+    return r;
+}
+
+int charade_make(struct request *request, struct place place, mode_t mode, dev_t device,
+                 struct entry *entry)
+{
+    (void)mode, (void)device;
+    int r = fs_lookup(request, place, entry);
+    return r == 0 && !entry->node ? -ENOENT : r;
+}
+
+int charade_symlink(struct request *request, struct place place, const char *target,
+                    struct entry *entry)
+{
+    (void)target;
+    return charade_make(request, place, S_IFLNK, 0, entry);
+}
+
+int charade_remove(struct request *request, struct place place, bool is_dir)
+{
+    (void)is_dir;
+    LOCKED(&request->fs->charade->lock);
+    return find_role(request->fs->charade, place) ? 0 : -EPERM;
+}
+
+int charade_rename(struct request *request, struct place from, struct place to, unsigned flags)
+{
+    (void)flags;
+    struct fs *fs = request->fs;
+    AUTO_NODE(moved, fs, NULL);
+    {
+        LOCKED(&fs->charade->lock);
+        const struct role *role = find_role(fs->charade, from);
+        if (!role || !role->node || !find_role(fs->charade, to))
+            return -EPERM;
+        moved.node = node_ref(&fs->nodes, role->node);
+    }
+
+    /* The kernel does move its entry, and ".." then leads elsewhere. */
+    LOCKED(&fs->rename_lock);
+    if (node_is_dir(moved.node) && !climb_allows_move(fs, moved.node, to.dir))
+        return -EXDEV;
+    node_show(&fs->nodes, moved.node, to.dir);
+    node_forget(&fs->nodes, moved.node, 1);
+    if (from.dir != to.dir)
+        climb_note_move(fs, from, moved.node, to.dir, NULL);
+    return 0;
+}
+
+int charade_open(struct request *request, struct node *node, struct fuse_file_info *info)
+{
+    (void)request, (void)node;
+    info->fh = 0;
+    info->direct_io = 1;
+    info->keep_cache = 1;
+    info->noflush = 1;
+    return 0;
+}

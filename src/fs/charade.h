@@ -1,0 +1,36 @@
+/* Answers the herald's requests as if they had done what the host has already done.
+ *
+ * Nothing here changes the host, whatever the herald asks and whenever it does. */
+#pragma once
+
+#include "handles.h"
+
+/* What the herald's lookups find while it carries out one order. */
+struct scene {
+    struct role {
+        struct place place; /* has no directory in an unused role */
+        struct node *node;  /* NULL for an absent name */
+        struct stat st;
+    } roles[2];
+};
+
+int charade_create(struct fs *fs, pid_t herald);
+void charade_destroy(struct fs *fs);
+
+bool charade_is_for(const struct request *request);
+
+/* SCENE is borrowed until charade_end(), which returns whether the herald looked one role up. */
+void charade_begin(struct fs *fs, const struct scene *scene);
+bool charade_end(struct fs *fs);
+
+/* Each stands in for the operation of the same name. */
+int charade_lookup(struct request *request, struct place place, struct entry *entry);
+int charade_setattr(struct request *request, struct node *node, const struct handle *handle,
+                    const struct stat *wanted, int which, struct attributes *attributes);
+int charade_make(struct request *request, struct place place, mode_t mode, dev_t device,
+                 struct entry *entry);
+int charade_symlink(struct request *request, struct place place, const char *target,
+                    struct entry *entry);
+int charade_remove(struct request *request, struct place place, bool is_dir);
+int charade_rename(struct request *request, struct place from, struct place to, unsigned flags);
+int charade_open(struct request *request, struct node *node, struct fuse_file_info *info);
