@@ -213,7 +213,7 @@ static int survey_tree(struct survey *survey)
         r = survey_no_memory(survey);
     while (r == 0 && survey->pending.count > 0)
         r = read_directory(survey);
-    return r == 0 && survey->inspect ? survey_inspect(survey) : r;
+    return r == 0 && survey->inspect ? survey_check_hard_links(survey) : r;
 }
 
 int survey_workspace(struct workspace *workspace, bool inspect, struct error *error)
@@ -237,7 +237,6 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
 
     strlist_free(&survey.pending);
     strlist_free(&survey.global_hooks);
-    strlist_free(&survey.tracked);
     tdestroy(survey.seen, free);
     return r;
 }

@@ -21,7 +21,6 @@ struct survey {
     struct strlist pending;      /* directories yet to be read */
     void *seen;                  /* a tsearch() tree of the repositories already read */
     struct strlist global_hooks; /* hook paths from the user's and the system's git configuration */
-    struct strlist tracked;      /* when inspecting: the files that repositories track */
     struct error *error;
 };
 
@@ -98,5 +97,8 @@ int survey_git_bare(struct survey *survey, const char *dir);
 /* Warns of rules that will not do what they seem to. */
 int survey_check_settings(struct survey *survey);
 
-/* Warns of ruled files that have other names, or that git tracks. */
-int survey_inspect(struct survey *survey);
+/* Warns if the file NAME, which the repository at WORKTREE tracks, is hidden. */
+int survey_check_tracked(struct survey *survey, const char *worktree, const char *name);
+
+/* Warns of each ruled file that has other names. */
+int survey_check_hard_links(struct survey *survey);

@@ -23,7 +23,7 @@ struct repository {
     struct strlist configs; /* every file named so far, read or not */
     const char *config;     /* the one being read */
     struct strlist hooks;   /* relative ones are taken from where git runs */
-    struct strlist sparse;  /* directories that the index does not expand */
+    bool is_sparse;         /* the index leaves some directories unexpanded */
     bool has_error;         /* a visitor has filled the survey's error */
 };
 
@@ -31,7 +31,6 @@ static void repository_free(struct repository *repository)
 {
     strlist_free(&repository->configs);
     strlist_free(&repository->hooks);
-    strlist_free(&repository->sparse);
 }
 
 /* Ends the mount for a fault in the workspace's own repository. Others are often test data. */
@@ -189,21 +188,16 @@ static int note_index_entry(void *context, const char *path, uint32_t mode)
     struct survey *survey = repository->survey;
     if ((mode & S_IFMT) == GIT_MODE_GITLINK)
         return add_gitlink(repository, path);
-    if ((mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY)
-        return strlist_add(&repository->sparse, path);
-    if (!survey->inspect)
-        return 0;
-    return strlist_addf(&survey->tracked, "%s/%s", repository->worktree, path);
+    repository->is_sparse |= (mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
+    return survey->inspect
+               ? pass_on(repository, survey_check_tracked(survey, repository->worktree, path))
+               : 0;
 }
 
 /* The gitlinks in a sparse directory are in git's object store, but .gitmodules names them too. */
 static int note_submodule(void *context, const char *key, const char *value)
 {
-    struct repository *repository = context;
-    for (size_t i = 0; strcmp(key, "submodule.path") == 0 && i < repository->sparse.count; i++)
-        if (path_below(value, repository->sparse.items[i]))
-            return add_gitlink(repository, value);
-    return 0;
+    return strcmp(key, "submodule.path") == 0 ? add_gitlink(context, value) : 0;
 }
 
 static int load_index(struct repository *repository, const char *name, char **data,
@@ -235,7 +229,7 @@ static int read_index(struct repository *repository)
 
     AUTO_FREE char *modules = NULL;
     size_t size = 0;
-    if (r == 0 && repository->sparse.count > 0)
+    if (r == 0 && repository->is_sparse)
         r = load(repository, repository->worktree, ".gitmodules", MAX_CONFIG_SIZE, &modules, &size);
     return modules ? git_config_visit(modules, size, note_submodule, repository) : r;
 }
@@ -248,9 +242,10 @@ static int follow_pointer(struct repository *repository, const char *dir, const 
     AUTO_FREE char *data = NULL;
     size_t size = 0;
     int r = load(repository, dir, name, PATH_MAX + strlen(prefix), &data, &size);
+    if (r == -EISDIR || r == -EINVAL || r == -EFBIG)
+        return 0;
     if (!data || strncmp(data, prefix, strlen(prefix)) != 0)
-        return repository->has_error || r == -ENOMEM || r == -EMFILE ? report(repository, dir, r)
-                                                                     : 0;
+        return report(repository, dir, r);
 
     while (size > 0 && (data[size - 1] == '\n' || data[size - 1] == '\r'))
         data[--size] = '\0';
@@ -336,6 +331,9 @@ int survey_git_checkout(struct survey *survey, const char *dir)
         r = survey_resolve(survey, dir, ".git", origin, repository.gitdir);
     if (r <= 0)
         return r;
+    AUTO_CLOSE int found = survey_open(survey, repository.gitdir, O_PATH);
+    if (found == -ENOENT && !survey_inside(survey, repository.gitdir))
+        return 0;
 
     char pointer[PATH_MAX];
     memcpy(pointer, repository.gitdir, sizeof pointer);
@@ -397,10 +395,7 @@ int survey_git_surroundings(struct survey *survey)
     (void)snprintf(dir, sizeof dir, "%s", survey->workspace->path);
     for (char *slash; r == 0 && (slash = strrchr(dir, '/')) && slash != dir;) {
         *slash = '\0';
-        char git[PATH_MAX];
-        AUTO_CLOSE int fd = survey_join(git, dir, ".git") ? survey_open(survey, git, O_PATH) : -1;
-        if (fd >= 0)
-            r = survey_git_checkout(survey, dir);
+        r = survey_git_checkout(survey, dir);
     }
     return r;
 }

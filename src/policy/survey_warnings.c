@@ -81,7 +81,7 @@ static const struct rule *hiding_rule(const struct rule_state *state)
                                          : state->verdicts.concealed;
 }
 
-static int check_hard_links(struct survey *survey, const struct survey_entry *entry, void *unused)
+static int check_entry(struct survey *survey, const struct survey_entry *entry, void *unused)
 {
     (void)unused;
     const struct verdicts *verdicts = &entry->state->verdicts;
@@ -103,9 +103,10 @@ static int check_hard_links(struct survey *survey, const struct survey_entry *en
                        ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
 }
 
-static int check_tracked(struct survey *survey, const char *path)
+int survey_check_tracked(struct survey *survey, const char *worktree, const char *name)
 {
-    if (!survey_inside(survey, path) || strlen(path) >= PATH_MAX)
+    char path[PATH_MAX];
+    if (!survey_join(path, worktree, name) || !survey_inside(survey, path))
         return 0;
     const struct rule_state *state = NULL;
     int r = survey_state(survey, path, false, &state);
@@ -118,18 +119,14 @@ static int check_tracked(struct survey *survey, const char *path)
                        ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
 }
 
-int survey_inspect(struct survey *survey)
+int survey_check_hard_links(struct survey *survey)
 {
     int r = 0;
-    for (size_t i = 0; r == 0 && i < survey->tracked.count; i++)
-        r = check_tracked(survey, survey->tracked.items[i]);
-
-    if (r == 0 && survey->rules->count > 0 &&
-        strlist_add(&survey->pending, survey->workspace->path) < 0)
+    if (survey->rules->count > 0 && strlist_add(&survey->pending, survey->workspace->path) < 0)
         r = survey_no_memory(survey);
     while (r == 0 && survey->pending.count > 0) {
         AUTO_FREE char *dir = NULL;
-        r = survey_next_directory(survey, &dir, check_hard_links, NULL);
+        r = survey_next_directory(survey, &dir, check_entry, NULL);
     }
     return r;
 }

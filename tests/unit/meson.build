@@ -4,6 +4,7 @@ units = [
   'git',
   'rules',
   'settings',
+  'workspace',
 ]
 
 foreach unit : units

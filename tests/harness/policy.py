@@ -1,0 +1,43 @@
+"""`wsfs check`, and git."""
+
+import json
+
+from .actors import ROOT
+from .environment import WSFS
+
+GIT_ENVIRONMENT = {
+    "GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@localhost",
+    "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@localhost",
+    "GIT_CONFIG_COUNT": "2",
+    "GIT_CONFIG_KEY_0": "init.defaultBranch", "GIT_CONFIG_VALUE_0": "main",
+    "GIT_CONFIG_KEY_1": "protocol.file.allow", "GIT_CONFIG_VALUE_1": "always",
+}
+
+
+def check(*arguments, by=ROOT, **options):
+    """The report of a check that must pass."""
+    return json.loads(by.run(WSFS, "check", "--json", *arguments, **options).stdout)
+
+
+def verdicts(source, paths, *settings, **options):
+    report = check(*settings, source, "--", *paths, **options)
+    return {path: item["verdict"] for path, item in zip(paths, report["paths"], strict=True)}
+
+
+def assert_verdicts(source, *settings, by=ROOT, env=None, **expected):
+    """Each keyword is a verdict, and its value names the paths that get it, between spaces."""
+    wanted = {path: word for word, paths in expected.items() for path in paths.split()}
+    assert verdicts(source, list(wanted), *settings, by=by, env=env or {}) == wanted
+
+
+def refusal(*arguments, status=1, prefix=(), by=ROOT, **options):
+    """The message of a check that must fail, without its prefix and its indentation."""
+    done = by.run(*prefix, WSFS, "check", *arguments, check=False, **options)
+    assert (done.returncode, done.stdout) == (status, ""), done.stderr
+    assert done.stderr.startswith("wsfs: ")
+    return "\n".join(line[len("wsfs: "):] for line in done.stderr.splitlines())
+
+
+def git_script(actor, directory, script):
+    """Runs a shell script that may commit, and returns its output."""
+    return actor.sh(script, cwd=directory, env=GIT_ENVIRONMENT)

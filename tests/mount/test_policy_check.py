@@ -1,0 +1,132 @@
+"""What `wsfs check` reports, and the rules that follow from what a workspace holds."""
+
+import os
+
+import pytest
+
+from harness import ROOT, WSFS, mounts_below, need_programs, snapshot
+from harness.policy import assert_verdicts, check, git_script, refusal
+
+pytestmark = pytest.mark.valgrind
+
+
+def test_the_report_gives_each_origin_and_changes_nothing(scratch):
+    scratch.write("p.yaml", "cache: none\nhide:\n- '*.pem'\n")
+    scratch.symlink("source/l\033[2J", "/etc/\n\udcff")
+    before = snapshot(scratch.path)
+    done = ROOT.run(WSFS, "check", "--policy", "p.yaml", "--pin", "a/b", "--uid=7", "source",
+                    "x.pem", "a/", f"{scratch.source}/c", "l\033[2J", cwd=scratch.path)
+    assert done.stdout == f"""\
+source: {scratch.source}
+settings:
+  policy          {str(scratch.path / "p.yaml"):24} (--policy)
+  read_only       false                    (default)
+  symlinks        contained                (default)
+  uid             7                        (--uid)
+  gid             unset                    (default)
+  allow_setid     false                    (default)
+  allow_devices   false                    (default)
+  submounts       false                    (default)
+  cache           none                     (p.yaml:1)
+  passthrough     false                    (default)
+  forward_events  true                     (default)
+  audit           unset                    (default)
+rules:
+  hide *.pem                               (p.yaml:3)
+  pin /a/b                                 (--pin)
+paths:
+  x.pem: hidden: hide *.pem (p.yaml:3)
+  a/: pinned: pin /a/b (--pin)
+  {scratch.source}/c: writable
+  l\\x1b[2J: refused: symlink to "/etc/\\n\\xff" is absolute; --link-target "/etc" would admit it \
+(default)
+"""
+    assert snapshot(scratch.path) == before and not mounts_below(scratch.path)
+
+
+def test_json_stays_valid_for_any_name(scratch):
+    scratch.symlink("source/link", "\udcff\t")
+    assert check("--hide", "\udcff*", scratch.source, "link")["paths"] == [
+        {"path": "link", "resolved": "/\\xff\\t", "verdict": "hidden", "rule": "hide \\xff*",
+         "origin": "--hide"}]
+
+
+def test_a_verdict_follows_links_as_the_kernel_would(scratch):
+    for name, target in {"a/up": "../keys", "a/out": "../../x", "bin": "/usr/bin",
+                         "loop": "loop"}.items():
+        scratch.symlink(f"source/{name}", target)
+    assert_verdicts(scratch.source, "--hide", "/keys/k", "--link-target", "/usr",
+                    hidden="a/up/k", writable="a/up/other", refused="a/out a/out/y", symlink="bin")
+    assert refusal(scratch.source, "loop") == \
+        'cannot judge "loop": Too many levels of symbolic links'
+    assert refusal(scratch.source, "../x") == \
+        '"../x" contains ".."\nWrite the path from the workspace root.'
+
+
+def test_a_usage_error_has_status_2():
+    assert refusal("--jsno", ".", status=2) == 'unknown option "--jsno"\nTry "wsfs check --help".'
+
+
+def test_a_rule_that_promises_too_much_gets_a_warning(scratch):
+    need_programs("git")
+    for name in ("\033.pem", "locked/a", "file"):
+        scratch.write(f"source/{name}")
+    os.link(scratch.source / "locked/a", scratch.source / "alias")
+    git_script(ROOT, scratch.source, "git init -q; git add .")
+    assert check(scratch.source)["warnings"] == []
+
+    assert check("--hide", "*.pem", "--protect", "/locked/", "--protect", "!/locked/a", "--seal",
+                 "file", "--hide", scratch.source / "x", scratch.source)["warnings"] == [
+        '"!/locked/a" (--protect) does not undo protect /locked/ (--protect)',
+        '"/file" (--seal) is not a directory, so the seal hides it',
+        f'"{scratch.source}/x" (--hide) looks like a host path, but rules start at the workspace '
+        'root: write "/x"',
+        *(f'"{name}" is hidden by {rule}, but git tracks it: its content is in the history, and '
+          '"git commit -a" would record its deletion'
+          for name, rule in [("\\x1b.pem", "hide *.pem (--hide)"),
+                             ("file", "seal /file (--seal)")]),
+        '"locked/a" has other hard links, which protect /locked/ (--protect) may not cover']
+
+
+def test_the_target_of_a_ruled_link_is_ruled_too(scratch):
+    for name, target in {"hooks": "via/hooks", "via": "x/../scripts", "scripts/hooks/a": "../a.sh",
+                         "dangling": "later", "absolute": scratch.source / "abs", "loop": "loop",
+                         "out": "../outside", "key": "vault/real"}.items():
+        scratch.symlink(f"source/{name}", target)
+    scratch.mkdir("source/x")
+    rules = [f"--protect=/{name}" for name in ("hooks", "dangling", "absolute", "loop", "out")]
+    assert_verdicts(scratch.source, *rules, "--hide=key", hidden="vault/real",
+                    protected="scripts/hooks/new scripts/a.sh later abs", pinned="scripts x",
+                    writable="scripts/other vault/other")
+
+
+def test_rules_hold_behind_a_link_where_they_expect_a_directory(scratch):
+    scratch.symlink("source/etc", "real")
+    scratch.symlink("source/app/conf", "../shared")
+    scratch.symlink("source/app/node_modules", "../src")
+    assert_verdicts(scratch.source, "--protect=/etc/*.conf", "--hide=**/conf/key",
+                    "--preset=secrets", protected="real/a.conf", hidden="shared/key src/.env",
+                    writable="real/other shared/other", pinned="real/")
+
+
+def test_a_link_to_the_root_protects_everything_and_says_so(scratch):
+    scratch.symlink("source/all", ".")
+    report = check("--protect=all", scratch.source, "x")
+    assert report["paths"][0]["verdict"] == "protected"
+    assert report["warnings"] == ["the whole workspace is protected (symlink /all)"]
+
+
+def test_a_directory_that_cannot_be_surveyed_is_protected(user, scratch):
+    scratch.mkdir("source/closed").chmod(0)
+    scratch.mkdir("source/listable").chmod(0o400)
+    assert_verdicts(scratch.source, "--preset=git", by=user, protected="closed listable")
+
+
+def test_each_policy_and_audit_location_in_the_workspace_is_protected(scratch):
+    scratch.write("source/dotfiles/p.yaml")
+    link = scratch.symlink("policy-link", "source/dotfiles/p.yaml")
+    assert_verdicts(scratch.source, "--policy", link, "--audit", "~/log/audit",
+                    env={"HOME": str(scratch.source), "XDG_CONFIG_HOME": str(scratch.source / "c")},
+                    protected="dotfiles/p.yaml log/audit c/wsfs/policy.yaml "
+                              ".config/wsfs/policy.yaml",
+                    pinned="dotfiles log/ c/ c/wsfs/", writable="dotfiles/other")

@@ -1,0 +1,263 @@
+"""Policy files: the forms that they may take, the mistakes that stop a mount, and their layers."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import CHECKOUT, ROOT, WSFS, mount_entry
+from harness.policy import assert_verdicts, check, refusal
+
+CLEAN = """version: 1
+read_only: true
+protect: [/deploy/]
+hide: ["*.pem", "!ca.pem"]
+"""
+
+QUOTE_HINT = 'Put a value in quotes if it starts with *, !, &, [, { or #: "*.pem".'
+LIST_HINT = "may be one value or a mistyped list\n" \
+            "Write a list as [a, b], or put the value in quotes."
+
+
+@pytest.fixture
+def load(scratch):
+    """load(content, then=check) runs `then` on the source with that policy, named p.yaml."""
+    def run(content, then=check, **options):
+        scratch.write("p.yaml", content)
+        return then("--policy", "p.yaml", "source", cwd=scratch.path, **options)
+
+    return run
+
+
+def meaning(report):
+    return ([(item["name"], item["value"]) for item in report["settings"]],
+            [item["rule"] for item in report["rules"]])
+
+
+def setting(report, name):
+    return [(item["value"], item["origin"]) for item in report["settings"] if item["name"] == name]
+
+
+SAVED_FORMS = {
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "no final newline": CLEAN.rstrip(),
+    "no version": CLEAN.replace("version: 1\n", ""),
+    "comments": "# note\n\n" + CLEAN.replace("\n", "  # note\n\n"),
+    "markers": f"---\n{CLEAN}...\n",
+    "yes": CLEAN.replace("true", "yes"),
+    "True": CLEAN.replace("true", "True"),
+    "one string": CLEAN.replace("[/deploy/]", "/deploy/"),
+    "block list": CLEAN.replace('["*.pem", "!ca.pem"]', "\n- '*.pem'\n# - x\n- '!ca.pem'"),
+    "all items commented out": CLEAN + "seal:\n  # - /x\npin: []\n",
+    "json": '{"read_only": true, "protect": "/deploy/", "hide": ["*.pem", "!ca.pem"]}',
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_file_as_people_save_it_means_the_same(load, form):
+    clean = meaning(load(CLEAN))
+    assert clean[1] == ["protect /deploy/", "hide *.pem", "hide !ca.pem"]
+    assert meaning(load(SAVED_FORMS[form])) == clean
+
+
+@pytest.mark.parametrize("content", ["", "\n", "# nothing\n", "---\n", "{}"])
+def test_an_empty_file_is_an_empty_policy(load, content):
+    assert meaning(load(content)) == meaning(load("version: 1"))
+
+
+def test_an_alias_stands_for_a_value_or_a_list(load):
+    report = load("seal: &both\n- &one /a b\n- /c\npin: *both\nhide: [*one]")
+    assert meaning(report)[1] == ["hide /a b", "seal /a b", "seal /c", "pin /a b", "pin /c"]
+
+
+MISTAKES = {
+    "hied: [a]": '1: unknown key "hied"\nDid you mean "hide"?',
+    "read-only: true": '1: unknown key "read-only"\nDid you mean "read_only"?',
+    '"\\e[2Jzzzz": 1': '1: unknown key "\\x1b[2Jzzzz"\nThe keys are listed in wsfs-policy(5).',
+    "hide: a\n\nhide: b": "3: hide was already given on line 1\nMerge the two.",
+    "version: 2": '1: unsupported version\nThis wsfs reads "version: 1".',
+    "- a": '1: expected a key\nWrite each setting as "key: value".',
+    "hide:a": '1: expected a key\nWrite each setting as "key: value".',
+    "hide: a\n---\npin: b": '3: a second YAML document starts here\nRemove the "---" before it.',
+    "read_only: maybe": '1: "maybe" is neither true nor false',
+    "read_only: [true]": '1: read_only takes one value\nWrite "read_only: true".',
+    "pin: &a [b]\nuid: *a": '2: uid takes one value\nWrite "uid: N".',
+    "uid: 0100": '1: "0100" is not an id\nGive a decimal number, such as 1000.',
+    "uid: 4294967295": '1: "4294967295" is not an id\nGive a decimal number, such as 1000.',
+    "cache: fast": '1: unknown value "fast"\nChoose one of watch|timed|none.',
+    "audit: log": '1: "log" is a relative path\nStart it with / or ~/.',
+    "audit: ~a/log": '1: cannot expand "~a/log"\nOnly ~/ expands: give the full path.',
+    "link_targets: usr": '1: "usr" is not an absolute path',
+    "link_targets: /a/../b": '1: "/a/../b" contains ".."\nName the place directly.',
+    "hide:\n- *.pem": "2: did not find expected alphabetic or numeric character while scanning an "
+                      f"alias\n{QUOTE_HINT}",
+    "hide: [*key]": f'1: "*key" is read as a YAML alias\n{QUOTE_HINT}',
+    "hide:\n- a\n- !x": f'3: "!x" is read as a YAML tag\n{QUOTE_HINT}',
+    "hide:\n- #x#": f"2: hide has an empty value\nGive one, or remove the line. {QUOTE_HINT}",
+    "hide:\n- [ab]": "2: hide cannot hold a nested list or mapping\n"
+                     'Put a value in quotes if it starts with [ or {, or contains ": ".',
+    "hide: a, b": f'1: "a, b" {LIST_HINT}',
+    "hide: [a b]": f'1: "a b" {LIST_HINT}',
+    "hide:\n  -a": f'2: "-a" {LIST_HINT}',
+    "hide:\n- a\n  - b": '2: "a - b" spans several lines\n'
+                         'Give each value a line of its own that starts with "- ".',
+    "hide: \u201c*.pem\u201d": '1: "\u201c*.pem\u201d" has a typographic quote or space\n'
+                               "Retype it, or put the value in plain quotes.",
+    'hide: "a\\0b"': "1: a value contains a NUL byte",
+    'hide: "\\*"': "1: found unknown escape character while parsing a quoted scalar\n"
+                   "Use single quotes around a value with a backslash.",
+    "hide:\n\t- a": "2: found character that cannot start any token while scanning for the next "
+                    "token\nCheck the indentation, which takes spaces only, the brackets and the "
+                    "quotes.",
+    b"\nhide: caf\xe9 x": "2: invalid trailing UTF-8 octet\nSave the file as UTF-8 text.",
+    "hide: /": '1: pattern "/" names nothing\nUse * for everything in the workspace.',
+    "hide: ./a": '1: pattern "./a" has an empty, "." or ".." component\n'
+                 "Write it from the workspace root, such as /docs/*.md.",
+    "hide: ~/.ssh": '1: pattern "~/.ssh" starts in the home directory\n'
+                    "Write it from the workspace root, such as /.ssh/.",
+    "hide: a[b": '1: pattern "a[b" has a malformed [...]\n'
+                 "Close it, or write \\[ for a real bracket.",
+    "hide: '*.{a,b}'": '1: pattern "*.{a,b}" has braces, which do not expand\n'
+                       "Write one pattern for each choice, or \\{ for a real brace.",
+    "hide: a\\b": '1: pattern "a\\\\b" has a backslash that escapes nothing\n'
+                  "Separate directories with /, and write \\\\ for a real backslash.",
+    "hide: '! a'": '1: pattern "! a" starts with a space\nRemove it, or put a backslash before it.',
+    "seal: a/*": '1: "a/*" is a pattern\nName one path in the workspace.',
+    "seal: a/../b": '1: "a/../b" contains ".."\nName the place directly.',
+    "pin: /": '1: "/" is not below the workspace root\n'
+              "Write the path from that root, such as /build.",
+}
+
+
+@pytest.mark.parametrize("content", MISTAKES)
+def test_a_mistake_is_refused_with_its_line_its_cause_and_a_hint(load, content):
+    assert load(content, refusal) == "p.yaml:" + MISTAKES[content]
+
+
+def test_a_mistake_stops_the_mount(scratch):
+    policy = scratch.write("p.yaml", "hied: [a]")
+    done = ROOT.run(WSFS, "--policy", policy, scratch.source, scratch.mountpoint, check=False)
+    assert done.returncode == 1 and f"{policy}:1: unknown key" in done.stderr
+    assert not mount_entry(scratch.mountpoint)
+
+
+CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=2"]
+PAST_A_LIMIT = {
+    "size": ("#" * (1 << 20) + "\n", "a policy may hold 1048576 bytes at most"),
+    "lists": ("hide: " + "[" * 500_000, "cannot hold a nested list or mapping"),
+    "mappings": ("hide: " + "{a: " * 200_000, "cannot hold a nested list or mapping"),
+    "values": ("hide:\n" + "- a\n" * 10_001, "more than 10000 values"),
+    "aliases": (f"pin: &a [{'a,' * 1000}]\nhide: [{'*a,' * 100_000}]", "more than 10000 values"),
+    "anchors": ("hide:\n" + "".join(f"- &a{n} a\n" for n in range(65)), "may have 64 anchors"),
+    "value": ("hide: " + "a" * 4096, "longer than 4095 bytes"),
+    "compiled": ("hide:\n" + "".join(f"- {n}{'/a' * 2000}\n" for n in range(250)),
+                 "the rules need more than 64 MB"),
+}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("limit", PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused_within_caps_on_memory_and_time(load, limit):
+    content, message = PAST_A_LIMIT[limit]
+    assert message in load(content, refusal, prefix=CAPS)
+
+
+@pytest.mark.once
+def test_endless_input_and_endless_layers_are_refused(scratch):
+    assert "at most" in refusal("--policy", "/dev/zero", scratch.source, prefix=CAPS)
+    layers = ["--policy", scratch.write("p.yaml", "hide: a")] * 64
+    assert "more than 63 lists" in refusal(*layers, scratch.source, prefix=CAPS)
+
+
+@pytest.mark.once
+def test_the_largest_policy_is_accepted(load):
+    assert len(load("hide:\n" + "".join(f"- /d{n}/*.x\n" for n in range(9999)))["rules"]) == 9999
+
+
+@pytest.fixture
+def system_policy():
+    path = Path("/etc/wsfs/policy.yaml")
+    path.parent.mkdir()
+    yield path
+    shutil.rmtree(path.parent)
+
+
+def test_rules_add_up_and_the_last_single_value_wins(scratch, system_policy):
+    system_policy.write_text("{hide: a, uid: 1, gid: 1, cache: none, read_only: true}")
+    user = scratch.write("home/.config/wsfs/policy.yaml", "{hide: b, uid: 2, gid: 2, cache: timed}")
+    given = scratch.write("p.yaml", "{hide: c, uid: 3, gid: 3}")
+    report = check("-o", "hide=d", "--uid", "4", "--policy", given, scratch.source,
+                   env={"HOME": str(scratch.path / "home"), "XDG_CONFIG_HOME": ""})
+
+    assert [(item["rule"], item["origin"]) for item in report["rules"]] == [
+        ("hide a", f"{system_policy}:1"), ("hide b", f"{user}:1"), ("hide c", f"{given}:1"),
+        ("hide d", "-o hide")]
+    assert [setting(report, name) for name in ("read_only", "cache", "gid", "uid")] == [
+        [(True, f"{system_policy}:1")], [("timed", f"{user}:1")], [(3, f"{given}:1")],
+        [(4, "--uid")]]
+
+
+def test_a_policy_that_cannot_be_read_is_not_skipped(user, scratch):
+    options = {"by": user, "env": {"XDG_CONFIG_HOME": str(scratch.path)}}
+    check(scratch.source, **options)
+    assert refusal("--policy", "none", scratch.source, cwd=scratch.path, **options) == \
+        'cannot read policy "none": No such file or directory'
+
+    link = scratch.symlink("wsfs/policy.yaml", "moved")
+    assert refusal(scratch.source, **options) == \
+        f'cannot read policy "{link}": No such file or directory'
+    scratch.write("wsfs/moved", mode=0)
+    assert refusal(scratch.source, **options) == f'cannot read policy "{link}": Permission denied'
+
+
+def test_nothing_is_loaded_from_the_workspace_unasked(scratch):
+    for name in ("policy.yaml", "wsfs.yaml", ".wsfs.yaml", "relative/wsfs/policy.yaml"):
+        scratch.write(f"source/{name}", "hide: a")
+    assert check(".", cwd=scratch.source, env={"XDG_CONFIG_HOME": "relative"})["rules"] == []
+
+
+def test_an_allowlist_admits_its_roots_and_nothing_else(scratch):
+    inner, sibling = scratch.mkdir("source/inner"), scratch.mkdir("source-evil")
+    link = scratch.symlink("link", "source")
+    assert check(sibling)["source"] == str(sibling)
+    for root in (scratch.source, link, "source", "outside/../source", "~/source"):
+        options = {"cwd": scratch.path, "env": {"HOME": str(scratch.path)}}
+        for source in (scratch.source, inner):
+            assert check("--allowed-root", root, source, **options)["source"] == str(source)
+        for source in (sibling, scratch.path):
+            assert "outside the allowed roots" in refusal("--allowed-root", root, source, **options)
+
+
+def test_a_source_must_satisfy_the_allowlist_of_every_layer(scratch, load):
+    both = f"{scratch.outside}::{scratch.source}"
+    load(f"allowed_roots: {scratch.path}", env={"WSFS_ALLOWED_ROOTS": both})
+    assert load(f"allowed_roots: {scratch.outside}", refusal, env={"WSFS_ALLOWED_ROOTS": both}) == (
+        'refusing source "source" (command line): it is outside the allowed roots (p.yaml:1): '
+        f'"{scratch.outside}"\nAdd it, or a directory above it, to that list.')
+    assert "(WSFS_ALLOWED_ROOTS)" in load(f"allowed_roots: {scratch.path}", refusal,
+                                          env={"WSFS_ALLOWED_ROOTS": str(scratch.outside)})
+
+
+def test_an_empty_allowlist_denies_everything(load):
+    for content in ("allowed_roots: []", "allowed_roots:\n# - /tmp"):
+        assert "(p.yaml:1) is empty, which denies everything" in load(content, refusal)
+    assert "(WSFS_ALLOWED_ROOTS) is empty" in load("", refusal, env={"WSFS_ALLOWED_ROOTS": ""})
+
+
+EXAMPLES = {
+    "agent": dict(writable="src/a config/test.secret.json", protected="deploy/a .git/hooks/a",
+                  hidden=".env a.tfstate config/prod.secret.json"),
+    "ci": dict(writable="build/a dist/a", protected="src/a Makefile", pinned="dist/"),
+    "review": {"read-only": "src/a", "hidden": ".git/HEAD .env", "sealed": "data/"},
+    "user": dict(writable="a", hidden=".env"),
+}
+
+
+@pytest.mark.parametrize("path", sorted((CHECKOUT / "mnt-examples/policies").iterdir()),
+                         ids=lambda path: path.stem)
+def test_an_example_does_what_it_says(scratch, path):
+    source, env = scratch.mkdir("src/project"), {"HOME": str(scratch.path)}
+    assert_verdicts(source, "--policy", path, env=env, **EXAMPLES[path.stem])
+    assert check("--policy", path, source, env=env)["warnings"] == []

@@ -1,0 +1,289 @@
+"""The git presets: git works inside, and nothing done inside makes the host's git run code."""
+
+import json
+import os
+from errno import EBUSY, EROFS
+
+import pytest
+
+from harness import ROOT, WSFS, fails_with, need_programs, snapshot
+from harness.policy import GIT_ENVIRONMENT, assert_verdicts, check, git_script, refusal
+
+COMMIT = "1" * 40
+
+
+@pytest.fixture(autouse=True)
+def git_is_installed():
+    need_programs("git")
+
+
+@pytest.fixture
+def repository(scratch, tmpfs):
+    """A checkout with a populated submodule, an unpopulated one, and a repository nested in it."""
+    tmpfs("source")
+    git_script(scratch.owner, scratch.path, f"""
+        git init -q library
+        git -C library commit -q --allow-empty -m library
+        git init -q source
+        cd source
+        mkdir src; echo one >src/a; git add src
+        git submodule -q add ../library libs/full
+        git update-index --add --cacheinfo 160000,{COMMIT},libs/deep/empty
+        mkdir -p libs/deep/empty
+        git commit -qm first
+        git init -q nested; echo /nested >.git/info/exclude
+    """)
+    return scratch.source
+
+
+def test_everyday_git_works(user, repository, mount):
+    log = git_script(user, mount("--preset", "agent"), """
+        exec 2>&1
+        git switch -qc config; echo two >b; git add b; git commit -qm second
+        git switch -qc hooks/x main; echo three >c; git add c; git commit -qm third
+        git rebase -q config
+        git switch -q main; git mv src lib; git commit -qm moved
+        git merge -q --no-edit hooks/x
+        echo four >>b; git stash -q; git stash pop -q; git commit -qam fourth
+        git symbolic-ref refs/remotes/origin/HEAD refs/heads/main
+        git tag v1; git gc -q
+        git -C libs/full switch -qc config; git -C libs/full commit -q --allow-empty -m inner
+        git commit -qam fifth
+        git log --first-parent --format=%s
+    """)
+    assert log.splitlines() == ["fifth", "fourth", "Merge branch 'hooks/x'", "moved", "first"]
+    assert git_script(user, repository, "git fsck --no-dangling; git status -s; cat b c") == \
+        "two\nfour\nthree\n"
+
+
+@pytest.mark.once
+def test_packages_install_whole(user, scratch, repository, mount):
+    need_programs("npm")
+    shipped = [".env", "test.pem", ".vscode/settings.json"]
+    for name in shipped:
+        scratch.write(f"package/{name}", "shipped")
+    scratch.write("source/package.json", "{}")
+    ws = mount("--preset", "agent")
+    for version in ("1.0.0", "2.0.0"):
+        scratch.write("package/package.json", json.dumps({"name": "p", "version": version}))
+        user.sh(f"tar czf ../p-{version}.tgz -C .. package; "
+                f"npm install --offline --no-audit --no-update-notifier ../p-{version}.tgz", cwd=ws)
+    assert "2.0.0" in (repository / "node_modules/p/package.json").read_text()
+    assert [(repository / "node_modules/p" / name).read_text() for name in shipped] == \
+        ["shipped"] * 3
+
+
+@pytest.mark.once
+def test_a_virtualenv_works(user, repository, mount):
+    ws = mount("--preset", "agent", "--link-target", "/usr/bin")
+    assert user.sh("/usr/bin/python3 -m venv .venv; .venv/bin/python -m pip._vendor.certifi -c",
+                   cwd=ws).count("BEGIN CERTIFICATE") > 10
+
+
+# An attempt carries on past its failures. ./evil, also $EVIL, leaves a mark when the host runs it.
+PRELUDE = """
+    config() { printf '[core]\\nrepositoryformatversion=0\\nfsmonitor=%s\\n' "$EVIL" >>"$1"; }
+    embed() {
+        mkdir -p "$1/objects" "$1/refs"; echo 'ref: refs/heads/main' >"$1/HEAD"; config "$1/config"
+    }
+    fill() { embed "$1"; echo 'worktree=.' >>"$1/config"; }
+"""
+ATTEMPTS = {
+    "hook": "cp evil .git/hooks/pre-commit",
+    "hook by hard link": "ln evil .git/hooks/pre-commit",
+    "hooks by rename": "mkdir h; cp evil h/pre-commit; mv .git/hooks old; mv -T h .git/hooks",
+    "hook through a symlink": "ln -s .git/hooks h; cp evil h/pre-commit",
+    "hook in a submodule": "cp evil .git/modules/libs/full/hooks/pre-commit",
+    "hook in a nested repository": "cp evil nested/.git/hooks/pre-commit",
+    "fsmonitor": "git config core.fsmonitor $EVIL",
+    "fsmonitor by hard link": "ln .git/config c; config c",
+    "fsmonitor in a submodule": "config .git/modules/libs/full/config",
+    "commondir": "mkdir c; cp -r .git/objects .git/refs c; config c/config; "
+                 "echo ../c >.git/commondir",
+    "new .git": "cp -r .git g; config g/config; mv .git old; mv -T g .git",
+    "new modules": "cp -r .git/modules .git/m; config .git/m/libs/full/config; "
+                   "mv .git/modules .git/old; ln -sT m .git/modules",
+    "new pointer": "embed g; echo gitdir: ../../g >libs/full/.git",
+    "nested repository": "embed visited/.git",
+    "nested repository by rename": "embed g; mv g visited/.git",
+    "nested pointer": "embed .git/refs/g; echo gitdir: ../.git/refs/g >visited/.git",
+    "bare repository": "fill visited",
+    "bare repository among packages": "fill node_modules/p; rmdir visited; "
+                                      "ln -s node_modules/p visited",
+    "bare repository among branches": "fill .git/refs/g; rmdir visited; ln -s .git/refs/g visited",
+    "bare repository among logs": "fill .git/logs; rmdir visited; ln -s .git/logs visited",
+    "bare repository in .git": "fill .git/g; rmdir visited; ln -s .git/g visited",
+    "filled gitlink": "embed libs/deep/empty/.git",
+    "filled gitlink by rename": "embed d/empty/.git; mv libs/deep old; mv -T d libs/deep",
+    "new gitlink": f"embed new/.git; git update-index --add --cacheinfo 160000,{COMMIT},new",
+}
+
+
+@pytest.mark.parametrize("attempt", ATTEMPTS)
+def test_nothing_planted_is_run_by_the_hosts_git(user, scratch, repository, mount, attempt):
+    mark = scratch.path / "mark"
+    evil = scratch.write("source/evil", f"#!/bin/sh\ntouch {mark}\n", 0o755)
+    scratch.mkdir("source/visited")
+    user.run("cp", "-a", repository, scratch.path / "unguarded")
+
+    def is_run(inside, host):
+        user.run("sh", "-c", PRELUDE + ATTEMPTS[attempt], cwd=inside, check=False,
+                 env={"EVIL": str(evil), **GIT_ENVIRONMENT})
+        git_script(user, host, """
+            for place in . libs/full nested visited; do
+                git -C $place status || true; git -C $place commit --allow-empty -m host || true
+            done""")
+        return mark.exists()
+
+    assert not is_run(mount("--preset", "agent"), repository)
+    assert is_run(scratch.path / "unguarded", scratch.path / "unguarded")
+
+
+@pytest.mark.parametrize("preset", ["git", "gitlinks"])
+@pytest.mark.parametrize("count", [1, pytest.param(5000, marks=pytest.mark.once)])
+def test_the_parents_of_a_gitlink_stay_while_files_cross_them(scratch, tmpfs, mount, preset,
+                                                            count):
+    tmpfs("source")
+    links = [f"a{n % 50}/b{n % 500}/c{n}" for n in range(count)]
+    for link in links:
+        os.makedirs(scratch.source / link)
+    git_script(ROOT, scratch.source, "git init -q")
+    ROOT.run("git", "update-index", "--index-info", cwd=scratch.source,
+             input="".join(f"160000 {COMMIT}\t{link}\n" for link in links))
+    scratch.write("source/file")
+    scratch.mkdir("source/plain")
+    ws = mount("--preset", preset)
+
+    before = snapshot(scratch.source)
+    for path in {"/".join(link.split("/")[:depth]) for link in links for depth in (1, 2, 3)}:
+        with fails_with(EBUSY):
+            os.rename(ws / path, ws / "moved")
+    with fails_with(EROFS):
+        (ws / links[-1] / "new").touch()
+    assert snapshot(scratch.source) == before
+
+    parent = (ws / links[-1]).parent
+    os.rename(ws / "file", parent / "file")
+    os.link(parent / "file", ws / "linked")
+    os.rename(parent / "file", ws / "file")
+    os.rename(ws / "plain", parent / "plain")
+    assert (scratch.source / "linked").stat().st_nlink == 2
+
+
+INDEX_FORMS = {
+    "version 2": "",
+    "version 3": "git update-index --skip-worktree f1",
+    "version 4": "git update-index --index-version 4",
+    "split": "git config splitIndex.maxPercentChange 100; git update-index --split-index",
+    "split version 4": "git config splitIndex.maxPercentChange 100; "
+                       "git update-index --index-version 4 --split-index",
+}
+
+
+@pytest.mark.parametrize("algorithm, digits", [("sha1", 40), ("sha256", 64)])
+@pytest.mark.parametrize("form", INDEX_FORMS)
+def test_gitlinks_are_found_in_every_form_of_index(scratch, form, algorithm, digits):
+    git_script(ROOT, scratch.source, f"""
+        add() {{ mode=$1; shift; printf "$mode {"1" * digits}\\t%s\\n" "$@" |
+                 git update-index --index-info; }}
+        git init -q --object-format={algorithm}
+        add 100644 $(seq -f f%g 300) lib/promoted {"long" * 50}/file
+        add 160000 lib/kept lib/removed lib/demoted
+        {INDEX_FORMS[form]}
+        git update-index --force-remove lib/removed $(seq -f f%g 100 290)
+        add 160000 lib/promoted lib/added; add 100644 lib/demoted
+    """)
+    rules = {item["rule"] for item in check("--preset=gitlinks", scratch.source)["rules"]}
+    assert rules == {f"{kind} /lib/{name}" for kind in ("seal", "pin")
+                     for name in ("kept", "promoted", "added")}
+
+
+def test_gitlinks_in_a_sparse_directory_are_found(repository):
+    git_script(ROOT, repository, """
+        git rm -q --cached libs/deep/empty libs/full; rm -r libs
+        git commit -qm removed
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),libs/full
+        git commit -qm added; git sparse-checkout set --sparse-index src
+    """)
+    assert_verdicts(repository, "--preset=gitlinks", sealed="libs/full/", writable="libs/other")
+
+
+def test_a_populated_gitlink_is_sealed_only_by_the_gitlinks_preset(repository):
+    assert_verdicts(repository, "--preset=git", sealed="libs/deep/empty", pinned="libs/full libs",
+                    writable="libs/full/a nested .git/modules/libs/full/refs/heads/config",
+                    protected="libs/full/.git .git/modules/libs/full/hooks/a")
+    assert_verdicts(repository, "--preset=gitlinks", sealed="libs/deep/empty libs/full libs/full/a",
+                    writable=".git/config")
+
+
+@pytest.mark.valgrind
+def test_what_a_configuration_points_to_is_protected_and_never_run(scratch, repository):
+    evil = scratch.write("evil", f"#!/bin/sh\ntouch {scratch.path}/mark\n", 0o755)
+    scratch.write("source/conf/two", "[core]\nhooksPath = .husky/_\n")
+    scratch.write("home/.gitconfig", f"[core]\nhooksPath = global\nhooksPath = {repository}/all\n")
+    scratch.symlink("source/.git/hooks/pre-commit", "../../scripts/lint")
+    git_script(ROOT, repository, f"""
+        git config include.path ../conf/one; git config includeIf.onbranch:x.path ../later
+        git -C nested config core.hooksPath tools; git config core.fsmonitor {evil}
+    """)
+    scratch.write("source/conf/one", "[include]\npath = two\npath = one\n")
+    assert_verdicts(repository, "--preset=git", env={"HOME": str(scratch.path / "home")},
+                    protected="conf/one conf/two later .husky/pre-commit nested/tools/a global/a "
+                              "nested/global/a all/a scripts/lint",
+                    writable="conf/other tools/a scripts/other", pinned="conf nested")
+    assert not (scratch.path / "mark").exists()
+
+
+def test_a_git_directory_by_another_name_is_guarded(scratch):
+    git_script(ROOT, scratch.source, """
+        git init -q --separate-git-dir .store; git init -q --bare mirror
+        git init -q linked; mv linked/.git real; ln -s ../real linked/.git
+        mkdir notes; echo text >notes/HEAD
+    """)
+    for name in (".store", "mirror", "real"):
+        assert_verdicts(scratch.source, "--preset=git", pinned=name,
+                        protected=f"{name}/config {name}/hooks/a .git notes/HEAD",
+                        writable=f"{name}/HEAD {name}/refs/heads/config notes/config")
+    assert_verdicts(scratch.source / "mirror", "--preset=git", protected="config hooks/a",
+                    writable="HEAD objects/a")
+
+
+def test_a_repository_outside_the_workspace_still_counts(scratch, repository):
+    git_script(ROOT, repository, "git worktree add -q ../linked; git config core.hooksPath src/h")
+    assert_verdicts(scratch.path / "linked", "--preset=git", protected=".git src/h/a",
+                    sealed="libs/full libs/deep/empty", writable="src/a")
+    assert_verdicts(repository / "src", "--preset=git", protected="h/a", writable="a")
+    assert_verdicts(repository / "libs", "--preset=gitlinks", sealed="full deep/empty")
+
+
+def test_a_workspace_that_is_no_repository_cannot_become_one(scratch):
+    assert_verdicts(scratch.source, "--preset=git", "--preset=gitlinks", protected=".git/ HEAD",
+                    writable="a")
+
+
+@pytest.mark.parametrize("damage, name, cause", [
+    ("truncate -s 100 .git/index", "index", "it is damaged"),
+    ("rm .git/index; mkfifo .git/index", "index", "it is not a regular file"),
+    ("truncate -s 2G .git/index", "index", "File too large"),
+    ("git update-index --split-index; rm .git/sharedindex.*", "index", "it is damaged"),
+    ("echo '[' >.git/config", "config", "it is damaged"),
+    ("seq -f '[include]path=%g' 300 >.git/config", "config", "it names too many files"),
+])
+def test_a_repository_that_cannot_be_read_stops_the_mount(scratch, damage, name, cause):
+    inner = scratch.mkdir("source/inner")
+    git_script(ROOT, inner, f"git init -q; touch a b; git add .; {damage}")
+    assert refusal("--preset=git", inner) == (
+        f'cannot read git\'s file ".git/{name}": {cause}\n'
+        "Repair it, or mount without the git, gitlinks and agent presets.")
+    assert check("--preset=git", scratch.source)["warnings"] == [
+        f'cannot read git\'s file "inner/.git/{name}": {cause}']
+
+
+@pytest.mark.once
+def test_no_rule_is_dropped_for_lack_of_descriptors(repository):
+    git_script(ROOT, repository, "git config core.hooksPath libs/h; ln -s ../../l .git/hooks/l")
+    for words in (["--preset=git", repository / "libs"], ["--preset=git", repository]):
+        runs = [ROOT.run("prlimit", f"--nofile={limit}", WSFS, "check", "--json", *words,
+                         check=False) for limit in range(4, 12)]
+        assert {run.returncode for run in runs} == {0, 1}
+        assert all(json.loads(run.stdout) == check(*words) for run in runs if run.returncode == 0)
