@@ -2,6 +2,8 @@
 
 from .actors import ROOT, USER, Actor
 from .checkout import copy_checkout
+from .control import (as_actor, in_private_mounts, list_mounts, serving, status_of, wait_until_gone,
+                      with_devices)
 from .environment import (BUILD, CHECKOUT, EXTRA_ARGUMENTS, SEED, WSFS, cache_mode, length,
                           libfuse_version, need, need_programs, program)
 from .expect import fails_with, snapshot, wait_for

@@ -1,0 +1,52 @@
+"""`wsfs status`, and daemons that the `mount` fixture does not own."""
+
+import contextlib
+import json
+
+from .actors import ROOT
+from .environment import WSFS
+from .expect import wait_for
+from .mounts import is_running
+
+
+def list_mounts(actor, *mountpoint):
+    return json.loads(actor.run(WSFS, "status", "--json", *mountpoint).stdout)["mounts"]
+
+
+def status_of(mountpoint, actor=ROOT):
+    (status,) = list_mounts(actor, mountpoint)
+    return status
+
+
+def wait_until_gone(status):
+    pids = status["supervisor_pid"], status["worker_pid"]
+    wait_for(lambda: not any(map(is_running, pids)), "the daemon to end")
+
+
+@contextlib.contextmanager
+def serving(mountpoint):
+    """Yields the status of the background daemon at MOUNTPOINT, and unmounts it afterwards."""
+    status = status_of(mountpoint)
+    try:
+        yield status
+    finally:
+        ROOT.run(WSFS, "unmount", mountpoint, check=False)
+        wait_until_gone(status)
+
+
+def in_private_mounts(script):
+    """A command prefix that first runs SCRIPT as root in a mount namespace of its own."""
+    return ["unshare", "--mount", "sh", "-ec", f'{script}\nexec "$@"', "sh"]
+
+
+def with_devices(*names):
+    """A command prefix under which /dev holds nothing but NAMES."""
+    numbers = {"null": "1 3", "fuse": "10 229"}
+    made = "".join(f"mknod -m 666 /dev/{name} c {numbers[name]}\n" for name in names)
+    return in_private_mounts(f"mount -t tmpfs tmpfs /dev\n{made}")
+
+
+def as_actor(actor):
+    """A command prefix that turns root into ACTOR, to follow one that needs root."""
+    return ["setpriv", f"--reuid={actor.uid}", f"--regid={actor.gid}", "--clear-groups",
+            "env", f"HOME={actor.environment()['HOME']}"]

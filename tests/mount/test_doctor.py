@@ -1,0 +1,66 @@
+"""wsfs doctor, on a sound host and on hosts that lack one thing each."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import ROOT, USER, WSFS, as_actor, in_private_mounts, program, with_devices
+
+
+def examine(actor, prefix=()):
+    """Returns the exit status, and (label, text with its fix) for each check."""
+    done = ROOT.run(*prefix, *as_actor(actor), WSFS, "doctor", check=False)
+    rows = re.findall(r"^(ok|warn|FAIL) +(.{17}) (.*(?:\n {24}.*)?)", done.stdout, re.MULTILINE)
+    return done.returncode, {name.strip(): (label, text) for label, name, text in rows}
+
+
+def without(call):
+    return [program("without"), call]
+
+
+def emptied(path):
+    return in_private_mounts(f"mount --bind /dev/null {path}")
+
+
+@pytest.mark.valgrind
+def test_a_sound_host_passes(actor, user_allow_other):
+    status, checks = examine(actor)
+    assert status == 0 and len(checks) == 12
+    assert {name for name, (label, _) in checks.items() if label != "ok"} <= {"Docker"}
+
+
+@pytest.mark.parametrize("check, prefix, fix", [
+    ("openat2", without("openat2"), "Linux 5.6"),
+    ("/dev/fuse", with_devices("null"), "modprobe fuse"),
+    ("/dev/fuse", in_private_mounts("mount -t tmpfs tmpfs /dev; mknod -m 600 /dev/fuse c 10 229"),
+     "chmod 666 /dev/fuse"),
+    ("fusermount3", emptied(shutil.which("fusermount3")), "Install the fuse3 package"),
+    ("fusermount3", ["setpriv", "--no-new-privs"], "NoNewPrivileges"),
+])
+def test_what_stops_mounting_fails_with_its_fix(check, prefix, fix):
+    status, checks = examine(USER, prefix)
+    assert status == 1
+    assert [name for name, (label, _) in checks.items() if label == "FAIL"] == [check]
+    assert fix in checks[check][1]
+
+
+@pytest.mark.parametrize("check, prefix, fix", [
+    ("user_allow_other", [], "/etc/fuse.conf"),
+    ("user namespaces", without("unshare"), "user.max_user_namespaces"),
+    ("subordinate ids", emptied("/etc/subgid"), "usermod --add-subuids"),
+    ("subordinate ids", emptied(shutil.which("newuidmap")), "uidmap package"),
+    ("propagation", ["unshare", "--mount"], "mount --make-rshared /"),
+    ("Landlock", without("landlock_create_ruleset"), "Linux 5.19"),
+    ("fanotify", without("fanotify_init"), "Linux 5.13"),
+    ("Podman", emptied(shutil.which("podman")), "podman package"),
+    ("bubblewrap", emptied(shutil.which("bwrap")), "bubblewrap package"),
+])
+def test_what_only_limits_it_warns_with_its_fix(check, prefix, fix):
+    status, checks = examine(USER, prefix)
+    assert (status, checks[check][0]) == (0, "warn")
+    assert fix in checks[check][1]
+
+
+def test_root_needs_no_fusermount():
+    assert examine(ROOT, emptied(shutil.which("fusermount3")))[0] == 0

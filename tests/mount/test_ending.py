@@ -1,0 +1,210 @@
+"""wsfs unmount, killed daemons, and what they leave."""
+
+import contextlib
+import errno
+import itertools
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import (ROOT, USER, WSFS, fails_with, is_running, length, libc_call, make_image,
+                     mount_entry, mounts_below, need_programs, opened, status_of, wait_for)
+
+
+def kill_supervisor(ws):
+    worker = ws.worker
+    ws.process.kill()
+    ws.wait()
+    wait_for(lambda: not is_running(worker), "the worker to end")
+
+
+@pytest.mark.valgrind
+def test_unmount_ends_the_daemon_even_while_the_mount_is_in_use(actor, mount, scratch):
+    ws = mount()
+
+    def hold_a_file_across_it():
+        fd = os.open(ws / "file", os.O_WRONLY | os.O_CREAT)
+        os.write(fd, b"before")
+        assert actor.run(WSFS, "unmount", "mountpoint/", cwd=scratch.path).stderr == ""
+        assert not mount_entry(ws)
+        with fails_with(errno.ENOTCONN):
+            os.write(fd, b"after")
+
+    actor.call(hold_a_file_across_it)
+    assert ws.wait() == 0
+    assert (scratch.source / "file").read_text() == "before"
+
+
+def in_podman(ws):
+    return ["podman", "run", "--rm", "-i", "--network=none", "-v", f"{ws}:/w", make_image(USER),
+            "sh"]
+
+
+def in_bubblewrap(ws):
+    need_programs("bwrap", "busybox")
+    return ["bwrap", "--unshare-all", "--ro-bind", "/bin/busybox", "/sh", "--bind", ws, "/w", "/sh"]
+
+
+@pytest.mark.parametrize("engine", [in_podman, in_bubblewrap])
+def test_unmount_cuts_off_a_running_container_and_umount_does_not(user, mount, scratch, engine):
+    ws = mount()
+    with USER.popen(*engine(ws), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=1) as shell:
+        def can_write():
+            shell.stdin.write("(echo line >>/w/log) 2>&-; echo $?\n")
+            return shell.stdout.readline() == "0\n"
+
+        assert can_write()
+        USER.run("fusermount3", "-u", "-z", ws)
+        assert can_write()
+        assert status_of(ws, USER)["state"] == "detached"
+
+        USER.run(WSFS, "unmount", ws)
+        assert not can_write()
+    assert ws.wait() == 0
+    assert (scratch.source / "log").read_text() == "line\n" * 2
+
+
+def test_root_unmounts_for_a_user_but_a_user_not_for_root(user, mount, scratch):
+    own, roots = mount(), mount(by=ROOT, at=scratch.mkdir("roots"))
+    done = USER.run(WSFS, "unmount", roots, check=False)
+    assert (done.returncode, done.stderr) == \
+        (1, f'wsfs: cannot unmount "{roots}": it belongs to user 0\n')
+    assert os.listdir(roots) == []
+
+    ROOT.run(WSFS, "unmount", own)
+    assert own.wait() == 0 and not mount_entry(own)
+
+
+def test_unmount_leaves_other_filesystems_alone(tmpfs):
+    other = tmpfs("other")
+    done = ROOT.run(WSFS, "unmount", other, check=False)
+    assert done.returncode == 1 and f'"{other}" is not a wsfs mount' in done.stderr
+    assert mount_entry(other)
+
+
+def test_a_mount_stacked_on_ours_is_left_alone(actor, mount):
+    ws = mount()
+    libc_call("mount", b"tmpfs", bytes(ws.path), b"tmpfs", 0, None)
+    done = actor.run(WSFS, "unmount", ws, check=False)
+    assert done.returncode == 1 and "another mount covers it" in done.stderr
+    assert ws.wait() == 0 and "left a dead mount" in ws.stderr
+    assert mount_entry(ws).type == "tmpfs"
+
+    ROOT.run("umount", ws)
+    actor.run(WSFS, "unmount", ws)
+    assert not mount_entry(ws)
+
+
+def test_a_daemon_that_ends_late_spares_the_mount_that_replaced_its_own(actor, mount):
+    old = mount()
+    worker = old.worker
+    old.process.send_signal(signal.SIGSTOP)
+    ROOT.run("umount", "--no-canonicalize", old)
+    wait_for(lambda: not is_running(worker))
+
+    new = mount()
+    old.process.send_signal(signal.SIGCONT)
+    assert old.wait() == 0
+    assert actor.call(os.listdir, new) == [] and mount_entry(new)
+
+
+def test_unmount_does_not_wait_for_ever_on_a_stopped_worker(mount):
+    ws = mount()
+    os.kill(ws.worker, signal.SIGSTOP)
+    ROOT.run(WSFS, "unmount", ws)
+    assert ws.wait() == 0 and not mount_entry(ws)
+
+
+def test_a_killed_worker_is_reported_and_its_mount_removed(actor, mount):
+    ws = mount()
+    os.kill(ws.worker, signal.SIGKILL)
+    assert (ws.wait(), ws.stderr) == (1, "wsfs: the worker was killed by SIGKILL\n")
+    assert not mount_entry(ws)
+
+
+def test_a_killed_supervisor_leaves_a_dead_mount_that_the_next_one_clears(actor, mount, scratch):
+    dead = mount()
+    kill_supervisor(dead)
+    with fails_with(errno.ENOTCONN):
+        actor.call(os.listdir, dead)
+    assert status_of(dead, actor)["state"] == "dead"
+
+    assert actor.call(os.listdir, mount()) == []
+    assert mounts_below(scratch.path) == [scratch.mountpoint]
+
+
+def test_unmount_clears_a_dead_mount(actor, mount):
+    for clearer in {actor, ROOT}:
+        dead = mount()
+        kill_supervisor(dead)
+        clearer.run(WSFS, "unmount", dead)
+        assert not mount_entry(dead)
+
+
+def test_two_daemons_serve_one_workspace(actor, mount, scratch):
+    first, second = mount(), mount(at=scratch.mkdir("second"))
+    actor.sh(f"""for ws in {first} {second}; do
+                     (for i in $(seq 200); do echo $ws $i >>$ws/log; done) &
+                 done; wait""")
+    expected = sorted(f"{ws} {i}" for ws in (first, second) for i in range(1, 201))
+    for ws in first, second:
+        assert sorted(actor.run("cat", ws / "log").stdout.splitlines()) == expected
+
+    locked = actor.run("flock", first / "log", "flock", "-n", second / "log", "true", check=False)
+    assert locked.returncode == 1
+
+    actor.run(WSFS, "unmount", first)
+    assert first.wait() == 0
+    assert actor.call(os.listdir, second) == ["log"]
+
+
+def block(number):
+    return f"{number:15}\n".encode() * 300
+
+
+def write_until_it_fails(path):
+    """Returns how many blocks were acknowledged."""
+    count = 0
+    with contextlib.suppress(OSError), opened(path) as fd:
+        while os.write(fd, block(count)) == len(block(count)):
+            count += 1
+    return count
+
+
+def read_until_it_fails(ws):
+    with contextlib.suppress(OSError):
+        for number in itertools.count():
+            os.listdir(ws / "busy")
+            os.path.exists(ws / f"busy/{number % 8}")
+
+
+def churn(directory):
+    for number in itertools.count():
+        (directory / str(number % 8)).touch()
+        (directory / str((number + 4) % 8)).unlink(missing_ok=True)
+
+
+@pytest.mark.jail
+@pytest.mark.parametrize("victim", ["supervisor", "worker"])
+def test_a_kill_during_writes_loses_no_acknowledged_byte(actor, mount, scratch, rng, victim):
+    """The host's edits keep the worker invalidating, which is where a kill could leave a hang."""
+    busy, data = scratch.mkdir("source/busy"), scratch.source / "data"
+    for _ in range(length(quick=3, long=50)):
+        scratch.write(data)
+        ws = mount()
+        pids = {"supervisor": ws.supervisor, "worker": ws.worker}
+        with actor.background(churn, busy), \
+                actor.background(read_until_it_fails, ws) as reader, \
+                actor.background(write_until_it_fails, ws / "data") as writer:
+            size = rng.randrange(10_000, 2_000_000)
+            wait_for(lambda: data.stat().st_size > size)
+            os.kill(pids[victim], signal.SIGKILL)
+            acknowledged = writer.result()
+            reader.result()
+
+        assert ws.wait() != 0
+        wait_for(lambda: not is_running(pids["worker"]), "the worker to end")
+        assert acknowledged > 0
+        assert data.read_bytes().startswith(b"".join(map(block, range(acknowledged))))
