@@ -256,7 +256,7 @@ static void stop_serving(struct supervisor *self)
         process_notify("STOPPING=1");
     if (worker_stop(&self->worker, &error) < 0)
         self->failure = error;
-    if (!self->answered && self->failure.code == 0)
+    if (self->starter >= 0 && self->failure.code == 0)
         error_format(&self->failure, ECANCELED, "stopped before the mount answered");
 
     if (attach_remove(&self->mount, &error) < 0)

@@ -176,6 +176,7 @@ def write_until_it_fails(path):
 def read_until_it_fails(ws):
     with contextlib.suppress(OSError):
         for number in itertools.count():
+            os.statvfs(ws)  # the other two may be answered from the kernel's cache
             os.listdir(ws / "busy")
             os.path.exists(ws / f"busy/{number % 8}")
 

@@ -1,5 +1,7 @@
 # Small programs that the pytest suite runs. 'NAME' builds NAME.c, and program("NAME") finds it.
 programs = [
+  'confined',
+  'without',
 ]
 
 foreach program : programs
