@@ -24,6 +24,5 @@ int attach_create(struct attachment *out, const struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error);
 
-/* Fails every request, now and later, and detaches the mount unless it is gone or another covers
- * it. */
+/* Detaches the mount, unless it is gone or another covers it, and closes the connection. */
 int attach_remove(struct attachment *attachment, struct error *error);

@@ -21,7 +21,8 @@ void mountpoint_close(struct mountpoint *mountpoint);
 /* Whether the FUSE mount that FD lies on has lost its daemon. Waits a few seconds at most. */
 bool mountpoint_is_dead(int fd);
 
-/* Fails every request of the FUSE mount DEVICE, now and later, if the host has fusectl mounted. */
+/* Fails every request of the FUSE mount DEVICE, if the host has fusectl mounted. The caller holds
+ * that mount open, or the number may be another's by now. */
 void mountpoint_abort(dev_t device);
 
 /* Detaches the wsfs mount whose root is FD, at PATH. Where the caller may, it also cuts off

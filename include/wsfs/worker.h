@@ -21,6 +21,7 @@ struct worker_page {
 struct worker {
     pid_t pid; /* or 0 once it has been reaped */
     int status;
+    int fuse;     /* borrowed */
     int denials;  /* struct denial datagrams arrive here */
     int output;   /* its stderr */
     int lifeline; /* it gets SIGTERM when this closes */

@@ -69,8 +69,9 @@ static enum health check_device(struct error *finding)
     if (fd >= 0)
         return conclude(HEALTHY, finding, "can be opened");
     return conclude(BROKEN, finding, "%s\n%s", strerror(-fd),
-                    fd == -EACCES ? "As root: chmod 666 /dev/fuse"
-                                  : "As root: modprobe fuse. A container needs --device /dev/fuse.");
+                    fd == -EACCES
+                        ? "As root: chmod 666 /dev/fuse"
+                        : "As root: modprobe fuse. A container needs --device /dev/fuse.");
 }
 
 static enum health check_fusermount(struct error *finding)

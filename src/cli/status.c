@@ -1,4 +1,6 @@
 /* wsfs status. Any user can pose as a daemon to root, so no answer is taken to be well formed. */
+#include "status.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -71,9 +73,12 @@ static void print_policy(const json_t *policy)
 static const char *describe_name(const char *name)
 {
     static const char *const guarantees[][2] = {
-        {"G1", "G1 requests stay in the workspace"}, {"G2", "G2 symlinks do not lead out"},
-        {"G3", "G3 path rules hold"},                {"G4", "G4 nothing gains privilege"},
-        {"G5", "G5 acknowledged writes are kept"},   {"G6", "G6 it fails closed"},
+        {"G1", "G1 requests stay in the workspace"},
+        {"G2", "G2 symlinks do not lead out"},
+        {"G3", "G3 path rules hold"},
+        {"G4", "G4 nothing gains privilege"},
+        {"G5", "G5 acknowledged writes are kept"},
+        {"G6", "G6 it fails closed"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(guarantees); i++)
@@ -140,7 +145,7 @@ static void print_denials(const json_t *denials)
     }
 }
 
-static void print_mount(const json_t *status)
+void status_print(const json_t *status)
 {
     puts(TEXT(status, "mountpoint"));
     begin("source", 0);
@@ -174,7 +179,7 @@ static void print_mounts(const json_t *mounts)
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         if (i > 0)
             putchar('\n');
-        print_mount(json_array_get(mounts, i));
+        status_print(json_array_get(mounts, i));
     }
 }
 

@@ -221,13 +221,7 @@ static int detach_own(const struct attachment *attachment, struct error *error)
 
 int attach_remove(struct attachment *attachment, struct error *error)
 {
-    int r = 0;
-    if (attachment->path) {
-        r = detach_own(attachment, error);
-        /* Closing the descriptor is not enough while a stuck worker has it open too. */
-        if (is_connected(attachment))
-            mountpoint_abort(attachment->device);
-    }
+    int r = attachment->path ? detach_own(attachment, error) : 0;
     close_fd(&attachment->fuse);
     free(take_pointer(&attachment->path));
     return r;

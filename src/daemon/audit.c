@@ -148,11 +148,11 @@ const char *audit_describe(const json_t *record, char out[static AUDIT_DESCRIPTI
     char times[32] = "";
     if (count > 1)
         (void)snprintf(times, sizeof times, ", %lld times", count);
-    (void)snprintf(out, AUDIT_DESCRIPTION_SIZE, "denied %s \"%s\": %s (%s) [%s, pid %lld, uid %lld%s]",
-                   ESCAPED_AGAIN(field(record, "operation")), ESCAPED_AGAIN(field(record, "path")),
-                   ESCAPED_AGAIN(field(record, "rule")), ESCAPED_AGAIN(field(record, "origin")),
-                   ESCAPED_AGAIN(field(record, "errno")),
-                   json_integer_value(json_object_get(record, "pid")),
-                   json_integer_value(json_object_get(record, "uid")), times);
+    (void)snprintf(
+        out, AUDIT_DESCRIPTION_SIZE, "denied %s \"%s\": %s (%s) [%s, pid %lld, uid %lld%s]",
+        ESCAPED_AGAIN(field(record, "operation")), ESCAPED_AGAIN(field(record, "path")),
+        ESCAPED_AGAIN(field(record, "rule")), ESCAPED_AGAIN(field(record, "origin")),
+        ESCAPED_AGAIN(field(record, "errno")), json_integer_value(json_object_get(record, "pid")),
+        json_integer_value(json_object_get(record, "uid")), times);
     return out;
 }

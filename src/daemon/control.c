@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -78,12 +79,14 @@ static int namespace_depth(pid_t pid)
 /* A container on the host's network reaches abstract sockets, often with the owner's uid. */
 static bool may_control(const struct ucred *peer)
 {
-    if (peer->uid != geteuid())
-        return peer->uid == 0 && namespace_depth(peer->pid) <= namespace_depth(getpid());
+    if (peer->uid != geteuid() && peer->uid != 0)
+        return false;
     if (peer->pid == 0) /* we are in a container ourselves, and the peer is outside */
         return true;
     int depth = namespace_depth(peer->pid);
-    return depth >= 0 && depth <= namespace_depth(getpid());
+    if (depth < 0) /* either it has gone, or it is root's and /proc hides it */
+        return kill(peer->pid, 0) < 0 && errno == EPERM;
+    return depth <= namespace_depth(getpid());
 }
 
 int control_accept(const struct control *control)

@@ -53,9 +53,9 @@ static json_t *describe_policy(const struct settings *settings)
         if (!setting->is_list && value != settings_last(settings, value->id))
             continue;
         json_array_append_new(
-            policy, json_pack("{ss so? ss}", "name", setting->key ? setting->key : setting->flag,
-                              "value", value->text ? roster_path(value->text) : NULL, "origin",
-                              value->origin));
+            policy,
+            json_pack("{ss so? ss}", "name", setting->key ? setting->key : setting->flag, "value",
+                      value->text ? roster_path(value->text) : NULL, "origin", value->origin));
     }
     return policy;
 }

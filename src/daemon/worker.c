@@ -81,6 +81,7 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
         return negative_errno();
     page->running = 1;
     worker->page = page;
+    worker->fuse = fuse;
 
     AUTO_CLOSE int denials = open_channel(SOCK_SEQPACKET, &worker->denials);
     if (denials < 0)
@@ -111,7 +112,7 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
 
 /* A thread that is invalidating a kernel cache waits, unkillably, for requests that the other
  * threads were serving. If those were killed, the process does not end, and so raises no SIGCHLD,
- * until the connection is aborted. */
+ * until those requests are failed. */
 static void *await_main_thread(void *argument)
 {
     struct worker_page *page = argument;
@@ -140,14 +141,26 @@ bool worker_has_ended(struct worker *worker)
     return reap(worker, 0) || worker->page->running != 1;
 }
 
+/* Reaps a worker that was killed, releasing the requests that its last threads may wait for. */
+static bool reap_killed(struct worker *worker)
+{
+    int64_t deadline = clock_now() + PATIENCE;
+    while (!reap(worker, 10 * MILLISECOND) && clock_now() < deadline)
+        report_fail_requests(&worker->page->report, worker->fuse);
+    return worker->pid == 0;
+}
+
 int worker_stop(struct worker *worker, struct error *error)
 {
-    if (worker->pid > 0) {
+    bool stuck = false;
+    if (!worker_has_ended(worker)) {
         kill(worker->pid, SIGTERM);
         kill(worker->pid, SIGCONT);
+        stuck = !reap(worker, PATIENCE);
     }
-    if (!reap(worker, worker->page && worker->page->running == 1 ? PATIENCE : SECOND)) {
+    if (stuck || !reap_killed(worker)) {
         kill(worker->pid, SIGKILL);
+        reap_killed(worker);
         return error_set(error, ETIMEDOUT, "the worker got stuck and was killed");
     }
 
@@ -168,7 +181,6 @@ int worker_stop(struct worker *worker, struct error *error)
 
 void worker_free(struct worker *worker)
 {
-    reap(worker, SECOND);
     if (worker->watched) {
         worker->page->running = 0;
         syscall(SYS_futex, &worker->page->running, FUTEX_WAKE, 1, NULL, NULL, 0);

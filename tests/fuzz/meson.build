@@ -1,11 +1,14 @@
 # One line per target: 'NAME' builds NAME.c, whose seeds are in corpus/NAME.
 targets = [
+  'denial',
   'git_config',
   'git_index',
   'link',
+  'mountinfo',
   'options',
   'pattern',
   'policy',
+  'status',
 ]
 
 # Without libFuzzer, replay.c makes each target an ordinary test.
