@@ -11,6 +11,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    {"run", command_run, "mount a source, run a command on it in a container, and clean up"},
     {"check", command_check, "validate a source and its policy, and explain verdicts"},
     {"status", command_status, "list the mounts, and what each enforces and has denied"},
     {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers"},

@@ -13,6 +13,7 @@ struct attachment {
     dev_t device;
     char *path;
     bool allow_other;
+    bool stays; /* attach_remove() leaves it mounted */
 };
 
 /* Whether WORD is a mount flag or a security label that may be handed to the kernel. */

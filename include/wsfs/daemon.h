@@ -15,7 +15,8 @@ struct daemon_config {
     bool allow_other; /* implied for root, also for the root of a user namespace */
     bool debug;
     bool writable_mount; /* a read-only workspace is refused by the daemon, and by no mount flag */
-    int denial_summary;  /* or -1: takes one JSON object a line, as the audit log has them */
+    bool leaves_mount; /* attached: it stays, dead, for the caller to detach, unless that is gone */
+    int denial_summary; /* or -1: takes one JSON object a line, as the audit log has them */
     const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */
 };
 

@@ -23,7 +23,8 @@ struct supervisor {
     const struct workspace *workspace;
     const struct daemon_config *config;
     enum supervisor_mode mode;
-    int starter; /* or -1: gets one struct error, with code 0 once the mount answers */
+    pid_t parent; /* of an attached one */
+    int starter;  /* or -1: gets one struct error, with code 0 once the mount answers */
 
     struct attachment mount;
     struct worker worker;

@@ -12,7 +12,8 @@ struct workspace {
     struct jail jail;
     char *path; /* the source, resolved */
     struct rules *rules;
-    struct strlist warnings; /* safe to print */
+    struct strlist mountpoints; /* pinned paths where an engine will mount something else */
+    struct strlist warnings;    /* safe to print */
 };
 
 /* A flag beside the admit_flags: also look for the mistakes that cost time to find. */
@@ -22,6 +23,13 @@ struct workspace {
  * from it, and compiles the rules. FLAGS are admit_flags. */
 int workspace_open(struct workspace *workspace, const struct settings *settings,
                    const struct declared_path *source, unsigned flags, struct error *error);
+
+/* The two halves of workspace_open(). Between them, rules may still be added to the settings, and
+ * the jail may be replaced. Call workspace_close() whatever they return. */
+int workspace_admit(struct workspace *workspace, const struct settings *settings,
+                    const struct declared_path *source, unsigned flags, struct error *error);
+int workspace_prepare(struct workspace *workspace, const struct declared_path *source,
+                      unsigned flags, struct error *error);
 
 void workspace_close(struct workspace *workspace);
 

@@ -3,6 +3,7 @@ sources += files(
   'check.c',
   'doctor.c',
   'mount.c',
+  'run.c',
   'status.c',
   'unmount.c',
   'usage.c',

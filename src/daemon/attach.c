@@ -221,7 +221,7 @@ static int detach_own(const struct attachment *attachment, struct error *error)
 
 int attach_remove(struct attachment *attachment, struct error *error)
 {
-    int r = attachment->path ? detach_own(attachment, error) : 0;
+    int r = attachment->path && !attachment->stays ? detach_own(attachment, error) : 0;
     close_fd(&attachment->fuse);
     free(take_pointer(&attachment->path));
     return r;

@@ -31,10 +31,10 @@ int daemon_run(const struct workspace *workspace, const struct daemon_config *co
 }
 
 static _Noreturn void become_supervisor(struct supervisor *supervisor,
-                                        struct mountpoint *mountpoint, pid_t parent)
+                                        struct mountpoint *mountpoint)
 {
     if (supervisor->mode == SUPERVISOR_ATTACHED &&
-        (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != parent))
+        (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != supervisor->parent))
         _exit(EXIT_FAILURE);
     exit(supervisor_run(supervisor, mountpoint) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
@@ -65,10 +65,10 @@ static pid_t start(struct supervisor *supervisor, struct error *error)
 
     int keep[] = {supervisor->starter, mountpoint.fd, supervisor->workspace->jail.root,
                   supervisor->config->denial_summary};
-    pid_t parent = getpid();
+    supervisor->parent = getpid();
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid == 0)
-        become_supervisor(supervisor, &mountpoint, parent);
+        become_supervisor(supervisor, &mountpoint);
     close_fd(&supervisor->starter);
     mountpoint_close(&mountpoint);
     if (pid < 0)

@@ -259,6 +259,7 @@ static void stop_serving(struct supervisor *self)
     if (self->starter >= 0 && self->failure.code == 0)
         error_format(&self->failure, ECANCELED, "stopped before the mount answered");
 
+    self->mount.stays = self->config->leaves_mount && getppid() == self->parent;
     if (attach_remove(&self->mount, &error) < 0)
         log_error(&error);
     if (self->probe > 0) {

@@ -59,6 +59,10 @@ static int sight(struct fs *fs, struct look *look)
     if (r < 0)
         return r;
 
+    /* The engine would follow it, and mount elsewhere. */
+    if (S_ISLNK(seen->stat.st.st_mode) && guard_leads_to_mountpoint(fs, look->place))
+        return -ENOENT;
+
     seen->state = guard_state(fs, look->place, S_ISDIR(seen->stat.st.st_mode));
     if (!seen->state)
         return -ENOMEM;

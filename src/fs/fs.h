@@ -14,6 +14,7 @@ struct fs {
     const struct settings *settings;
     const struct jail *jail;
     struct rules *rules;
+    const struct strlist *mountpoints;
     struct fs_report *report;
     int denials;
 

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/path.h"
 
 static void describe_place(struct fs *fs, struct place place, char *out, size_t size)
 {
@@ -48,6 +49,24 @@ const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_
 {
     return rules_step(fs->rules, place.dir->state, place.name, is_dir,
                       !node_has(place.dir, NODE_EXACT));
+}
+
+/* The pin gives each of those places a state of its own, which no rename on the host changes. */
+bool guard_leads_to_mountpoint(struct fs *fs, struct place place)
+{
+    for (size_t i = 0; i < fs->mountpoints->count; i++) {
+        const struct rule_state *state = rules_root(fs->rules);
+        const char *path = fs->mountpoints->items[i];
+        size_t length = 0;
+        for (const char *start; (start = path_next(&path, &length));) {
+            char name[NAME_MAX + 1];
+            (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
+            state = rules_step(fs->rules, state, name, true, false);
+            if (!state || state == guard_state(fs, place, true))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool guard_permits(const struct rule_state *state, enum rule_action action)

@@ -83,6 +83,7 @@ int server_create(const struct server_config *config, struct server **out, struc
         .settings = workspace->settings,
         .jail = &workspace->jail,
         .rules = workspace->rules,
+        .mountpoints = &workspace->mountpoints,
         .report = config->report,
         .denials = config->denials,
         .fuse = config->fuse,

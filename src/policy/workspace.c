@@ -45,16 +45,28 @@ static int make_rules(struct workspace *workspace, bool inspect, struct error *e
     return r < 0 ? r : rules_settle(workspace->rules, error);
 }
 
+int workspace_admit(struct workspace *workspace, const struct settings *settings,
+                    const struct declared_path *source, unsigned flags, struct error *error)
+{
+    *workspace = (struct workspace){.settings = settings, .jail.root = -1};
+    return admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
+}
+
+int workspace_prepare(struct workspace *workspace, const struct declared_path *source,
+                      unsigned flags, struct error *error)
+{
+    int r = 0;
+    if (!workspace->settings->read_only && workspace->jail.root >= 0)
+        r = admit_probe_write(&workspace->jail, source, error);
+    return r < 0 ? r : make_rules(workspace, flags & WORKSPACE_INSPECT, error);
+}
+
 int workspace_open(struct workspace *workspace, const struct settings *settings,
                    const struct declared_path *source, unsigned flags, struct error *error)
 {
-    *workspace = (struct workspace){.settings = settings, .jail.root = -1};
-
-    int r = admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
-    if (r == 0 && !settings->read_only && workspace->jail.root >= 0)
-        r = admit_probe_write(&workspace->jail, source, error);
+    int r = workspace_admit(workspace, settings, source, flags, error);
     if (r == 0)
-        r = make_rules(workspace, flags & WORKSPACE_INSPECT, error);
+        r = workspace_prepare(workspace, source, flags, error);
     if (r < 0)
         workspace_close(workspace);
     return r;
@@ -67,6 +79,7 @@ void workspace_close(struct workspace *workspace)
         close_fd(&workspace->jail.root);
     rules_destroy(workspace->rules);
     free(workspace->path);
+    strlist_free(&workspace->mountpoints);
     strlist_free(&workspace->warnings);
     *workspace = (struct workspace){.jail.root = -1};
 }

@@ -1,9 +1,13 @@
 # One line per target: 'NAME' builds NAME.c, whose seeds are in corpus/NAME.
 targets = [
+  'archive',
   'denial',
   'git_config',
   'git_index',
+  'image_config',
+  'image_user',
   'link',
+  'mount_spec',
   'mountinfo',
   'options',
   'pattern',

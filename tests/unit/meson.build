@@ -1,7 +1,9 @@
 # One line per unit: 'NAME' builds test_NAME.c.
 units = [
   'arguments',
+  'container_path',
   'git',
+  'image_data',
   'rules',
   'settings',
   'workspace',

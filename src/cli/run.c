@@ -1,0 +1,272 @@
+/* wsfs run */
+#include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <string.h>
+#include <sys/time.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/cli.h"
+#include "wsfs/escape.h"
+#include "wsfs/launch.h"
+
+#define EXIT_SANDBOX 125
+#define MAX_TIMEOUT 86400
+
+struct run {
+    struct launch_request request;
+    const char *timeout;
+    bool json;
+};
+
+/* Messages are gathered in stderr's buffer, and written by messages_flush(). */
+static void messages_gather(void)
+{
+    static char buffer[1 << 20];
+    (void)setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+}
+
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+/* Gives up after a second: the reader of stderr may be waiting for us to exit. */
+static void messages_flush(void)
+{
+    sigset_t mask;
+    sigset_t before;
+    sigprocmask(SIG_SETMASK, NULL, &before);
+    mask = before;
+    sigdelset(&mask, SIGALRM);
+    sigaddset(&mask, SIGPIPE);
+
+    struct sigaction saved;
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &saved);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = 10000}, {.tv_sec = 1}}, NULL);
+    (void)fflush(stderr);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    sigaddset(&before, SIGPIPE);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigaction(SIGALRM, &saved, NULL);
+
+    __fpurge(stderr);
+    (void)setvbuf(stderr, NULL, _IONBF, 0);
+}
+
+static void note_failure(struct strlist *notes, const struct error *error)
+{
+    (void)strlist_add(notes, error->text);
+}
+
+static void print_notes(struct strlist *notes)
+{
+    messages_gather();
+    for (size_t i = 0; i < notes->count; i++) {
+        struct error note;
+        error_format(&note, 0, "%s", notes->items[i]);
+        error_print(&note);
+    }
+    messages_flush();
+    strlist_free(notes);
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* Prints a space and WORD, in quotes unless it is plain. */
+static void print_word(const char *word)
+{
+    size_t size = 4 * strlen(word) + 8;
+    AUTO_FREE char *escaped = malloc(size);
+    if (!escaped)
+        return;
+    escape_text(escaped, size, word);
+    bool is_plain = word[0] != '\0' && !strpbrk(escaped, " \\'$`;&|<>()*?[]{}#~!");
+    printf(is_plain ? " %s" : " \"%s\"", escaped);
+}
+
+static void print_line(const char *label, const char *word)
+{
+    if (!word)
+        return;
+    printf("%-8s", label);
+    print_word(word);
+    putchar('\n');
+}
+
+static void print_mounts(const json_t *mounts)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const json_t *mount = json_array_get(mounts, i);
+        printf("%-8s", "mount");
+        print_word(member(mount, "source"));
+        printf(" at");
+        print_word(member(mount, "destination"));
+        printf(", %s%s\n",
+               json_is_true(json_object_get(mount, "read_only")) ? "read-only" : "read-write",
+               json_is_true(json_object_get(mount, "create")) ? ", to be created" : "");
+    }
+}
+
+static void print_plan(const json_t *plan)
+{
+    print_line("engine", member(plan, "engine"));
+    print_line("image", member(plan, "image"));
+    print_line("image id", member(plan, "image_id"));
+    printf("%-8s %lld:%lld\n", "user", json_integer_value(json_object_get(plan, "uid")),
+           json_integer_value(json_object_get(plan, "gid")));
+    print_line("source", member(plan, "source"));
+    print_line("branch", member(plan, "branch"));
+    print_mounts(json_object_get(plan, "mounts"));
+
+    const json_t *rules = json_object_get(plan, "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const json_t *rule = json_array_get(rules, i);
+        printf("%-8s", member(rule, "kind"));
+        print_word(member(rule, "value"));
+        printf(" (%s)\n", member(rule, "origin"));
+    }
+
+    const json_t *command = json_object_get(plan, "command");
+    printf("%-8s", "command");
+    for (size_t i = 0; i < json_array_size(command); i++)
+        print_word(json_string_value(json_array_get(command, i)));
+    printf("\n\n");
+
+    static const char *const topics[] = {"reads", "writes", "network", "changes"};
+    for (size_t i = 0; i < ARRAY_SIZE(topics); i++)
+        printf("%-8s %s\n", topics[i], member(json_object_get(plan, "enforced"), topics[i]));
+    const json_t *caveats = json_object_get(plan, "caveats");
+    for (size_t i = 0; i < json_array_size(caveats); i++)
+        printf("%-8s %s\n", "but", json_string_value(json_array_get(caveats, i)));
+}
+
+static int dry_run(const struct launch *launch, bool as_json, struct error *error)
+{
+    json_auto_t *plan = launch_describe(launch);
+    if (!plan)
+        return error_errno(error, ENOMEM, "cannot describe the run");
+    if (as_json) {
+        (void)json_dumpf(plan, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+    } else {
+        print_plan(plan);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_errno(error, negative_errno(), "cannot write to standard output");
+    return EXIT_SUCCESS;
+}
+
+static int run_guarded(const struct guardian *guardian, void *context)
+{
+    const struct run *run = context;
+    struct strlist notes = {0};
+    struct launch *launch = NULL;
+    struct error error;
+
+    int status = launch_create(&run->request, guardian, &notes, &launch, &error);
+    if (status == 0)
+        status = launch_prepare(launch, &error);
+    if (status == 0) {
+        print_notes(&notes);
+        status =
+            run->request.dry_run ? dry_run(launch, run->json, &error) : launch_run(launch, &error);
+    }
+    if (status == -ECANCELED) {
+        status = 128 + guardian_next_signal(guardian);
+    } else if (status < 0) {
+        note_failure(&notes, &error);
+        status = EXIT_SANDBOX;
+    }
+
+    if (launch && launch_finish(launch, &error) < 0) {
+        note_failure(&notes, &error);
+        status = EXIT_SANDBOX;
+    }
+    print_notes(&notes);
+    return status;
+}
+
+static int complete(struct run *run, const struct cli_arguments *arguments, struct error *error)
+{
+    char *end = NULL;
+    long seconds = strtol(run->timeout, &end, 10);
+    if (*end != '\0' || seconds < 1 || seconds > MAX_TIMEOUT)
+        return error_set(error, EINVAL, "--engine-timeout takes 1 to %d seconds, not \"%s\"",
+                         MAX_TIMEOUT, ESCAPED(run->timeout));
+    if (run->json && !run->request.dry_run)
+        return error_set(error, EINVAL, "--json needs --dry-run");
+
+    run->request.engine_timeout = (int)seconds;
+    run->request.settings = &arguments->settings;
+    run->request.source = arguments->operands.items[0];
+    run->request.command = arguments->command;
+    return launch_request_complete(&run->request, error);
+}
+
+static int parse(struct run *run, int argc, char **argv, struct cli_arguments *arguments)
+{
+    struct launch_request *request = &run->request;
+    const struct cli_option options[] = {
+        {"engine", 0, "podman|docker|bwrap|none", "default: podman with --image, else bwrap",
+         .value = &request->engine},
+        {"image", 0, "IMAGE", "run in this container image", .value = &request->image},
+        {"workdir", 0, "PATH", "mount the workspace there", .value = &request->workdir},
+        {"home", 0, NULL, "make the workspace HOME too", .flag = &request->home},
+        {"network", 0, NULL, "allow the network", .flag = &request->network},
+        {"env", 'e', "NAME[=VALUE]", "set or pass on a variable", .list = &request->environment},
+        {"engine-arg", 0, "ARG", "add an argument for the engine, unchecked",
+         .list = &request->engine_arguments},
+        {"engine-timeout", 0, "SECONDS", "how long to wait for the engine (default: 60)",
+         .value = &run->timeout},
+        {"branch", 0, "NAME", "work on a private checkout of a new branch",
+         .value = &request->branch},
+        {"keep", 0, NULL, "keep that checkout afterwards", .flag = &request->keep},
+        {"dry-run", 0, NULL, "print the plan, and start nothing", .flag = &request->dry_run},
+        {"json", 0, NULL, "print the plan as JSON", .flag = &run->json},
+        {0},
+    };
+    const struct cli_command command = {
+        .name = "wsfs run",
+        .usage = "[SETTINGS] [OPTIONS] SOURCE [-- COMMAND...]",
+        .summary = "Mount SOURCE, run COMMAND on it in a container, and clean up.",
+        .options = options,
+        .min_operands = 1,
+        .max_operands = 1,
+        .takes_settings = true,
+        .takes_command = true,
+    };
+
+    struct error error;
+    int status = cli_parse(&command, argc, argv, arguments);
+    if (status == CLI_PROCEED && complete(run, arguments, &error) < 0)
+        return cli_usage_error(&command, &error);
+    /* A bad policy must not pass for the command's own failure. */
+    return status == EXIT_FAILURE ? EXIT_SANDBOX : status;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct run run = {.timeout = "60"};
+    AUTO(cli_arguments_free) struct cli_arguments arguments;
+    messages_gather();
+    int status = parse(&run, argc, argv, &arguments);
+    messages_flush();
+
+    struct error error;
+    if (status == CLI_PROCEED && (status = guardian_run(run_guarded, &run, &error)) < 0) {
+        launch_abandon(&run.request);
+        struct strlist notes = {0};
+        note_failure(&notes, &error);
+        print_notes(&notes);
+        status = EXIT_SANDBOX;
+    }
+    strlist_free(&run.request.environment);
+    strlist_free(&run.request.engine_arguments);
+    return status;
+}

@@ -1,0 +1,86 @@
+/* What the engines share. */
+#include "engine.h"
+
+#include <string.h>
+
+#include "internal.h"
+#include "wsfs/cleanup.h"
+
+void invocation_free(struct invocation *invocation)
+{
+    strlist_free(&invocation->argv);
+    strlist_free(&invocation->environment);
+}
+
+struct tool engine_tool(const struct launch *launch)
+{
+    return (struct tool){.program = launch->program, .timeout = launch->request->engine_timeout};
+}
+
+int engine_add_command(const struct launch *launch, const char *shell, struct strlist *argv)
+{
+    char **command = launch->request->command;
+    return command ? words_add(argv, (const char *const *)command) : ADD_WORDS(argv, shell);
+}
+
+int engine_add_variables(const struct launch *launch, const char *option, struct strlist *list)
+{
+    const struct launch_request *request = launch->request;
+    int r = 0;
+    if (request->home)
+        r |= ADD_WORDS(list, option) | strlist_addf(list, "HOME=%s", launch->shares[0].destination);
+    for (size_t i = 0; i < request->environment.count; i++)
+        r |= ADD_WORDS(list, option) | strlist_add(list, request->environment.items[i]);
+    return r;
+}
+
+/* The value of --mount is a line of CSV. */
+static char *add_csv_field(char *end, const char *key, const char *value)
+{
+    if (!strpbrk(value, ",\""))
+        return stpcpy(stpcpy(stpcpy(end, ","), key), value);
+    end = stpcpy(stpcpy(end, ",\""), key);
+    for (; *value != '\0'; *end++ = *value++)
+        if (*value == '"')
+            *end++ = '"';
+    return stpcpy(end, "\"");
+}
+
+static int add_bind(const struct share *share, struct strlist *argv)
+{
+    AUTO_FREE char *paths =
+        malloc(2 * (strlen(share->mountpoint) + strlen(share->destination)) + 32);
+    if (!paths)
+        return -ENOMEM;
+    add_csv_field(add_csv_field(paths, "src=", share->mountpoint), "dst=", share->destination);
+    return strlist_addf(argv, "--mount=type=bind%s,bind-propagation=rprivate,%s,ro=%s", paths,
+                        "bind-nonrecursive", share->settings.read_only ? "true" : "false");
+}
+
+int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv)
+{
+    const struct launch_request *request = launch->request;
+    const struct image_config *image = &launch->image.config;
+
+    /* Without an init, the command is process 1 and the kernel drops its signals. A user namespace
+     * of the engine's choosing would shift the ids under which the files are shown. */
+    int r = ADD_WORDS(argv, launch->program, "run", "--pull=never", "--init", "--userns=host",
+                      "--interactive");
+    if (launch->interactive)
+        r |= ADD_WORDS(argv, "--tty");
+    if (!request->network)
+        r |= ADD_WORDS(argv, "--network=none");
+    if (launch->overrides_user)
+        r |= strlist_addf(argv, "--user=%u:%u", launch->uid, launch->gid);
+    for (size_t i = 0; i < launch->count; i++)
+        r |= add_bind(&launch->shares[i], argv);
+    r |= strlist_addf(argv, "--workdir=%s", launch->shares[0].destination);
+    r |= engine_add_variables(launch, "--env", argv);
+    r |= words_add(argv, (const char *const *)request->engine_arguments.items);
+
+    /* The container is found again by these, so no engine argument may override them. */
+    r |= words_add(argv, options) | strlist_addf(argv, "--name=%s", request->name);
+    r |= ADD_WORDS(argv, image->id);
+    bool has_default = image->entrypoint.count > 0 || image->command.count > 0;
+    return r | engine_add_command(launch, has_default ? NULL : "/bin/sh", argv);
+}

@@ -1,0 +1,69 @@
+/* What differs between the ways of running a command. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "child.h"
+#include "image.h"
+
+struct launch;
+
+/* An engine's command line. */
+struct invocation {
+    struct strlist argv;
+    struct strlist environment; /* empty for this process's */
+};
+
+void invocation_free(struct invocation *invocation);
+
+/* Who must be able to see the mounts. */
+enum audience {
+    AUDIENCE_CHILD,     /* a child, which shares our mount namespace */
+    AUDIENCE_NAMESPACE, /* a child that might leave the private one in which they are made */
+    AUDIENCE_SERVICE,   /* a service that runs as root, in whatever mount namespace it has */
+};
+
+/* Members that an engine does not need are NULL. */
+struct engine {
+    const char *name;
+    bool takes_image;
+    bool confines;
+    bool reports_status;        /* on descriptor 3, which is the launch's status file */
+    bool sets_up_terminal;      /* for the command, so it must not control that terminal itself */
+    bool hides_missing_command; /* its init process ends with status 1 for that */
+    enum audience audience;
+    const struct image_reader *files;
+
+    /* Enters the namespaces in which the engine keeps its images. */
+    int (*join)(struct launch *launch, struct error *error);
+
+    /* Returns 0 or -ENOMEM. */
+    int (*invocation)(const struct launch *launch, struct invocation *out);
+
+    /* Whether the command is running or has run. STATUS is the client's, or -1 while it runs. */
+    bool (*has_started)(const struct launch *launch, int status);
+
+    /* Returns whether the command could be given the signal. */
+    bool (*signal)(const struct launch *launch, int number);
+
+    /* Makes sure that the container is gone, once the client is. CLEAN: that ended by itself. */
+    int (*remove)(const struct launch *launch, bool clean, struct error *error);
+};
+
+extern const struct engine engine_podman, engine_docker, engine_bwrap, engine_none;
+
+/* The engine's program as a helper, with the run's time limit. */
+struct tool engine_tool(const struct launch *launch);
+
+/* Adds the user's command, or else SHELL. */
+int engine_add_command(const struct launch *launch, const char *shell, struct strlist *argv);
+
+/* Adds the variables that the request sets, each after OPTION if there is one. */
+int engine_add_variables(const struct launch *launch, const char *option, struct strlist *list);
+
+/* The command line that Podman and Docker have in common, with the engine's own OPTIONS. */
+int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv);
+
+/* Joins the user and mount namespaces of the user's rootless Podman. */
+int rootless_join(const struct launch *launch, struct error *error);

@@ -1,0 +1,100 @@
+#include "wsfs/guardian.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "wsfs/cleanup.h"
+
+static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+
+/* A signal that was ignored from the start, as under nohup, stays ignored. */
+static sigset_t awaited_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGWINCH);
+    for (size_t i = 0; i < ARRAY_SIZE(relayed); i++) {
+        struct sigaction action;
+        if (sigaction(relayed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, relayed[i]);
+    }
+    return set;
+}
+
+static int relay(pid_t guardian, int pipe, struct error *error)
+{
+    sigset_t awaited = awaited_signals();
+    int status = 0;
+    while (waitpid(guardian, &status, WNOHANG) == 0) {
+        int number = sigwaitinfo(&awaited, NULL);
+        if (number == SIGWINCH)
+            kill(guardian, SIGWINCH);
+        else if (number > 0 && number != SIGCHLD)
+            (void)!write(pipe, &(char){(char)number}, 1);
+    }
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    return error_set(error, EOWNERDEAD, "the process that guards the sandbox died of signal %d",
+                     WTERMSIG(status));
+}
+
+/* Outside the terminal's session, nothing would stop a background job from taking its input. */
+static bool claim_input(void)
+{
+    if (!isatty(STDIN_FILENO))
+        return false;
+    pid_t group = tcgetpgrp(STDIN_FILENO);
+    if (group < 0 || group == getpgrp())
+        return true;
+
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    return false;
+}
+
+/* Otherwise a descriptor of ours would take a closed one's number, and reach the command. */
+static void fill_standard_descriptors(void)
+{
+    int fd = 0;
+    while (fd >= 0 && fd <= STDERR_FILENO)
+        fd = open("/dev/null", O_RDWR);
+    close_fd(&fd);
+}
+
+int guardian_run(int (*job)(const struct guardian *guardian, void *context), void *context,
+                 struct error *error)
+{
+    /* This includes SIGTSTP: the command would go on without the job that stands for it. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    (void)signal(SIGCHLD, SIG_DFL);
+    fill_standard_descriptors();
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_errno(error, errno, "cannot make a pipe");
+    AUTO_CLOSE int reader = ends[0];
+    AUTO_CLOSE int writer = ends[1];
+
+    (void)fflush(NULL);
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(error, errno, "cannot start a process");
+    if (pid > 0)
+        return relay(pid, writer, error);
+
+    close_fd(&writer);
+    struct guardian guardian = {.signals = reader, .foreground = claim_input()};
+    setsid();
+    _exit(job(&guardian, context));
+}
+
+int guardian_next_signal(const struct guardian *guardian)
+{
+    char number = 0;
+    return read(guardian->signals, &number, 1) == 0 ? SIGKILL : number;
+}

@@ -1,0 +1,164 @@
+/* The steps of a run, in their order. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "internal.h"
+#include "wsfs/escape.h"
+#include "wsfs/program.h"
+
+#define EXIT_NOT_FOUND 127
+
+char *text_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
+}
+
+int launch_create(const struct launch_request *request, const struct guardian *guardian,
+                  struct strlist *notes, struct launch **out, struct error *error)
+{
+    struct launch *launch = malloc(sizeof *launch);
+    if (!launch)
+        return out_of_memory(error);
+    *launch = (struct launch){
+        .request = request,
+        .guardian = guardian,
+        .notes = notes,
+        .engine = engine_named(request->engine),
+        .interactive = guardian->foreground && isatty(STDOUT_FILENO),
+        .image.root = -1,
+        .checkout = CHECKOUT_NONE,
+        .base.denials = -1,
+    };
+    *out = launch;
+    return 0;
+}
+
+static int find_engine(struct launch *launch, struct error *error)
+{
+    const struct engine *engine = launch->engine;
+    if (!engine->confines || (launch->program = program_find(engine->name)))
+        return 0;
+    return error_set(error, ENOENT, "%s is not installed\nInstall %s, or choose another --engine.",
+                     engine->name, engine == &engine_bwrap ? "bubblewrap" : "it");
+}
+
+static int join_engine(struct launch *launch, struct error *error)
+{
+    return launch->engine->join ? launch->engine->join(launch, error) : 0;
+}
+
+static int inspect_image(struct launch *launch, struct error *error)
+{
+    return launch->engine->takes_image ? image_inspect(launch, error) : 0;
+}
+
+static int choose_user(struct launch *launch, struct error *error)
+{
+    const struct settings *settings = launch->request->settings;
+    launch->uid = geteuid();
+    launch->gid = getegid();
+    if (!launch->engine->confines)
+        return 0;
+
+    bool is_given = settings->uid != ID_UNSET && settings->gid != ID_UNSET;
+    if (launch->engine->takes_image && !is_given &&
+        image_user(launch, &launch->uid, &launch->gid, error) < 0)
+        return error_result(error);
+    if (settings->uid != ID_UNSET)
+        launch->uid = settings->uid;
+    if (settings->gid != ID_UNSET)
+        launch->gid = settings->gid;
+    launch->overrides_user = settings->uid != ID_UNSET || settings->gid != ID_UNSET;
+    return 0;
+}
+
+static int check_branch(struct launch *launch, struct error *error)
+{
+    const struct launch_request *request = launch->request;
+    if (!request->branch)
+        return 0;
+    launch->checkout.timeout = request->engine_timeout * LONG_JOB_FACTOR;
+    launch->checkout.cancel = launch->guardian->signals;
+    return checkout_plan(&launch->checkout, &launch->shares[0].workspace.jail, request->branch,
+                         request->name, error);
+}
+
+static int look_for_command(struct launch *launch, struct error *error)
+{
+    int r = places_lack_command(launch, error);
+    image_release(launch);
+    return r;
+}
+
+int launch_prepare(struct launch *launch, struct error *error)
+{
+    /* Sources are admitted before any namespace changes who seems to own the way to them. */
+    static int (*const steps[])(struct launch *, struct error *) = {
+        shares_admit,  places_check_mounts,   find_engine,  stage_name,         join_engine,
+        inspect_image, places_choose_workdir, choose_user,  places_check_image, look_for_command,
+        stage_isolate, shares_reopen,         check_branch, shares_configure,   shares_compile,
+    };
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
+        r = steps[i](launch, error);
+    image_release(launch);
+    return r;
+}
+
+int launch_run(struct launch *launch, struct error *error)
+{
+    if (launch->missing_command) {
+        (void)strlist_addf(launch->notes, "cannot run \"%s\": the container has no such command",
+                           ESCAPED(launch->missing_command));
+        return EXIT_NOT_FOUND;
+    }
+
+    launch->checkout.was_served = true;
+    int r = stage_mount(launch, error);
+    if (r == 0)
+        r = supervise(launch, error);
+
+    /* A daemon's failure explains whatever else went wrong. */
+    struct error failure;
+    if (stage_unmount(launch, &failure) < 0)
+        r = error_set(error, failure.code, "%s", failure.text);
+    summarise(launch);
+    return r;
+}
+
+int launch_finish(struct launch *launch, struct error *error)
+{
+    int r = checkout_collect(&launch->checkout, launch->request->keep, launch->notes, error);
+    checkout_free(&launch->checkout);
+    for (size_t i = 0; i < launch->count; i++)
+        share_free(&launch->shares[i]);
+    share_free(&launch->base);
+    image_free(&launch->image);
+    free(launch->shares);
+    free(launch->source);
+    free(launch->program);
+    free(launch->runtime);
+    free(launch->stage);
+    free(launch->status_file);
+    free(launch);
+    return r;
+}
+
+void launch_abandon(const struct launch_request *request)
+{
+    struct error ignored;
+    struct launch *launch = NULL;
+    if (launch_create(request, &(struct guardian){.signals = -1}, NULL, &launch, &ignored) < 0)
+        return;
+    if (launch->engine->remove && find_engine(launch, &ignored) == 0)
+        (void)launch->engine->remove(launch, false, &ignored);
+    if (stage_name(launch, &ignored) == 0)
+        stage_clear(launch);
+    (void)launch_finish(launch, &ignored);
+}

@@ -1,0 +1,221 @@
+/* Where in the container each share goes, and whether it may. An engine follows links on the way
+ * to a destination, so one in the image or the workspace could put a mount anywhere. */
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "internal.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define DEFAULT_WORKDIR "/workspace"
+#define MAX_SEARCH_DIRECTORIES 64
+
+/* Puts the destination and who chose it before the cause in ERROR. */
+static int refuse(const struct launch *launch, const struct share *share, struct error *error)
+{
+    const char *origin = share->declared.origin;
+    const char *hint = "";
+    if (share == launch->shares) {
+        origin = launch->image.config.workdir && launch->image.config.workdir[0] != '\0'
+                     ? "the image's WORKDIR"
+                     : "default";
+        hint = "\nChoose another place with --workdir.";
+    }
+    if (share == launch->shares && launch->request->workdir) {
+        origin = "--workdir";
+        hint = "";
+    }
+    return error_set(error, error->code, "refusing container path \"%s\" (%s): %s%s",
+                     ESCAPED(share->destination), origin, error->text, hint);
+}
+
+static int check_apart(const struct share *share, const struct share *earlier, struct error *error)
+{
+    if (!container_paths_overlap(share->destination, earlier->destination))
+        return 0;
+    return error_set(error, EBUSY, "it overlaps the mount at \"%s\" (%s)",
+                     ESCAPED(earlier->destination), earlier->declared.origin);
+}
+
+int places_check_mounts(struct launch *launch, struct error *error)
+{
+    for (size_t i = 1; i < launch->count; i++) {
+        const struct share *share = &launch->shares[i];
+        int r = container_path_check(share->destination, launch->request->settings, error);
+        for (size_t j = 1; r == 0 && j < i; j++)
+            r = check_apart(share, &launch->shares[j], error);
+        if (r < 0)
+            return refuse(launch, share, error);
+    }
+    return 0;
+}
+
+int places_choose_workdir(struct launch *launch, struct error *error)
+{
+    struct share *workspace = &launch->shares[0];
+    const char *path = launch->request->workdir;
+    if (!path)
+        path = launch->image.config.workdir;
+    if (!launch->request->workdir && (!path || path[0] == '\0'))
+        path = launch->engine->confines ? DEFAULT_WORKDIR : workspace->mountpoint;
+
+    workspace->destination = strdup(path);
+    if (!workspace->destination)
+        return out_of_memory(error);
+    if (launch->engine->confines &&
+        container_path_check(workspace->destination, launch->request->settings, error) < 0)
+        return refuse(launch, workspace, error);
+
+    for (size_t i = 1; i < launch->count; i++) {
+        if (path_below(workspace->destination, launch->shares[i].destination)) {
+            error_format(error, EBUSY, "it would cover the workspace at \"%s\"",
+                         ESCAPED(workspace->destination));
+            return refuse(launch, &launch->shares[i], error);
+        }
+    }
+    return 0;
+}
+
+/* Extends PREFIX, which starts empty, by the next component of PATH. Returns false at its end. */
+static bool extend(char prefix[static PATH_MAX], const char *path)
+{
+    size_t length = strlen(prefix);
+    if (path[length] == '\0')
+        return false;
+    length += 1 + strcspn(path + length + 1, "/");
+    *(char *)mempcpy(prefix, path, length) = '\0';
+    return true;
+}
+
+/* Judges what is at PREFIX, on the way to PATH, which is where SHARE goes in WHERE. */
+static int check_step(const struct share *share, const char *path, const char *prefix,
+                      enum file_kind kind, const char *where, struct error *error)
+{
+    bool wants_file = share->workspace.jail.is_file && strcmp(prefix, path) == 0;
+    if (kind == KIND_MISSING || kind == (wants_file ? KIND_FILE : KIND_DIRECTORY))
+        return 0;
+    if (kind == KIND_LINK)
+        return error_set(error, ELOOP, "\"%s\" is a symlink in %s", ESCAPED(prefix), where);
+    return error_set(error, ENOTDIR, "\"%s\" is not a %s in %s", ESCAPED(prefix),
+                     wants_file ? "regular file" : "directory", where);
+}
+
+static const char *below_workspace(const struct launch *launch, const struct share *share)
+{
+    return share == launch->shares ? NULL
+                                   : path_below(share->destination, launch->shares[0].destination);
+}
+
+int places_check_image(struct launch *launch, struct error *error)
+{
+    const char *where = launch->engine->takes_image ? "the image" : "the system directories";
+    for (size_t i = 0; launch->engine->files && i < launch->count; i++) {
+        const struct share *share = &launch->shares[i];
+        char prefix[PATH_MAX] = "";
+        int kind = below_workspace(launch, share) ? KIND_MISSING : KIND_DIRECTORY;
+        while (kind != KIND_MISSING && extend(prefix, share->destination)) {
+            kind = image_kind(launch, prefix, error);
+            if (kind < 0)
+                return kind;
+            if (check_step(share, share->destination, prefix, kind, where, error) < 0)
+                return refuse(launch, share, error);
+        }
+    }
+    return 0;
+}
+
+/* Returns the enum file_kind of PATH in SHARE, or -errno. */
+static int kind_in(const struct share *share, const char *path)
+{
+    struct stat st;
+    AUTO_CLOSE int fd = jail_open(&share->workspace.jail, path, O_PATH);
+    if (fd < 0)
+        return fd == -ENOENT ? KIND_MISSING : fd;
+    return fstat(fd, &st) < 0 ? negative_errno() : (int)file_kind_of(st.st_mode);
+}
+
+static int check_in_workspace(const struct share *workspace, const struct share *share,
+                              const char *path, struct error *error)
+{
+    for (char prefix[PATH_MAX] = ""; extend(prefix, path);) {
+        int kind = kind_in(workspace, prefix);
+        if (kind < 0)
+            return error_errno(error, kind, "cannot look at \"%s\" in the workspace",
+                               ESCAPED(prefix));
+        if (kind == KIND_MISSING && workspace->settings.read_only)
+            return error_set(error, EROFS,
+                             "the workspace is read-only and has no \"%s\"\nCreate it first.",
+                             ESCAPED(prefix));
+        int r = check_step(share, path, prefix, kind, "the workspace", error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int places_check_workspace(const struct launch *launch, struct error *error)
+{
+    for (size_t i = 1; i < launch->count; i++) {
+        const struct share *share = &launch->shares[i];
+        const char *path = below_workspace(launch, share);
+        if (path && check_in_workspace(&launch->shares[0], share, path, error) < 0)
+            return refuse(launch, share, error);
+    }
+    return 0;
+}
+
+/* Returns 1 if the container certainly has nothing at PATH, 0, or -errno. */
+static int is_absent(struct launch *launch, const char *path, struct error *error)
+{
+    if (strstr(path, ".."))
+        return 0;
+    for (size_t i = launch->count; i-- > 0;) {
+        const struct share *share = &launch->shares[i];
+        const char *below = path_below(path, share->destination);
+        if (below)
+            return !launch->request->branch && kind_in(share, below) == KIND_MISSING;
+    }
+
+    int kind = image_kind(launch, path, error);
+    return kind < 0 ? kind : kind == KIND_MISSING;
+}
+
+/* The same for NAME in the first LENGTH bytes of DIRECTORY, from the working directory. */
+static int is_absent_from(struct launch *launch, const char *directory, size_t length,
+                          const char *name, struct error *error)
+{
+    bool is_absolute = length > 0 ? directory[0] == '/' : name[0] == '/';
+    AUTO_FREE char *path = text_format("%s/%.*s/%s", is_absolute ? "" : launch->shares->destination,
+                                       (int)length, directory, name);
+    if (!path)
+        return out_of_memory(error);
+    return strlen(path) < PATH_MAX ? is_absent(launch, path, error) : 0;
+}
+
+int places_lack_command(struct launch *launch, struct error *error)
+{
+    const struct launch_request *request = launch->request;
+    const struct image_config *image = &launch->image.config;
+    if (!launch->engine->hides_missing_command || !request->command ||
+        image->entrypoint.count > 0 || request->engine_arguments.count > 0)
+        return 0;
+
+    const char *name = request->command[0];
+    const char *search = image->search_path;
+    for (size_t i = 0; i < request->environment.count; i++)
+        if (strncmp(request->environment.items[i], "PATH", strlen("PATH")) == 0)
+            search = NULL;
+    if (strchr(name, '/'))
+        search = "";
+
+    for (unsigned i = 0; search && i < MAX_SEARCH_DIRECTORIES; i++) {
+        size_t length = strcspn(search, ":");
+        int r = is_absent_from(launch, search, length, name, error);
+        if (r <= 0)
+            return r;
+        search = search[length] == ':' ? search + length + 1 : NULL;
+        launch->missing_command = search ? NULL : name;
+    }
+    return 0;
+}

@@ -1,0 +1,85 @@
+/* The options of a run, before anything is looked at. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "internal.h"
+#include "wsfs/escape.h"
+#include "wsfs/program.h"
+
+const struct engine *engine_named(const char *name)
+{
+    static const struct engine *const engines[] = {&engine_podman, &engine_docker, &engine_bwrap,
+                                                   &engine_none};
+    for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+        if (strcmp(name, engines[i]->name) == 0)
+            return engines[i];
+    return NULL;
+}
+
+static const char *default_engine(const struct launch_request *request)
+{
+    if (!request->image)
+        return "bwrap";
+    AUTO_FREE char *podman = program_find("podman");
+    AUTO_FREE char *docker = program_find("docker");
+    return docker && !podman ? "docker" : "podman";
+}
+
+/* Podman would take "AWS_*" for a pattern. */
+static int check_variables(const struct strlist *variables, struct error *error)
+{
+    for (size_t i = 0; i < variables->count; i++) {
+        const char *variable = variables->items[i];
+        size_t length = strcspn(variable, "= \t\n*");
+        if (length == 0 || (variable[length] != '\0' && variable[length] != '='))
+            return error_set(error, EINVAL, "--env \"%s\" is neither NAME nor NAME=VALUE",
+                             ESCAPED(variable));
+    }
+    return 0;
+}
+
+static const char *needs_container(const struct launch_request *request)
+{
+    if (request->workdir)
+        return "--workdir";
+    if (request->engine_arguments.count > 0)
+        return "--engine-arg";
+    const struct setting_value *mount = settings_next(request->settings, SETTING_MOUNTS, NULL);
+    return mount ? mount->origin : NULL;
+}
+
+static int check_options(const struct launch_request *request, struct error *error)
+{
+    const struct engine *engine = engine_named(request->engine);
+    if (!engine)
+        return error_set(error, EINVAL, "unknown engine \"%s\"\nUse podman, docker, bwrap or none.",
+                         ESCAPED(request->engine));
+    if (engine->takes_image && !(request->image && request->image[0] != '\0'))
+        return error_set(error, EINVAL, "--engine %s needs an --image", engine->name);
+    if (!engine->takes_image && request->image)
+        return error_set(error, EINVAL, "--engine %s takes no --image", engine->name);
+    if (!engine->confines && needs_container(request))
+        return error_set(error, EINVAL, "%s needs a container, and --engine none starts none",
+                         needs_container(request));
+    if (request->keep && !request->branch)
+        return error_set(error, EINVAL, "--keep needs --branch");
+    return check_variables(&request->environment, error);
+}
+
+int launch_request_complete(struct launch_request *request, struct error *error)
+{
+    if (!request->engine)
+        request->engine = default_engine(request);
+    if (request->command && !request->command[0])
+        request->command = NULL;
+    int r = check_options(request, error);
+    if (r < 0)
+        return r;
+
+    unsigned long long id = 0;
+    if (getrandom(&id, sizeof id, 0) < 0)
+        return error_errno(error, errno, "cannot name the container");
+    (void)snprintf(request->name, sizeof request->name, "wsfs-%012llx", id >> 16);
+    return 0;
+}

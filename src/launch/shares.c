@@ -1,0 +1,250 @@
+/* Admits the workspace and the extra mounts, and gives each its settings and rules. */
+#include <stdio.h>
+#include <string.h>
+
+#include "internal.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_MOUNTS 64
+#define ORIGIN "wsfs run"
+
+/* Where a container keeps its interpreters, which a virtualenv links to. */
+static const char *const system_link_targets[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/opt",
+};
+
+static int admit_workspace(struct launch *launch, struct share *share, struct error *error)
+{
+    share->declared = (struct declared_path){.role = "source", .path = launch->request->source};
+    int r = settings_copy(&share->settings, launch->request->settings, error);
+    if (r == 0)
+        r = workspace_admit(&share->workspace, &share->settings, &share->declared, 0, error);
+    if (r == 0 && !(launch->source = strdup(share->workspace.path)))
+        r = out_of_memory(error);
+    return r;
+}
+
+static int admit_mount(const struct settings *settings, const struct setting_value *value,
+                       struct share *share, struct error *error)
+{
+    struct mount_spec *spec = &share->spec;
+    if (mount_spec_parse(value->text, spec, error) < 0 ||
+        settings_expand_home(spec->source, &share->source, error) < 0)
+        return error_set(error, error->code, "refusing mount \"%s\" (%s): %s", ESCAPED(value->text),
+                         value->origin, error->text);
+
+    share->destination = take_pointer(&spec->destination);
+    share->declared = (struct declared_path){
+        .role = "mount source",
+        .path = share->source,
+        .shown = spec->source,
+        .origin = value->origin,
+    };
+    int r = settings_derive(&share->settings, settings, !spec->writable, value->origin, error);
+    if (r < 0)
+        return r;
+    return workspace_admit(&share->workspace, &share->settings, &share->declared,
+                           spec->create ? ADMIT_MISSING : ADMIT_FILE, error);
+}
+
+static struct share *add_share(struct launch *launch)
+{
+    launch->shares[launch->count].denials = -1;
+    return &launch->shares[launch->count++];
+}
+
+int shares_admit(struct launch *launch, struct error *error)
+{
+    const struct settings *settings = launch->request->settings;
+    launch->shares = calloc(1 + MAX_MOUNTS, sizeof *launch->shares);
+    if (!launch->shares)
+        return out_of_memory(error);
+
+    int r = admit_workspace(launch, add_share(launch), error);
+    for (const struct setting_value *value = NULL;
+         r == 0 && (value = settings_next(settings, SETTING_MOUNTS, value));) {
+        if (launch->count > MAX_MOUNTS)
+            return error_set(error, E2BIG, "%s: there are more than %d mounts", value->origin,
+                             MAX_MOUNTS);
+        r = admit_mount(settings, value, add_share(launch), error);
+    }
+    return r;
+}
+
+static int refuse_changed(const struct share *share, struct error *error)
+{
+    return error_set(error, ESTALE,
+                     "refusing %s \"%s\": it is no longer what was validated\n"
+                     "If it lies on a filesystem that was mounted after Podman first ran, run "
+                     "`podman system migrate`.",
+                     share->declared.role, ESCAPED(share->workspace.path));
+}
+
+/* A daemon clones its root's mount, which it can do only within its own mount namespace. */
+static int reopen(struct share *share, struct error *error)
+{
+    struct jail *jail = &share->workspace.jail;
+    struct declared_path again = share->declared;
+    again.path = share->workspace.path;
+    AUTO_FREE char *resolved = NULL;
+    AUTO_CLOSE int fd = admit_walk(&again, &resolved, error);
+    if (fd < 0 && fd != -ENOENT)
+        return fd;
+
+    /* The old descriptor keeps the inode's number from being used again. */
+    struct stat before;
+    struct stat now;
+    if (fd < 0 || fstat(jail->root, &before) < 0 || fstat(fd, &now) < 0 ||
+        before.st_dev != now.st_dev || before.st_ino != now.st_ino)
+        return refuse_changed(share, error);
+    close_fd(&jail->root);
+    jail->root = take_fd(&fd);
+    return 0;
+}
+
+int shares_reopen(struct launch *launch, struct error *error)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < launch->count; i++)
+        if (launch->engine->audience == AUDIENCE_NAMESPACE &&
+            launch->shares[i].workspace.jail.root >= 0)
+            r = reopen(&launch->shares[i], error);
+    return r;
+}
+
+static int set_id(struct settings *settings, enum setting_id setting, id_t id, struct error *error)
+{
+    char text[16];
+    (void)snprintf(text, sizeof text, "%u", id);
+    return settings_set(settings, setting, text, ORIGIN, error);
+}
+
+/* Shows the owner's files as the command's own. Without an image, the command is this user to the
+ * kernel, whatever ids it sees; and only root can make files for another owner. */
+static int configure_ids(const struct launch *launch, struct settings *settings,
+                         struct error *error)
+{
+    bool has_image = launch->engine->takes_image;
+    if (!has_image && geteuid() != 0 && settings->uid == ID_UNSET && settings->gid == ID_UNSET)
+        return 0;
+    int r = set_id(settings, SETTING_UID, has_image ? launch->uid : geteuid(), error);
+    return r < 0 ? r : set_id(settings, SETTING_GID, has_image ? launch->gid : getegid(), error);
+}
+
+static int configure_links(const struct launch *launch, struct settings *settings,
+                           struct error *error)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(system_link_targets); i++)
+        r = settings_set(settings, SETTING_LINK_TARGETS, system_link_targets[i], ORIGIN, error);
+    if (r < 0)
+        return r;
+    return settings_set(settings, SETTING_LINK_TARGETS, launch->shares[0].destination, ORIGIN,
+                        error);
+}
+
+/* Neither the container nor the host may then redirect a mount that lies in the workspace. */
+static int pin_mountpoint(struct share *workspace, const struct share *share, struct error *error)
+{
+    const char *path = path_below(share->destination, workspace->destination);
+    if (!path)
+        return 0;
+    if (strlist_add(&workspace->workspace.mountpoints, path) < 0)
+        return out_of_memory(error);
+    return settings_set(&workspace->settings, SETTING_PIN, path, share->declared.origin, error);
+}
+
+int shares_configure(struct launch *launch, struct error *error)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < launch->count; i++) {
+        struct share *share = &launch->shares[i];
+        r = configure_ids(launch, &share->settings, error);
+        if (r == 0 && launch->engine->confines)
+            r = configure_links(launch, &share->settings, error);
+        if (r == 0 && i > 0)
+            r = pin_mountpoint(&launch->shares[0], share, error);
+    }
+    return r;
+}
+
+/* Serves PATH instead of what the share has admitted so far. */
+static int move_to(struct share *share, const char *path, unsigned flags, struct error *error)
+{
+    struct workspace *workspace = &share->workspace;
+    struct declared_path declared = share->declared;
+    declared.path = path;
+    struct jail jail;
+    AUTO_FREE char *resolved = NULL;
+    if (share->settings.submounts)
+        flags |= ADMIT_SUBMOUNTS;
+    int r = admit_source(&declared, NULL, 0, flags, &jail, &resolved, error);
+    if (r < 0)
+        return r;
+
+    if (strcmp(resolved, path) != 0) {
+        close_fd(&jail.root);
+        return refuse_changed(share, error);
+    }
+    close_fd(&workspace->jail.root);
+    free(workspace->path);
+    workspace->jail = jail;
+    workspace->path = take_pointer(&resolved);
+    return 0;
+}
+
+static int compile(struct launch *launch, struct share *share, struct error *error)
+{
+    int r = workspace_prepare(&share->workspace, &share->declared, 0, error);
+    for (size_t i = 0; r == 0 && i < share->workspace.warnings.count; i++)
+        (void)strlist_addf(launch->notes, "warning: %s", share->workspace.warnings.items[i]);
+    return r;
+}
+
+static int compile_workspace(struct launch *launch, struct error *error)
+{
+    struct share *share = &launch->shares[0];
+    struct checkout *checkout = &launch->checkout;
+    int r = 0;
+    if (launch->request->branch && !launch->request->dry_run) {
+        r = checkout_create(checkout, error);
+        if (r == 0)
+            r = move_to(share, checkout->tree, 0, error);
+    }
+    if (r == 0)
+        r = compile(launch, share, error);
+    return r < 0 ? r : places_check_workspace(launch, error);
+}
+
+int shares_compile(struct launch *launch, struct error *error)
+{
+    int r = 0;
+    for (size_t i = 1; r == 0 && i < launch->count; i++)
+        if (launch->shares[i].workspace.jail.root >= 0)
+            r = compile(launch, &launch->shares[i], error);
+    if (r == 0)
+        r = compile_workspace(launch, error);
+
+    /* Last, so that a refused run makes nothing. */
+    for (size_t i = 1; r == 0 && i < launch->count; i++) {
+        struct share *share = &launch->shares[i];
+        if (share->workspace.jail.root >= 0 || launch->request->dry_run)
+            continue;
+        r = move_to(share, share->workspace.path, ADMIT_CREATE, error);
+        if (r == 0)
+            r = compile(launch, share, error);
+    }
+    return r;
+}
+
+void share_free(struct share *share)
+{
+    workspace_close(&share->workspace);
+    settings_free(&share->settings);
+    mount_spec_free(&share->spec);
+    close_fd(&share->denials);
+    free(share->source);
+    free(share->destination);
+    free(share->mountpoint);
+}

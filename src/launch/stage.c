@@ -1,0 +1,216 @@
+/* The host's side of the mounts: a private directory, and a daemon for each share.
+ *
+ * An engine that cannot see a mount binds the empty directory under it, and the container's work is
+ * lost there. So the mountpoints themselves lie on a mount: whoever misses it finds no source. And
+ * a daemon that ends early leaves its mount there, dead, until the engine is gone. */
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+
+#include "internal.h"
+#include "tree.h"
+#include "wsfs/clock.h"
+#include "wsfs/daemon.h"
+#include "wsfs/escape.h"
+#include "wsfs/mountpoint.h"
+
+#define CLEAR_TIME (5 * SECOND)
+
+static char *runtime_directory(void)
+{
+    const char *base = getenv("XDG_RUNTIME_DIR");
+    struct stat st;
+    if (base && base[0] == '/' && stat(base, &st) == 0 && st.st_uid == geteuid())
+        return text_format("%s/wsfs-run", base);
+    if (geteuid() == 0 && access("/run", W_OK) == 0)
+        return strdup("/run/wsfs-run");
+    return text_format("/tmp/wsfs-run-%u", geteuid());
+}
+
+static int make_private(const char *path, struct error *error)
+{
+    struct stat st;
+    if ((mkdir(path, S_IRWXU) < 0 && errno != EEXIST) || lstat(path, &st) < 0)
+        return error_errno(error, errno, "cannot create \"%s\"", ESCAPED(path));
+    if (!S_ISDIR(st.st_mode) || st.st_uid != geteuid() || (st.st_mode & (S_IRWXG | S_IRWXO)))
+        return error_set(error, EPERM,
+                         "\"%s\" is not a private directory\nRemove it, or set XDG_RUNTIME_DIR.",
+                         ESCAPED(path));
+    return 0;
+}
+
+int stage_name(struct launch *launch, struct error *error)
+{
+    AUTO_FREE char *runtime = runtime_directory();
+    int r = runtime ? make_private(runtime, error) : out_of_memory(error);
+    if (r < 0)
+        return r;
+
+    launch->runtime = realpath(runtime, NULL);
+    if (!launch->runtime ||
+        !(launch->stage = text_format("%s/%s", launch->runtime, launch->request->name)) ||
+        !(launch->status_file = text_format("%s/status", launch->stage)) ||
+        !(launch->base.mountpoint = text_format("%s/mounts", launch->stage)))
+        return out_of_memory(error);
+    for (size_t i = 0; i < launch->count; i++)
+        if (!(launch->shares[i].mountpoint = text_format("%s/%zu", launch->base.mountpoint, i)))
+            return out_of_memory(error);
+    return 0;
+}
+
+int stage_isolate(struct launch *launch, struct error *error)
+{
+    if (launch->engine->audience != AUDIENCE_NAMESPACE)
+        return 0;
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        return error_errno(error, errno, "cannot make a mount namespace");
+    return 0;
+}
+
+static int make_mountpoints(const struct launch *launch, const char *directory, struct error *error)
+{
+    AUTO_CLOSE int dir = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct share *share = &launch->shares[i];
+        const char *name = basename(share->mountpoint);
+        int r = share->workspace.jail.is_file ? mknodat(dir, name, S_IFREG | S_IRWXU, 0)
+                                              : mkdirat(dir, name, S_IRWXU);
+        if (r < 0)
+            return error_errno(error, errno, "cannot create \"%s\"", ESCAPED(share->mountpoint));
+    }
+    return 0;
+}
+
+static int start_daemon(const struct launch *launch, struct share *share, struct error *error)
+{
+    const struct daemon_config config = {
+        .mountpoint = share->mountpoint,
+        .allow_other = launch->engine->audience != AUDIENCE_CHILD,
+        .writable_mount = launch->engine->confines,
+        .leaves_mount = true,
+        .denial_summary = share->denials,
+    };
+    return daemon_start_attached(&share->workspace, &config, &share->supervisor, error);
+}
+
+/* In the host's mount namespace, FUSE is all that a user can mount. */
+static int serve_base(struct launch *launch, struct error *error)
+{
+    struct share *base = &launch->base;
+    base->source = text_format("%s/base", launch->stage);
+    if (!base->source)
+        return out_of_memory(error);
+    base->declared = (struct declared_path){.role = "source", .path = base->source};
+    settings_init(&base->settings);
+
+    if (make_private(base->source, error) < 0 ||
+        make_mountpoints(launch, base->source, error) < 0 ||
+        settings_set(&base->settings, SETTING_CACHE, "timed", "wsfs run", error) < 0 ||
+        workspace_open(&base->workspace, &base->settings, &base->declared, 0, error) < 0)
+        return error_result(error);
+    return start_daemon(launch, base, error);
+}
+
+static int make_base(struct launch *launch, struct error *error)
+{
+    const char *base = launch->base.mountpoint;
+    if (make_private(launch->stage, error) < 0 || make_private(base, error) < 0)
+        return error_result(error);
+    if (launch->engine->audience == AUDIENCE_SERVICE)
+        return serve_base(launch, error);
+    if (launch->engine->audience == AUDIENCE_NAMESPACE &&
+        mount("wsfs-run", base, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0)
+        return error_errno(error, errno, "cannot mount a tmpfs on \"%s\"", ESCAPED(base));
+    return make_mountpoints(launch, base, error);
+}
+
+int stage_mount(struct launch *launch, struct error *error)
+{
+    int r = make_base(launch, error);
+    for (size_t i = 0; r == 0 && i < launch->count; i++) {
+        struct share *share = &launch->shares[i];
+        share->denials = memfd_create("denials", MFD_CLOEXEC);
+        if (share->denials < 0)
+            return error_errno(error, errno, "cannot make room for the denials");
+        r = start_daemon(launch, share, error);
+
+        /* bubblewrap's bind would receive mounts from a shared one. Only root can prevent that. */
+        if (r == 0 && launch->engine->audience == AUDIENCE_CHILD)
+            (void)mount(NULL, share->mountpoint, NULL, MS_PRIVATE, NULL);
+    }
+    return r;
+}
+
+static bool has_failed(const struct share *share)
+{
+    return share->supervisor > 0 && child_has_ended(share->supervisor);
+}
+
+bool stage_has_failed(const struct launch *launch)
+{
+    for (size_t i = 0; i < launch->count; i++)
+        if (has_failed(&launch->shares[i]))
+            return true;
+    return has_failed(&launch->base);
+}
+
+/* This asks nothing of the filesystem, which is dead. */
+static bool is_mount_root(int fd)
+{
+    struct statx st;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &st) == 0 &&
+           (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+static int stop_daemon(struct share *share, struct error *error)
+{
+    bool ended_early = has_failed(share);
+    int r = share->supervisor > 0 ? daemon_stop(share->supervisor, error) : 0;
+    share->supervisor = 0;
+    if (r == 0 && ended_early)
+        r = error_set(error, ECONNABORTED, "it was stopped or unmounted");
+    if (r < 0)
+        error_format(error, r, "the mount of \"%s\" failed: %s", ESCAPED(share->workspace.path),
+                     error->text);
+
+    /* If this fails, so does removing the stage, and that is reported. */
+    struct error ignored;
+    AUTO_CLOSE int top = open(share->mountpoint, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (top >= 0 && is_mount_root(top))
+        (void)mountpoint_detach(top, share->mountpoint, &ignored);
+    return r;
+}
+
+static int remove_stage(const struct launch *launch)
+{
+    AUTO_CLOSE int runtime = or_errno(open(launch->runtime, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    return runtime < 0 ? runtime : tree_remove(runtime, launch->request->name);
+}
+
+int stage_unmount(struct launch *launch, struct error *error)
+{
+    int failure = 0;
+    for (size_t i = 0; i <= launch->count; i++) {
+        struct error cause;
+        int r = stop_daemon(i < launch->count ? &launch->shares[i] : &launch->base, &cause);
+        if (r < 0 && failure == 0)
+            failure = error_set(error, r, "%s", cause.text);
+    }
+
+    int r = remove_stage(launch);
+    if (r < 0)
+        (void)strlist_addf(launch->notes, "warning: cannot remove \"%s\": %s",
+                           ESCAPED(launch->stage), strerror(-r));
+    return failure;
+}
+
+void stage_clear(const struct launch *launch)
+{
+    const struct timespec pause = to_timespec(20 * MILLISECOND);
+    for (int64_t deadline = clock_now() + CLEAR_TIME;
+         remove_stage(launch) < 0 && clock_now() < deadline;)
+        nanosleep(&pause, NULL);
+}

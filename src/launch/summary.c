@@ -1,0 +1,99 @@
+/* What the user should know once the command has ended. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "internal.h"
+#include "wsfs/escape.h"
+
+#define MAX_RULES_SHOWN 10
+
+static const char *member(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static json_int_t count_of(const json_t *denial)
+{
+    json_int_t count = json_integer_value(json_object_get(denial, "count"));
+    return count > 0 ? count : 1;
+}
+
+/* Keeps the first denial by each rule in RULES, with the count of them all. */
+static void tally(json_t *rules, json_t *denial, const struct share *share, bool is_workspace)
+{
+    json_t *first = json_object_get(rules, member(denial, "rule"));
+    if (first) {
+        json_object_set_new(first, "count", json_integer(count_of(first) + count_of(denial)));
+        return;
+    }
+    json_object_set_new(denial, "mount", json_string(is_workspace ? "" : share->destination));
+    json_object_set(rules, member(denial, "rule"), denial);
+}
+
+static void read_denials(struct share *share, bool is_workspace, json_t *rules)
+{
+    FILE *file = share->denials < 0 ? NULL : fdopen(share->denials, "r");
+    if (!file)
+        return;
+    share->denials = -1;
+    rewind(file);
+
+    AUTO_FREE char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, file) > 0;) {
+        json_auto_t *denial = json_loads(line, 0, NULL);
+        if (json_is_object(denial))
+            tally(rules, denial, share, is_workspace);
+    }
+    (void)fclose(file);
+}
+
+/* The daemon has escaped all of this text. */
+static void note_denials(struct launch *launch)
+{
+    json_auto_t *rules = json_object();
+    for (size_t i = 0; i < launch->count; i++)
+        read_denials(&launch->shares[i], i == 0, rules);
+
+    size_t shown = 0;
+    const char *rule = NULL;
+    json_t *denial = NULL;
+    json_object_foreach(rules, rule, denial)
+    {
+        if (shown++ == MAX_RULES_SHOWN) {
+            (void)strlist_addf(launch->notes, "%zu more rules denied something: --audit lists all",
+                               json_object_size(rules) - MAX_RULES_SHOWN);
+            break;
+        }
+        char more[48] = "";
+        if (count_of(denial) > 1)
+            (void)snprintf(more, sizeof more, " and %lld more", (long long)count_of(denial) - 1);
+        const char *mount = member(denial, "mount");
+        const char *path = member(denial, "path");
+        const char *origin = member(denial, "origin");
+        (void)strlist_addf(launch->notes, "denied %s \"%s%s\"%s: %s%s%s%s",
+                           member(denial, "operation"), ESCAPED(mount),
+                           path + (mount[0] == '\0' && path[0] == '/'), more, rule,
+                           origin[0] ? " (" : "", origin, origin[0] ? ")" : "");
+    }
+}
+
+/* No rule can protect these: git writes them during any rebase. */
+static void note_unfinished_rebase(struct launch *launch)
+{
+    static const char todo[] = ".git/rebase-merge/git-rebase-todo";
+    const struct share *share = &launch->shares[0];
+    AUTO_CLOSE int fd = jail_open(&share->workspace.jail, todo, O_PATH);
+    if ((fd >= 0 || fd == -ELOOP) && !share->settings.read_only && !launch->request->branch)
+        (void)strlist_addf(launch->notes,
+                           "warning: a rebase is unfinished, and continuing it runs the commands "
+                           "in %s\nRead that file first, or run `git rebase --abort`.",
+                           todo);
+}
+
+void summarise(struct launch *launch)
+{
+    note_denials(launch);
+    note_unfinished_rebase(launch);
+}

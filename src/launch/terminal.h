@@ -1,0 +1,26 @@
+/* Gives the command a terminal of its own, relayed to the user's.
+ *
+ * Whoever has the user's terminal as its controlling one can type into the user's shell. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <termios.h>
+
+struct terminal {
+    bool active;
+    int inner; /* for the command */
+    int outer;
+    int stop;
+    struct termios saved;
+    pthread_t relay;
+};
+
+/* Makes the user's terminal raw, and starts relaying. Returns 0 or -errno. */
+int terminal_open(struct terminal *terminal);
+
+/* Passes the window's size on. */
+void terminal_resize(const struct terminal *terminal);
+
+/* Relays the last output and restores the user's terminal. A zeroed TERMINAL needs nothing. */
+void terminal_close(struct terminal *terminal);

@@ -1,0 +1,86 @@
+#!/usr/bin/python3
+"""How much later a command starts under `wsfs run` than under its engine alone.
+
+usage: tests/host tests/bench/start.py WSFS [ROUNDS]
+
+The engine alone gets the command line that wsfs would give it, with the source bound directly.
+The two take turns. "start" ends at the command's first output, and "total" at the exit. "first" is
+the start with an image that wsfs has not seen yet. WSFS_TEST_DOCKER adds Docker.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness import WSFS, Scratch  # noqa: E402
+from harness.engines import (BWRAP, DOCKER, NONE, PODMAN, ROOTFUL, Runner,  # noqa: E402
+                             docker_service)
+
+COMMAND = ["echo", "started"]
+
+
+def alone(runner, image):
+    words = []
+    for word in runner.plan(command=COMMAND, image=image)["command"]:
+        word = re.sub(r"/run/[^,]*/mounts/0", str(runner.scratch.source), word)
+        words.append(re.sub(r"^/run/.*/status$", str(runner.scratch.path / "status"), word))
+    if runner.engine.name == "bwrap":
+        words[words.index("--json-status-fd") + 1] = "2"
+    if runner.engine.name == "docker":
+        words.insert(2, "--rm")
+    return words
+
+
+def measure(actor, words):
+    """Milliseconds until the first output, and until the exit."""
+    begin = time.monotonic()
+    with actor.popen(*words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout.readline() == "started\n", words
+        started = time.monotonic()
+    return (started - begin) * 1000, (time.monotonic() - begin) * 1000
+
+
+def forget_images():
+    for facts in (*Path("/run").glob("wsfs-run/image-*"),
+                  *Path("/run/user").glob("*/wsfs-run/image-*")):
+        facts.unlink()
+
+
+def compare(runner, rounds):
+    image = runner.image("USER dev", "WORKDIR /app") if runner.engine.takes_image else None
+    plain = alone(runner, image)
+    guarded = runner.words("--preset=agent", command=COMMAND, image=image)
+    rows = []
+    for _ in range(rounds):
+        forget_images()
+        rows.append([time for words in (guarded, guarded, plain)
+                     for time in measure(runner.actor, words)])
+    first, _, start, total, own_start, own_total = map(statistics.median, zip(*rows))
+    print(f"{runner.engine!s:14} {own_start:9.0f} {start - own_start:+9.0f} "
+          f"{total - own_total:+9.0f} {first - own_start:+9.0f}", flush=True)
+
+
+def main():
+    if len(sys.argv) < 2 or "WSFS_TEST_HOST" not in os.environ:
+        sys.exit(__doc__)
+    shutil.copy(sys.argv[1], WSFS)
+    rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 15
+    print(f"Medians of {rounds} in ms, with a load of {os.getloadavg()[0]:.1f} before")
+    print(f"{'engine':14} {'own start':>9} {'start':>9} {'total':>9} {'first':>9}")
+    with docker_service() if DOCKER else contextlib.nullcontext():
+        for engine in (PODMAN, ROOTFUL, *DOCKER[1:], BWRAP, NONE):
+            scratch = Scratch(engine.actor)
+            compare(Runner(engine, scratch), rounds)
+            scratch.remove()
+
+
+if __name__ == "__main__":
+    main()

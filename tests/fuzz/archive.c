@@ -1,0 +1,13 @@
+/* The content of a tar stream's first entry lies within the stream. */
+#include "fuzz.h"
+#include "wsfs/image_data.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *start = (const char *)data;
+    struct archive_entry entry;
+    if (archive_first_entry(start, size, &entry) == 0 && entry.content)
+        REQUIRE(entry.content > start && entry.size <= size &&
+                (size_t)(entry.content - start) <= size - entry.size);
+    return 0;
+}
