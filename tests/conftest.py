@@ -29,6 +29,18 @@ def pytest_configure():
     environment.install_wsfs()
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """With WSFS_TEST_SAMPLE, keeps one case of each test on a mount. The seed says which."""
+    if not os.environ.get("WSFS_TEST_SAMPLE"):
+        return
+    cases = {}
+    for item in items:
+        key = item.nodeid.partition("[")[0] if "scratch" in item.fixturenames else item.nodeid
+        cases.setdefault(key, []).append(item)
+    items[:] = [random.Random(f"{SEED} {key}").choice(group) for key, group in cases.items()]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     """Runs the body of a test that takes `ws` as the owner of that mount."""

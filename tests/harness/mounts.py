@@ -3,6 +3,8 @@
 import collections
 import os
 import re
+import select
+import socket
 import tempfile
 from pathlib import Path
 
@@ -64,12 +66,16 @@ class Mount:
     PREFIX is a command to run it through, such as prlimit. OPTIONS are those of Actor.popen().
     """
 
-    def __init__(self, owner, source, path, arguments=(), prefix=(), **options):
+    def __init__(self, owner, source, path, arguments=(), prefix=(), env=None, **options):
         self.owner, self.source, self.path = owner, Path(source), Path(path)
         self._log = tempfile.NamedTemporaryFile("a", prefix="stderr.")
         self._checked = False
+        self._manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._manager.bind("")
+        self._test_listens = "NOTIFY_SOCKET" in (env or {})
+        env = {"NOTIFY_SOCKET": "@" + self._manager.getsockname()[1:].decode(), **(env or {})}
         self.process = owner.popen(*prefix, WSFS, "-f", *EXTRA_ARGUMENTS, *arguments, source, path,
-                                   stdout=self._log, stderr=self._log, **options)
+                                   stdout=self._log, stderr=self._log, env=env, **options)
         self.supervisor = self.process.pid
 
     def __truediv__(self, name):
@@ -82,12 +88,14 @@ class Mount:
 
     def _answers(self):
         assert self.process.poll() is None, f"wsfs ended with status {self.wait()}:\n{self.stderr}"
-        entry = mount_entry(self.path)
-        return (entry and entry.type == "fuse.wsfs" and self._children()
-                and self.owner.run("stat", "-f", self.path, check=False).returncode == 0)
+        if self._test_listens:
+            return self.owner.run(WSFS, "status", self.path, check=False).returncode == 0
+        return (select.select([self._manager], [], [], 0.1)[0]
+                and b"READY=1" in self._manager.recv(4096))
 
     def wait_until_ready(self):
-        wait_for(self._answers, "the mount to answer")
+        with self._manager:
+            wait_for(self._answers, "the mount to answer")
 
     def _children(self):
         return sorted(pid for pid, parent in processes().items() if parent == self.supervisor)
