@@ -21,7 +21,7 @@ bool attach_is_kernel_option(const char *word);
 
 /* Mounts on MOUNTPOINT. Requests wait until somebody reads the connection. Call attach_remove()
  * whatever it returns. */
-int attach_create(struct attachment *out, const struct mountpoint *mountpoint,
+int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error);
 

@@ -7,7 +7,6 @@
 
 struct mount_entry {
     int id;
-    int parent;
     dev_t device;
     bool shared;
     const char *path;

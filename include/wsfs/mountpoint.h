@@ -16,6 +16,10 @@ struct mountpoint {
 int mountpoint_admit(struct mountpoint *out, const char *path, const struct workspace *workspace,
                      struct error *error);
 
+/* Checks that nothing has been mounted there since, and holds off other wsfs commands until the
+ * caller closes *LOCK. */
+int mountpoint_claim(const struct mountpoint *mountpoint, int *lock, struct error *error);
+
 void mountpoint_close(struct mountpoint *mountpoint);
 
 /* Whether the FUSE mount that FD lies on has lost its daemon. Waits a few seconds at most. */

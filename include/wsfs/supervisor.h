@@ -47,7 +47,7 @@ struct supervisor {
 
 /* Mounts on MOUNTPOINT, which it closes, and returns when the mount has ended. Returns -errno after
  * a failure, which it has told the starter or the log. */
-int supervisor_run(struct supervisor *supervisor, struct mountpoint *mountpoint);
+int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint);
 
 /* What is mounted, enforced and denied, as `wsfs status --json` shows it. */
 json_t *supervisor_status(const struct supervisor *supervisor);

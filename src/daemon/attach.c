@@ -134,9 +134,24 @@ static const struct mount_entry *find_own(const struct mount_table *table, int f
     return NULL;
 }
 
-static int check_own(const struct mount_table *table, const struct mount_entry *own,
-                     const struct mountpoint *mountpoint, struct error *error)
+static int identify(struct attachment *attachment, const char *path, struct error *error)
 {
+    AUTO(mount_table_free) struct mount_table table = {0};
+    int r = mount_table_read(&table);
+    if (r < 0)
+        return error_errno(error, r, "cannot read the mount table");
+    const struct mount_entry *own = find_own(&table, attachment->fuse, path);
+    if (!own)
+        return error_set(error, ENOENT, "the FUSE descriptor has no mount of type fuse.wsfs");
+
+    attachment->id = own->id;
+    attachment->device = own->device;
+    attachment->allow_other = mount_list_has(own->options, "allow_other");
+    attachment->path = strdup(own->path);
+    if (!attachment->path)
+        return error_errno(error, ENOMEM, "cannot mount");
+
+    /* mount.fuse3 makes a mount with dev and suid unless it is told otherwise. */
     if (!mount_list_has(own->flags, "nosuid") || !mount_list_has(own->flags, "nodev") ||
         !mount_list_has(own->options, "default_permissions"))
         return error_set(error, EPERM,
@@ -144,45 +159,29 @@ static int check_own(const struct mount_table *table, const struct mount_entry *
                          "nosuid,nodev,default_permissions\n"
                          "Unmount it, and add those three to its mount options.",
                          ESCAPED(own->path));
-
-    const struct mount_entry *below = mount_table_find(table, mountpoint->fd);
-    if (!mountpoint->handed && below && below->id != own->parent)
-        return error_set(error, EBUSY, "mountpoint \"%s\" is busy: another mount came first",
-                         ESCAPED(own->path));
     return 0;
 }
 
-int attach_create(struct attachment *out, const struct mountpoint *mountpoint,
+int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error)
 {
+    *out = (struct attachment){.fuse = -1};
+    if (mountpoint->handed) {
+        out->fuse = take_fd(&mountpoint->fd);
+        return identify(out, NULL, error);
+    }
+
     struct request request = {0};
     request_fill(&request, workspace, config);
 
-    *out = (struct attachment){.fuse = mountpoint->handed
-                                           ? or_errno(fcntl(mountpoint->fd, F_DUPFD_CLOEXEC, 0))
-                                           : mount_on(mountpoint, workspace, &request, error)};
-    if (out->fuse < 0 && mountpoint->handed)
-        return error_errno(error, out->fuse, "cannot keep the FUSE descriptor");
+    AUTO_CLOSE int lock = -1;
+    int r = mountpoint_claim(mountpoint, &lock, error);
+    out->fuse = r < 0 ? r : mount_on(mountpoint, workspace, &request, error);
     if (out->fuse < 0)
         return error_set(error, error->code, "cannot mount on \"%s\": %s",
                          ESCAPED(mountpoint->path), error->text);
-
-    AUTO(mount_table_free) struct mount_table table = {0};
-    int r = mount_table_read(&table);
-    if (r < 0)
-        return error_errno(error, r, "cannot read the mount table");
-    const struct mount_entry *own = find_own(&table, out->fuse, mountpoint->path);
-    if (!own)
-        return error_set(error, ENOENT, "the FUSE descriptor has no mount of type fuse.wsfs");
-
-    out->id = own->id;
-    out->device = own->device;
-    out->allow_other = mount_list_has(own->options, "allow_other");
-    out->path = strdup(own->path);
-    if (!out->path)
-        return error_errno(error, ENOMEM, "cannot mount");
-    return check_own(&table, own, mountpoint, error);
+    return identify(out, mountpoint->path, error);
 }
 
 /* The kernel reuses a mount's numbers as soon as it is gone. They are still ours if the

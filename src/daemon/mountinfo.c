@@ -56,7 +56,6 @@ static bool parse_line(char *line, struct mount_entry *entry)
         return false;
     entry->device = makedev(major_number, strtoul(colon + 1, NULL, 10));
     entry->id = (int)strtol(fields[ID], NULL, 10);
-    entry->parent = (int)strtol(fields[PARENT], NULL, 10);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
@@ -149,6 +150,28 @@ int mountpoint_admit(struct mountpoint *out, const char *path, const struct work
     if (r == 0)
         *out = (struct mountpoint){.fd = take_fd(&found.fd), .path = take_pointer(&found.path)};
     return r;
+}
+
+/* Whoever can read the mountpoint can hold its lock, so the wait for it is bounded. */
+static int lock_if_possible(int fd)
+{
+    int lock = jail_reopen(fd, O_RDONLY);
+    int64_t deadline = clock_now() + ANSWER_TIMEOUT;
+    while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+           clock_now() < deadline) {
+        struct timespec pause = to_timespec(MILLISECOND);
+        nanosleep(&pause, NULL);
+    }
+    return lock;
+}
+
+int mountpoint_claim(const struct mountpoint *mountpoint, int *lock, struct error *error)
+{
+    *lock = lock_if_possible(mountpoint->fd);
+    AUTO_CLOSE int top = open(mountpoint->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (process_fd_info(top, "mnt_id:") != process_fd_info(mountpoint->fd, "mnt_id:"))
+        return error_set(error, EBUSY, "it is busy: another mount came first");
+    return 0;
 }
 
 void mountpoint_close(struct mountpoint *mountpoint)

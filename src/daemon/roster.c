@@ -1,5 +1,6 @@
 #include "wsfs/roster.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -129,6 +130,7 @@ static const char *state_of(const struct roster *roster, const struct roster_ite
 json_t *roster_describe(const struct roster *roster, const struct roster_item *item)
 {
     const struct mount_entry *mount = item->mount;
+    assert(mount || item->peer);
     json_t *status = item->peer ? json_copy(item->peer->status) : json_object();
     if (mount)
         json_object_set_new(status, "mountpoint", roster_path(mount->path));

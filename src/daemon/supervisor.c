@@ -225,7 +225,7 @@ static int start_threads(struct supervisor *self)
 }
 
 /* Does all that needs the process to have one thread. */
-static int start(struct supervisor *self, const struct mountpoint *mountpoint)
+static int start(struct supervisor *self, struct mountpoint *mountpoint)
 {
     struct error *error = &self->failure;
     process_raise_descriptor_limit();

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, USER, WSFS, as_actor, in_private_mounts, is_running, list_mounts,
-                     mount_entry, mounts_below, program, serving, status_of, wait_for,
+from harness import (ROOT, USER, WSFS, as_actor, in_private_mounts, is_running, length,
+                     list_mounts, mount_entry, mounts_below, program, serving, status_of, wait_for,
                      wait_until_gone, with_devices)
 
 
@@ -73,10 +73,10 @@ def test_the_soft_descriptor_limit_is_raised(mount):
 
 def test_root_of_a_user_namespace_mounts_without_fusermount(user, scratch):
     scratch.write("source/file", "served")
-    script = f"""PATH=/nowhere {WSFS} source mountpoint
+    script = f"""mount --bind /dev/null {shutil.which('fusermount3')}; {WSFS} source mountpoint
                  cat mountpoint/file; findmnt -no OPTIONS mountpoint; {WSFS} unmount mountpoint"""
     output = user.run("unshare", "--map-root-user", "--mount", "sh", "-ec", script,
-                      cwd=scratch.path, env={"LC_ALL": "C"}).stdout
+                      cwd=scratch.path).stdout
     assert output.startswith("served") and "allow_other" in output
 
 
@@ -141,12 +141,13 @@ def test_another_filesystem_is_never_stacked_on(actor, refusal, tmpfs):
     assert "is busy: a tmpfs filesystem is mounted there" in refusal(at=tmpfs("busy"))
 
 
-def test_of_simultaneous_mounts_one_wins(scratch):
-    starts = [ROOT.popen(WSFS, scratch.source, scratch.mountpoint, stderr=subprocess.DEVNULL)
-              for _ in range(4)]
-    assert sorted(start.wait() for start in starts) == [0, 1, 1, 1]
-    with serving(scratch.mountpoint) as status:
-        assert status["state"] == "serving"
+def test_of_simultaneous_mounts_one_wins(actor, scratch):
+    for _ in range(length(quick=3, long=100)):
+        starts = [actor.popen(WSFS, scratch.source, scratch.mountpoint, stderr=subprocess.DEVNULL)
+                  for _ in range(4)]
+        assert sorted(start.wait() for start in starts) == [0, 1, 1, 1]
+        with serving(scratch.mountpoint) as status:
+            assert status["state"] == "serving"
 
 
 def test_a_source_that_is_a_file_a_link_or_unwritable_is_named(user, refusal, scratch):
