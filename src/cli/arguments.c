@@ -27,7 +27,8 @@ static void word_free(struct word *word)
 
 static int out_of_memory(struct scan *scan)
 {
-    return error_errno(scan->error, ENOMEM, "cannot read the command line");
+    error_format_errno(scan->error, ENOMEM, "cannot read the command line");
+    return -ENOMEM;
 }
 
 static int word_split(struct scan *scan, const char *prefix, const char *text, struct word *word)

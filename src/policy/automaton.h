@@ -31,8 +31,9 @@ struct rule {
     bool negated;
     bool directories_only;
     struct rule *next; /* that ends at the same node */
+    const char *text;  /* "protect /deploy/", safe to print */
     const char *origin;
-    char text[]; /* "protect /deploy/", safe to print */
+    char storage[];
 };
 
 enum node_kind {
@@ -55,8 +56,8 @@ struct node {
     const char *key[SPELLINGS];
     struct node *chain[SPELLINGS]; /* in its bucket */
     struct node *older;            /* the node made before this one */
-    char first;                    /* of a glob: what a match must start with, or 0 */
-    char last;
+    char first[SPELLINGS];         /* of a glob: what a match must start with, or 0 */
+    char last[SPELLINGS];
 
     bool has_literals;
     struct node *globs;

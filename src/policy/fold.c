@@ -1,5 +1,6 @@
 #include "fold.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <string.h>
 #include <wctype.h>
@@ -76,4 +77,12 @@ void fold_name(locale_t locale, const char *name, char *out, size_t size)
     while (end > out && (end[-1] == '.' || end[-1] == ' '))
         end--;
     *end = '\0';
+}
+
+bool is_short_name(const char *name)
+{
+    size_t stem = strcspn(name, ".");
+    const char *tilde = memrchr(name, '~', stem);
+    return tilde && tilde > name && isalnum((unsigned char)tilde[1]) && stem <= 8 &&
+           strlen(name + stem) <= strlen(".ext");
 }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <locale.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Writes to OUT the form that NAME shares with its other spellings. That is at most half as long
  * again as NAME, and is cut to SIZE. LOCALE gives the case of letters beyond ASCII, and may be 0.
  */
 void fold_name(locale_t locale, const char *name, char *out, size_t size);
+
+/* Whether NAME has the form of the 8.3 alias that FAT and SMB give a longer name. */
+bool is_short_name(const char *name);

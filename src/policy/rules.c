@@ -68,6 +68,8 @@ static void node_attach(struct rules *rules, struct node *parent, struct node *n
             &rules->nodes[s][node_bucket(parent, hash_name(node->key[s], &length))];
         node->chain[s] = *bucket;
         *bucket = node;
+        node->first[s] = plain_or_zero(node->key[s][0]);
+        node->last[s] = plain_or_zero(node->key[s][length - (length > 0)]);
     }
 
     if (node->kind == NODE_LITERAL) {
@@ -77,8 +79,6 @@ static void node_attach(struct rules *rules, struct node *parent, struct node *n
     } else if (node->kind == NODE_DEEP) {
         parent->deep = node;
     } else {
-        node->first = plain_or_zero(node->keys[0]);
-        node->last = plain_or_zero(node->keys[strlen(node->keys) - 1]);
         node->next_glob = parent->globs;
         parent->globs = node;
     }
@@ -173,7 +173,8 @@ static struct rule *rule_create(struct rules *rules, enum rule_kind kind, const 
     if (!rule)
         return NULL;
 
-    char *second = stpcpy(rule->text, text) + 1;
+    char *second = stpcpy(rule->storage, text) + 1;
+    rule->text = rule->storage;
     rule->origin = memcpy(second, origin, strlen(origin) + 1);
     rule->kind = kind;
     rule->order = rules->count;

@@ -23,6 +23,17 @@ struct draft {
     struct node_set reached;
 };
 
+/* "GIT~1" may be ".git" or any other name, so no rule could be matched against it. */
+static const struct rule short_name_rule = {
+    .kind = RULE_HIDE,
+    .text = "hide FAT short names",
+    .origin = "the directory ignores case",
+};
+static struct rule_state short_name_state = {
+    .verdicts.of[RULE_HIDE] = &short_name_rule,
+    .unnamed = {&short_name_state, &short_name_state},
+};
+
 /* Keeps the set ordered, so that equal sets are equal arrays. */
 static void set_add(struct node_set *set, const struct node *node)
 {
@@ -151,6 +162,11 @@ static void match_literals(const struct rules *rules, const struct node *parent,
             set_add(matched, node);
 }
 
+static bool fits(char wanted, char found)
+{
+    return wanted == found || wanted == '\0';
+}
+
 /* Finds the nodes that NAME leads to and most other names do not. */
 static void match_name(const struct rules *rules, const struct rule_state *dir, const char *name,
                        enum spelling spelling, struct node_set *matched)
@@ -163,9 +179,7 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
         if (dir->nodes[i]->has_literals)
             match_literals(rules, dir->nodes[i], name, hash, spelling, matched);
         for (const struct node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
-            bool differs =
-                (glob->last && glob->last != last) || (glob->first && glob->first != *name);
-            if ((spelling == FOLDED || !differs) &&
+            if (fits(glob->last[spelling], last) && fits(glob->first[spelling], *name) &&
                 glob_match(glob->key[spelling], name, spelling == FOLDED))
                 set_add(matched, glob);
         }
@@ -213,6 +227,8 @@ const struct rule_state *rules_step(struct rules *rules, const struct rule_state
     if (dir->count > 0 && fold) {
         char folded[2 * PATH_MAX];
         fold_name(rules->locale, name, folded, sizeof folded);
+        if (is_short_name(folded))
+            return &short_name_state;
         match_name(rules, dir, folded, FOLDED, &matched);
     }
     if (matched.count > 0)

@@ -23,12 +23,6 @@ static bool wants_repositories(const struct survey *survey)
            (survey->inspect && survey->rules->count > 0);
 }
 
-static void close_listing(DIR **listing)
-{
-    if (*listing)
-        closedir(*listing);
-}
-
 /* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
 static int give_up_on(struct survey *survey, const char *dir, int failure)
 {
@@ -40,7 +34,7 @@ static int give_up_on(struct survey *survey, const char *dir, int failure)
                           "unreadable when mounted", survey->error);
 }
 
-static unsigned char type_of(const struct survey *survey, int dir, const struct dirent *entry)
+static unsigned char type_of(const struct survey *survey, int dir, const struct dirent64 *entry)
 {
     struct jail_stat found;
     if (entry->d_type == DT_UNKNOWN &&
@@ -49,25 +43,38 @@ static unsigned char type_of(const struct survey *survey, int dir, const struct 
     return entry->d_type;
 }
 
-static int visit_entries(struct survey *survey, DIR *listing, struct survey_entry *entry,
+/* Fills ENTRY from FOUND. Returns 1, 0 for "." and "..", or -errno. */
+static int describe(struct survey *survey, int dir, const struct dirent64 *found,
+                    struct survey_entry *entry)
+{
+    if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
+        return 0;
+    entry->name = found->d_name;
+    entry->type = type_of(survey, dir, found);
+    entry->state = rules_step(survey->rules, entry->dir_state, entry->name, entry->type == DT_DIR,
+                              survey->fold);
+    return entry->state ? 1 : survey_no_memory(survey);
+}
+
+/* opendir() would add three system calls to the four that a directory takes. */
+static int visit_entries(struct survey *survey, int dir, struct survey_entry *entry,
                          survey_visitor *visit, void *context)
 {
-    for (;;) {
-        errno = 0;
-        const struct dirent *found = readdir(listing);
-        if (!found)
-            return errno != 0 ? give_up_on(survey, entry->dir, -errno) : 0;
-        if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
-            continue;
-
-        entry->name = found->d_name;
-        entry->type = type_of(survey, dirfd(listing), found);
-        entry->state = rules_step(survey->rules, entry->dir_state, entry->name,
-                                  entry->type == DT_DIR, survey->fold);
-        int r = entry->state ? visit(survey, entry, context) : survey_no_memory(survey);
-        if (r < 0)
-            return r;
+    struct dirent64 buffer[64];
+    for (int size; (size = or_errno(getdents64(dir, buffer, sizeof buffer))) != 0;) {
+        if (size < 0)
+            return give_up_on(survey, entry->dir, size);
+        const struct dirent64 *found = NULL;
+        for (int offset = 0; offset < size; offset += found->d_reclen) {
+            found = (const void *)((const char *)buffer + offset);
+            int r = describe(survey, dir, found, entry);
+            if (r > 0)
+                r = visit(survey, entry, context);
+            if (r < 0)
+                return r;
+        }
     }
+    return 0;
 }
 
 int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context)
@@ -83,13 +90,8 @@ int survey_next_directory(struct survey *survey, char **dir, survey_visitor *vis
     AUTO_CLOSE int fd = survey_join(path, *dir, ".")
                             ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
                             : -ENAMETOOLONG;
-    if (fd < 0)
-        return give_up_on(survey, *dir, fd);
-    AUTO(close_listing) DIR *listing = fdopendir(fd);
-    if (!listing)
-        return give_up_on(survey, *dir, negative_errno());
-    take_fd(&fd);
-    return visit_entries(survey, listing, &entry, visit, context);
+    return fd < 0 ? give_up_on(survey, *dir, fd)
+                  : visit_entries(survey, fd, &entry, visit, context);
 }
 
 /* Packages and git's objects are most of a tree, and hold nothing that the host would follow. */
@@ -156,7 +158,7 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
     const struct rule_state *as_file = NULL;
     const struct rule_state *as_dir = NULL;
     int r = survey_state(survey, link, false, &as_file);
-    if (r == 0)
+    if (r >= 0)
         r = survey_state(survey, link, true, &as_dir);
     if (r < 0 || as_file->verdicts.concealed)
         return r;

@@ -14,9 +14,26 @@ static int stat_path(const struct survey *survey, const char *path, struct jail_
     return fd < 0 ? fd : jail_stat(fd, out);
 }
 
-/* Tests an exception that spells out one path against that path. */
+/* The values of one layer are neighbours in the record. */
+static bool follows_a_pattern(const struct settings *settings, const struct setting_value *value)
+{
+    for (const struct setting_value *v = value; v > settings->values && v[-1].layer == value->layer;
+         v--)
+        if (v[-1].id == value->id && v[-1].text && v[-1].text[0] != '!')
+            return true;
+    return false;
+}
+
 static int check_exception(struct survey *survey, const struct setting_value *value)
 {
+    if (!follows_a_pattern(survey->workspace->settings, value))
+        return survey_warn(
+            survey,
+            "\"%s\" (%s) has no effect: it excepts only from the patterns before it, "
+            "in its own list and layer",
+            ESCAPED(value->text), value->origin);
+
+    /* One that spells out a path can be tried on that path. */
     const char *spelled = value->text + 1;
     char path[PATH_MAX];
     if (strpbrk(spelled, "*?[\\") ||

@@ -46,6 +46,14 @@ static void locate(struct reader *reader, size_t line)
                    line + 1);
 }
 
+/* A pasted no-break space looks right on the screen, and derails the parser far from itself. */
+static const char *hint_or(const struct reader *reader, const char *usual)
+{
+    if (memmem(reader->data, reader->size, "\u00a0", strlen("\u00a0")))
+        return "The file has a no-break space: retype it as a plain one.";
+    return usual;
+}
+
 static int syntax_error(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -68,7 +76,8 @@ static int syntax_error(struct reader *reader)
     else if (strstr(parser->problem, "escape"))
         hint = "Use single quotes around a value with a backslash.";
     locate(reader, parser->problem_mark.line);
-    return FAIL(reader, "%s%s%s\n%s", parser->problem, *context ? " " : "", context, hint);
+    return FAIL(reader, "%s%s%s\n%s", parser->problem, *context ? " " : "", context,
+                hint_or(reader, hint));
 }
 
 static int advance(struct reader *reader)
@@ -307,10 +316,16 @@ static int unknown_key(struct reader *reader, const char *word)
                 ESCAPED(word));
 }
 
+static int expected_key(struct reader *reader)
+{
+    return FAIL(reader, "expected a key\n%s",
+                hint_or(reader, "Write each setting as \"key: value\"."));
+}
+
 static int read_pair(struct reader *reader)
 {
     if (reader->event.type != YAML_SCALAR_EVENT)
-        return FAIL(reader, "expected a key\nWrite each setting as \"key: value\".");
+        return expected_key(reader);
 
     const char *word = scalar(reader);
     enum setting_id id = 0;
@@ -353,7 +368,7 @@ static int read_stream(struct reader *reader)
             continue;
 
         if (type != YAML_MAPPING_START_EVENT)
-            return FAIL(reader, "expected a key\nWrite each setting as \"key: value\".");
+            return expected_key(reader);
         if (seen)
             return FAIL(reader,
                         "a second YAML document starts here\nRemove the \"---\" before it.");

@@ -75,8 +75,10 @@ def test_a_rule_that_promises_too_much_gets_a_warning(scratch):
     git_script(ROOT, scratch.source, "git init -q; git add .")
     assert check(scratch.source)["warnings"] == []
 
-    assert check("--hide", "*.pem", "--protect", "/locked/", "--protect", "!/locked/a", "--seal",
-                 "file", "--hide", scratch.source / "x", scratch.source)["warnings"] == [
+    assert check("--hide=!*.key", "--hide=*.pem", "--protect=/locked/", "--protect=!/locked/a",
+                 "--seal=file", "--hide", scratch.source / "x", scratch.source)["warnings"] == [
+        '"!*.key" (--hide) has no effect: it excepts only from the patterns before it, in its own '
+        'list and layer',
         '"!/locked/a" (--protect) does not undo protect /locked/ (--protect)',
         '"/file" (--seal) is not a directory, so the seal hides it',
         f'"{scratch.source}/x" (--hide) looks like a host path, but rules start at the workspace '

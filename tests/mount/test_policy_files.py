@@ -80,6 +80,7 @@ MISTAKES = {
     "version: 2": '1: unsupported version\nThis wsfs reads "version: 1".',
     "- a": '1: expected a key\nWrite each setting as "key: value".',
     "hide:a": '1: expected a key\nWrite each setting as "key: value".',
+    "hide:\u00a0a": "1: expected a key\nThe file has a no-break space: retype it as a plain one.",
     "hide: a\n---\npin: b": '3: a second YAML document starts here\nRemove the "---" before it.',
     "read_only: maybe": '1: "maybe" is neither true nor false',
     "read_only: [true]": '1: read_only takes one value\nWrite "read_only: true".',

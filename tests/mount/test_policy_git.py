@@ -141,8 +141,7 @@ def test_nothing_planted_is_run_by_the_hosts_git(user, scratch, repository, moun
 
 @pytest.mark.parametrize("preset", ["git", "gitlinks"])
 @pytest.mark.parametrize("count", [1, pytest.param(5000, marks=pytest.mark.once)])
-def test_the_parents_of_a_gitlink_stay_while_files_cross_them(scratch, tmpfs, mount, preset,
-                                                            count):
+def test_a_gitlinks_parents_stay_while_files_cross_them(scratch, tmpfs, mount, preset, count):
     tmpfs("source")
     links = [f"a{n % 50}/b{n % 500}/c{n}" for n in range(count)]
     for link in links:

@@ -50,7 +50,7 @@ static void configuration_that_git_refuses_is_refused(void **unused)
 
 /* Parses TEXT, a string literal, with a checksum after it. */
 #define PARSE(text)                                                                                \
-    git_index_parse(text "01234567890123456789", sizeof text + 19, GIT_SHA1_SIZE,                  \
+    git_index_parse(text "01234567890123456789", sizeof(text) + 19, GIT_SHA1_SIZE,                 \
                     &(struct git_index){0})
 
 static void an_index_is_never_half_understood(void **unused)

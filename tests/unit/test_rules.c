@@ -190,7 +190,8 @@ static void rules_fold_case_where_the_directory_does(void **unused)
     fold = true;
     expect(ACTION_MODIFY, EROFS, protected);
     expect(ACTION_SEE, ENOENT, hidden);
-    expect(ACTION_MODIFY, 0, "Main.c \xff\xc3");
+    expect(ACTION_MODIFY, 0, "Main.c \xff\xc3 main.c~ longname~1.c a~1.json");
+    expect(ACTION_SEE, ENOENT, "GIT~1/config ENV~1.LOC");
 }
 
 static void stars_do_not_make_matching_exponential(void **unused)

@@ -1,0 +1,184 @@
+wsfs-policy(5)
+
+# NAME
+
+wsfs-policy - what a wsfs mount allows
+
+# SYNOPSIS
+
+_/etc/wsfs/policy.yaml_++
+_$XDG_CONFIG_HOME/wsfs/policy.yaml_++
+*wsfs --policy* _FILE_
+
+# DESCRIPTION
+
+A policy is a YAML mapping. Every key is optional, and a list of one may be
+written as that one value.
+
+```
+version: 1
+allowed_roots: [~/src]
+presets: [agent]
+protect: [/deploy/, /Cargo.lock]
+hide: ["/certs/*.pem", "!/certs/ca.pem"]
+```
+
+Quote a value that starts with *\**, *!*, *&*, *[*, *{* or *#*. Host paths start
+with */* or *~/*. An unknown or repeated key, a wrong type, a bad pattern, or a
+value that could be read in two ways stops the mount with its file and line.
+
+*wsfs check* prints the policy in force, presets included, and the verdict on
+any path.
+
+# KEYS
+
+*wsfs*(1) describes each under its flag. *version* must be 1.
+
+[[ *Key*
+:[ *Flag*
+:[ *Value*
+|  read_only
+:  --read-only
+:  true or false
+|  allowed_roots
+:  --allowed-root
+:  host directories
+|  symlinks
+:  --symlinks
+:  deny, contained or preserve
+|  link_targets
+:  --link-target
+:  absolute directories
+|  protect
+:  --protect
+:  patterns
+|  hide
+:  --hide
+:  patterns
+|  seal
+:  --seal
+:  paths from the workspace root
+|  pin
+:  --pin
+:  paths from the workspace root
+|  presets
+:  --preset
+:  git, gitlinks, secrets, agent
+|  uid
+:  --uid
+:  a decimal number
+|  gid
+:  --gid
+:  a decimal number
+|  allow_setid
+:  --allow-setid
+:  true or false
+|  allow_devices
+:  --allow-devices
+:  true or false
+|  submounts
+:  --submounts
+:  true or false
+|  cache
+:  --cache
+:  watch, timed or none
+|  passthrough
+:  --passthrough
+:  true or false
+|  forward_events
+:  --forward-events
+:  true or false
+|  audit
+:  --audit
+:  a host file
+|  reserved
+:  --reserved
+:  absolute container paths
+|  mounts
+:  --mount
+:  SOURCE:DEST[:ro|rw[,create]]
+
+# LAYERS
+
+In order: _/etc/wsfs/policy.yaml_; _$XDG_CONFIG_HOME/wsfs/policy.yaml_, by
+default in _~/.config_; each *--policy*; *WSFS_ALLOWED_ROOTS*; the command line.
+
+- For a single value, the last layer wins.
+- Lists add up. No layer can remove another's rule.
+- A source must lie in one allowed root of every layer that has such a list. An
+  empty list denies everything, and so does an empty *WSFS_ALLOWED_ROOTS*.
+
+Nothing is loaded from the workspace unasked. Where a policy file, the place of
+one, or the audit log lies inside the workspace, it is protected.
+
+# PATTERNS
+
+The syntax is that of *gitignore*(5), from the workspace root. A rule on a
+directory covers all that is below it.
+
+*name*
+	Matches at any depth.
+
+*/name*, *dir/name*
+	With a slash at the start or in the middle, matches from the root.
+
+*name/*
+	Matches only a directory.
+
+*\**, *?*, *[a-z]*
+	Match within one name. A backslash makes the next character plain.
+
+*\*\**
+	As a whole component, matches any number of directories.
+
+*!pattern*
+	Makes an exception to the patterns before it, in the same list and layer. It
+	cannot except what lies below a matched directory.
+
+Forms that git accepts but that would not match what they seem to are refused:
+*./name*, *~/name*, *{a,b}*, an unclosed *[*, and a backslash before a letter.
+
+In a directory that ignores case, so do the rules, and FAT short names such as
+_GIT~1_ are hidden. Composed and decomposed accents are not equated.
+
+# PRESETS
+
+*git*
+	Protects what makes the host's git run code, in each repository at any
+	depth, and refuses new repositories. Pins gitlinks, and seals those that are
+	not checked out.
+
+*gitlinks*
+	Seals every gitlink.
+
+*secrets*
+	Hides _.env_ files, private keys and credential files.
+
+*agent*
+	*git* and *secrets*, and protects what editors, shells and coding agents on
+	the host run unasked.
+
+# LIMITS
+
+Input past a limit stops the mount.
+
+[[ A policy file
+:[ 1 MiB, 64 anchors, no nested lists or mappings
+|  All layers
+:  10,000 values of up to 4,095 bytes
+|  Lists of patterns
+:  63, of which the presets use up to 8
+|  Compiled rules
+:  64 MB
+|  A git index
+:  1 GiB
+|  A git configuration
+:  256 files of up to 16 MiB
+
+A request fails with *ENOMEM* if more than 512 patterns are part-way matched at
+one directory, or once the distinct combinations that were met fill 32 MB.
+
+# SEE ALSO
+
+*wsfs*(1), *gitignore*(5), and _policy.md_ in the documentation for how the rules
+behave.
