@@ -81,7 +81,9 @@ struct verdicts {
 };
 
 struct rule_state {
-    struct rule_state *chain;
+    size_t bucket;
+    struct rule_state *chain;                      /* in that bucket */
+    struct rule_state *older;                      /* the state made before this one */
     _Atomic(const struct rule_state *) unnamed[2]; /* by is_dir: the step for most names */
     struct verdicts verdicts;
     size_t count;
@@ -102,6 +104,7 @@ struct rules {
 
     const struct rule_state *start; /* NULL until rules_settle() */
     _Atomic size_t states_size;
+    _Atomic(struct rule_state *) newest_state;
     _Atomic(struct rule_state *) states[STATE_BUCKETS];
 };
 

@@ -127,8 +127,8 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
 {
     if (draft->reached.count > MAX_REACHED)
         return NULL;
-    _Atomic(struct rule_state *) *bucket = &rules->states[draft_bucket(draft)];
-    struct rule_state *head = atomic_load(bucket);
+    size_t bucket = draft_bucket(draft);
+    struct rule_state *head = atomic_load(&rules->states[bucket]);
     const struct rule_state *found = find_state(head, draft);
     if (found || rules->states_size > MAX_STATES_SIZE)
         return found;
@@ -137,13 +137,15 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
     struct rule_state *state = calloc(1, sizeof *state + nodes_size);
     if (!state)
         return NULL;
+    state->bucket = bucket;
     state->verdicts = draft->verdicts;
     state->count = draft->reached.count;
     memcpy(state->nodes, draft->reached.nodes, nodes_size);
 
     do {
         state->chain = head;
-        if (atomic_compare_exchange_strong(bucket, &head, state)) {
+        if (atomic_compare_exchange_strong(&rules->states[bucket], &head, state)) {
+            state->older = atomic_exchange(&rules->newest_state, state);
             rules->states_size += sizeof *state + nodes_size;
             return state;
         }
@@ -263,16 +265,12 @@ int rules_settle(struct rules *rules, struct error *error)
 
 void rules_drop_states(struct rules *rules)
 {
-    for (size_t i = 0; rules->states_size > 0 && i < STATE_BUCKETS; i++) {
-        struct rule_state *state = atomic_load_explicit(&rules->states[i], memory_order_relaxed);
-        if (state)
-            rules->states[i] = NULL;
-        while (state) {
-            struct rule_state *next = state->chain;
-            free(state);
-            state = next;
-        }
+    for (struct rule_state *state = rules->newest_state, *older; state; state = older) {
+        older = state->older;
+        rules->states[state->bucket] = NULL;
+        free(state);
     }
+    rules->newest_state = NULL;
     rules->states_size = 0;
     rules->start = NULL;
 }

@@ -53,7 +53,7 @@ static int describe(struct survey *survey, int dir, const struct dirent64 *found
     entry->type = type_of(survey, dir, found);
     entry->state = rules_step(survey->rules, entry->dir_state, entry->name, entry->type == DT_DIR,
                               survey->fold);
-    return entry->state ? 1 : survey_no_memory(survey);
+    return entry->state ? 1 : survey_no_state(survey, entry->dir);
 }
 
 /* opendir() would add three system calls to the four that a directory takes. */
@@ -120,7 +120,7 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
     if (is_head || entry->type == DT_LNK)
         as_dir = rules_step(survey->rules, entry->dir_state, entry->name, true, survey->fold);
     if (!as_dir)
-        return survey_no_memory(survey);
+        return survey_no_state(survey, entry->dir);
     findings->has_head |= is_head && !as_dir->verdicts.of[RULE_NO_LINKS];
 
     int r = 0;

@@ -46,6 +46,7 @@ int survey_next_directory(struct survey *survey, char **dir, survey_visitor *vis
 /* survey_paths.c */
 
 int survey_no_memory(struct survey *survey);
+int survey_no_state(struct survey *survey, const char *path);
 int survey_warn(struct survey *survey, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -17,6 +17,13 @@ int survey_no_memory(struct survey *survey)
     return error_errno(survey->error, ENOMEM, "cannot survey the workspace");
 }
 
+int survey_no_state(struct survey *survey, const char *path)
+{
+    return error_set(survey->error, ENOMEM,
+                     "too many patterns overlap in \"%s\"\nUse fewer wildcards.",
+                     ESCAPED(survey_shown(survey, path)));
+}
+
 int survey_warn(struct survey *survey, const char *format, ...)
 {
     struct strlist *warnings = &survey->workspace->warnings;
@@ -90,9 +97,7 @@ static int trace(struct survey *survey, const char *path, bool is_dir,
         *(char *)mempcpy(name, at, length) = '\0';
         state = rules_step(survey->rules, state, name, is_dir || rest[0] != '\0', survey->fold);
         if (!state)
-            return error_set(survey->error, ENOMEM,
-                             "too many patterns overlap at \"%s\"\nUse fewer wildcards.",
-                             ESCAPED(survey_shown(survey, path)));
+            return survey_no_state(survey, path);
         *is_fixed |= !can_move && state->verdicts.of[RULE_PROTECT];
         can_move |= !state->verdicts.anchored && !state->verdicts.of[RULE_PIN];
     }

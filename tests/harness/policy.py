@@ -5,6 +5,9 @@ import json
 from .actors import ROOT
 from .environment import WSFS
 
+# A prefix under which input past a limit must still get its proper refusal.
+CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=2"]
+
 GIT_ENVIRONMENT = {
     "GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@localhost",
     "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@localhost",

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import CHECKOUT, ROOT, WSFS, mount_entry
-from harness.policy import assert_verdicts, check, refusal
+from harness.policy import CAPS, assert_verdicts, check, refusal
 
 CLEAN = """version: 1
 read_only: true
@@ -144,7 +144,6 @@ def test_a_mistake_stops_the_mount(scratch):
     assert not mount_entry(scratch.mountpoint)
 
 
-CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=2"]
 PAST_A_LIMIT = {
     "size": ("#" * (1 << 20) + "\n", "a policy may hold 1048576 bytes at most"),
     "lists": ("hide: " + "[" * 500_000, "cannot hold a nested list or mapping"),
@@ -170,6 +169,14 @@ def test_endless_input_and_endless_layers_are_refused(scratch):
     assert "at most" in refusal("--policy", "/dev/zero", scratch.source, prefix=CAPS)
     layers = ["--policy", scratch.write("p.yaml", "hide: a")] * 64
     assert "more than 63 lists" in refusal(*layers, scratch.source, prefix=CAPS)
+
+
+def test_patterns_that_overlap_past_the_limit_are_refused_and_not_dropped(scratch, load):
+    scratch.mkdir("source/a")
+    patterns = [f"- /[a{n}]/b\n" for n in range(513)]
+    assert len(load("hide:\n" + "".join(patterns[:512]))["rules"]) == 512
+    assert load("hide:\n" + "".join(patterns), refusal) == \
+        'too many patterns overlap in "."\nUse fewer wildcards.'
 
 
 @pytest.mark.once

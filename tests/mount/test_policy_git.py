@@ -7,7 +7,7 @@ from errno import EBUSY, EROFS
 import pytest
 
 from harness import ROOT, WSFS, fails_with, need_programs, snapshot
-from harness.policy import GIT_ENVIRONMENT, assert_verdicts, check, git_script, refusal
+from harness.policy import CAPS, GIT_ENVIRONMENT, assert_verdicts, check, git_script, refusal
 
 COMMIT = "1" * 40
 
@@ -286,3 +286,15 @@ def test_no_rule_is_dropped_for_lack_of_descriptors(repository):
                          check=False) for limit in range(4, 12)]
         assert {run.returncode for run in runs} == {0, 1}
         assert all(json.loads(run.stdout) == check(*words) for run in runs if run.returncode == 0)
+
+
+@pytest.mark.once
+def test_a_hostile_index_is_refused_within_caps_on_memory_and_time(scratch):
+    git_script(ROOT, scratch.source, "git init -q")
+    ROOT.run("git", "update-index", "--index-info", cwd=scratch.source,
+             input="".join(f"160000 {COMMIT}\t{n}{'/a' * 1000}\n" for n in range(1000)))
+    assert refusal("--preset=git", scratch.source, prefix=CAPS) == \
+        "preset git: gitlink: the rules need more than 64 MB\nUse fewer of them."
+
+    (scratch.source / ".git/index").write_bytes(b"DIRC\0\0\0\4\xff\xff\xff\xff" + bytes(1 << 20))
+    assert "it is damaged" in refusal("--preset=git", scratch.source, prefix=CAPS)

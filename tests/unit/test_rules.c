@@ -235,7 +235,7 @@ static void the_memory_for_states_is_bounded(void **unused)
     unsigned made = 0;
     while (made < 1000000 && state_of_letters(UINT32_MAX - made))
         made++;
-    assert_in_range(made, 100000, 200000);
+    assert_in_range(made, 50000, 200000);
     assert_ptr_equal(state_of_letters(UINT32_MAX), first);
 }
 
