@@ -10,8 +10,8 @@
 #include "tree.h"
 #include "wsfs/escape.h"
 
-#define IN_COPY(...) WORDS("--git-dir=" CHECKOUT_COPY, __VA_ARGS__)
-#define WITH_TREE(...) IN_COPY("--work-tree=" CHECKOUT_TREE, __VA_ARGS__)
+#define IN_COPY(...) WORDS("--git-dir", CHECKOUT_COPY, __VA_ARGS__)
+#define WITH_TREE(...) IN_COPY("--work-tree", CHECKOUT_TREE, __VA_ARGS__)
 #define GITLINK_MODE "160000 "
 
 struct linking {
@@ -69,8 +69,12 @@ static int in_copy(const struct checkout *checkout, const char *const *arguments
 
 static int make_copy(const struct checkout *checkout, int tree, struct error *error)
 {
-    int r =
-        in_copy(checkout, WORDS("init", "--bare", "--template=", checkout->format, CHECKOUT_COPY),
+    /* Another mount may have given the command the checkout's own directory. */
+    int r = tree_remove(checkout->directory, CHECKOUT_COPY);
+    if (r < 0)
+        return error_errno(error, r, "cannot remove its " CHECKOUT_COPY);
+
+    r = in_copy(checkout, WORDS("init", "--bare", "--template=", checkout->format, CHECKOUT_COPY),
                 NULL, NULL, error);
     if (r < 0)
         return r;

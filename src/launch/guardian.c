@@ -90,7 +90,7 @@ int guardian_run(int (*job)(const struct guardian *guardian, void *context), voi
     close_fd(&writer);
     struct guardian guardian = {.signals = reader, .foreground = claim_input()};
     setsid();
-    _exit(job(&guardian, context));
+    exit(job(&guardian, context));
 }
 
 int guardian_next_signal(const struct guardian *guardian)

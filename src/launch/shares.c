@@ -196,7 +196,8 @@ static int move_to(struct share *share, const char *path, unsigned flags, struct
 
 static int compile(struct launch *launch, struct share *share, struct error *error)
 {
-    int r = workspace_prepare(&share->workspace, &share->declared, 0, error);
+    unsigned flags = launch->request->dry_run ? WORKSPACE_INSPECT : 0;
+    int r = workspace_prepare(&share->workspace, &share->declared, flags, error);
     for (size_t i = 0; r == 0 && i < share->workspace.warnings.count; i++)
         (void)strlist_addf(launch->notes, "warning: %s", share->workspace.warnings.items[i]);
     return r;

@@ -186,6 +186,16 @@ def test_nothing_written_inside_runs_on_the_host(repository):
     assert mark.exists()
 
 
+def test_a_repository_planted_beside_the_checkout_is_not_used(repository):
+    mark = repository.scratch.path / "ran"
+    repository.run(f"""
+        echo '* filter=planted' >.gitattributes; git add .; {COMMIT}
+        cd /state/wsfs/*; git init -q --bare copy.git
+        git -C copy.git config filter.planted.clean 'touch {mark}; cat'
+        """, f"--mount={repository.scratch.mkdir('state')}:/state:rw")
+    assert repository.subjects() == ["Change", "Start"] and not mark.exists()
+
+
 def test_nothing_in_the_users_repository_runs_either(repository):
     mark = repository.scratch.path / "ran"
     tool = repository.scratch.write("source/.git/hooks/reference-transaction",

@@ -135,9 +135,14 @@ def hostile(root):
     (root / "big/link").symlink_to("../../../../proc")
 
 
+def with_fifo(root):
+    (root / "etc/passwd").unlink()
+    os.mkfifo(root / "etc/passwd")
+
+
 def hostile_accounts(root):
     (root / "etc/group").unlink()
-    os.mkfifo(root / "etc/group")
+    (root / "etc/group").mkdir()
     # On the host, this link would lead to the accounts of the host.
     (root / "etc/passwd").rename(root / "etc/passwd-")
     (root / "etc/passwd").symlink_to("../../../../../../../../../../../etc/passwd-")
@@ -163,8 +168,14 @@ def test_the_images_account_files_are_read_in_the_image(runner):
         image=runner.image(f"USER {USER.name}", prepare=hostile_accounts))
     assert "its /etc/group is not a regular file" in runner.refusal(
         image=runner.image("USER dev:dev", prepare=hostile_accounts))
-    if runner.engine == PODMAN:
-        assert USER.run("podman", "unshare", "podman", "image", "mount").stdout == ""
+
+
+# Docker's service itself waits for ever on such an image.
+@engines(PODMAN)
+def test_a_fifo_in_the_image_is_not_opened(runner):
+    assert "its /etc/passwd is not a regular file" in runner.refusal(
+        image=runner.image("USER dev", prepare=with_fifo))
+    assert USER.run("podman", "unshare", "podman", "image", "mount").stdout == ""
 
 
 @engines(*IMAGES)
