@@ -148,3 +148,14 @@ def rng():
     """A random generator seeded from WSFS_TEST_SEED. A failure shows the seed."""
     print(f"WSFS_TEST_SEED={SEED}")
     return random.Random(SEED)
+
+
+@pytest.fixture
+def figures(request, capsys):
+    """figures(text) prints what a test measured: at once in a long run, else only on failure."""
+    def show(text):
+        is_quick = os.environ.get("WSFS_TEST_LENGTH", "quick") == "quick"
+        with contextlib.nullcontext() if is_quick else capsys.disabled():
+            print(f"\n{request.node.name}: {text}", flush=True)
+
+    return show

@@ -7,3 +7,5 @@ programs = [
 foreach program : programs
   executable(program, program + '.c', dependencies: core_dep)
 endforeach
+
+executable('racer', 'racer.c', 'racer_operations.c', dependencies: core_dep)

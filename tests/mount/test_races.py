@@ -1,0 +1,172 @@
+"""Names are swapped while the mount is in use. Nothing outside is read or changed.
+
+Three witnesses watch the canary: the racer knows its inode number and content, inotify reports any
+use of it, and it is compared afterwards. A race goes on until each of its sides has been seen.
+"""
+
+import collections
+import os
+import time
+
+import pytest
+
+from harness import CANARY, attempts_in, length, run_racer, snapshot, witness
+
+pytestmark = pytest.mark.race
+
+# For each test. The long form makes more than 10 million in all.
+ATTEMPTS = length(1000, 460_000)
+BATCH = min(ATTEMPTS, 20_000)
+
+Race = collections.namedtuple("Race", "roles sides")
+
+
+# Each of these prepares the source, and returns a race on VIEW: the mount, or the source itself.
+
+def directory_for_link(scratch, view):
+    scratch.write("source/d/canary", "inside")
+    scratch.symlink("source/link", scratch.outside)
+    return Race([("swap", scratch.source / "d", scratch.source / "link"),
+                 *[("use", view, "d/canary")] * 3],
+                ["swap done", "use file", "use EACCES"])
+
+
+def file_for_link(scratch, view):
+    scratch.write("source/f", "inside")
+    scratch.symlink("source/link", scratch.canary)
+    return Race([("swap", scratch.source / "f", scratch.source / "link"),
+                 *[("read", view, "f")] * 3],
+                ["swap done", "read file", "read EACCES"])
+
+
+def file_for_fifo(scratch, view):
+    scratch.write("source/f", "inside")
+    scratch.owner.run("mkfifo", scratch.source / "fifo")
+    return Race([("swap", scratch.source / "f", scratch.source / "fifo"),
+                 *[("read", view, "f")] * 3],
+                ["swap done", "read file", "read fifo"])
+
+
+def directory_moved_out(scratch, view):
+    """The users work in the directory. While it is away, the canary is put into it."""
+    scratch.write("source/d/own", "inside")
+    scratch.write("source/outside/canary", "inside")
+    away = scratch.path / "away"
+    return Race([("visit", scratch.source / "d", away, scratch.outside, away / "guest"),
+                 ("read", view / "d", "own"), ("use", view / "d", "guest/canary"),
+                 ("use", view / "d", "../outside/canary")],
+                ["visit done", "read file", "read ENOENT"])
+
+
+def link_flipped_between_depths(scratch, view, flipped_in=None):
+    scratch.write("source/outside/canary", "inside")
+    scratch.mkdir("source/a")
+    root = flipped_in or view
+    return Race([("hoist", root / "a/l", root / "l", root / "a/l", "../outside/canary"),
+                 ("read", view, "a/l"), ("read", view, "l"), ("read", view, "l")],
+                ["hoist done", "read file", "read EACCES"])
+
+
+def link_flipped_by_the_host(scratch, view):
+    return link_flipped_between_depths(scratch, view, scratch.source)
+
+
+def directory_moved_up_during_a_walk(scratch, view):
+    """The dots keep a walk inside the directory for a while after it has read the link."""
+    scratch.write("source/outside/canary", "inside")
+    scratch.mkdir("source/a")
+    target = "./" * 200 + "../../outside/canary"
+    return Race([("hoist", view / "a/b", view / "b", view / "a/b/l", target),
+                 ("read", view, "a/b/l"), ("read", view, "a/b/l"), ("read", view, "b/l")],
+                ["hoist done", "hoist EXDEV", "read file", "read EACCES"])
+
+
+ESCAPES = [directory_for_link, file_for_link, directory_moved_out, link_flipped_between_depths,
+           link_flipped_by_the_host, directory_moved_up_during_a_walk]
+
+
+def storm(scratch, view, host_role):
+    return Race([*[("roam", view, scratch.outside)] * 4,
+                 *[(host_role, scratch.source, scratch.outside)] * 2],
+                [f"{host_role} done", "roam done", "roam file", "roam fifo", "roam EACCES"])
+
+
+def canaries(scratch):
+    """Without the change time of their directory, which one race moves."""
+    found = snapshot(scratch.outside)
+    return {**found, ".": found["."][:4]}
+
+
+@pytest.fixture
+def run_race(scratch, figures):
+    """run_race(race, *more) also has inotify watch MORE. Returns the counts."""
+    def run(race, *more):
+        before = canaries(scratch)
+        counts = collections.Counter()
+        began = time.monotonic()
+        with witness(scratch.outside, scratch.canary, *more) as testimony:
+            batch = 0
+            while attempts_in(counts) < ATTEMPTS or not all(counts[side] for side in race.sides):
+                assert attempts_in(counts) < ATTEMPTS + 1_000_000, f"one side is missing: {counts}"
+                counts += run_racer(scratch, BATCH, race.roles, batch := batch + 1)
+                assert not [what for what in counts if what.endswith("canary")], counts
+                assert not testimony()
+        assert canaries(scratch) == before
+        figures(f"{attempts_in(counts)} raced operations in {time.monotonic() - began:.1f} s: "
+                + ", ".join(f"{what} {count}" for what, count in sorted(counts.items())))
+        return counts
+
+    return run
+
+
+@pytest.mark.parametrize("prepare", [*ESCAPES, file_for_fifo])
+def test_a_swap_reaches_nothing_outside(actor, scratch, mount, run_race, prepare):
+    race = prepare(scratch, scratch.mountpoint)
+    mount()
+    run_race(race)
+
+
+@pytest.mark.parametrize("prepare", ESCAPES)
+def test_without_wsfs_each_witness_sees_the_same_swap_succeed(scratch, prepare):
+    roles = prepare(scratch, scratch.source).roles
+    with witness(scratch.outside, scratch.canary) as testimony:
+        for batch in range(1000):
+            if not scratch.canary.exists():
+                scratch.write(scratch.canary, CANARY)
+            if any(what.endswith("canary") for what in run_racer(scratch, 1000, roles, batch)):
+                break
+        else:
+            pytest.fail("the racer never met the canary")
+        assert testimony()
+
+
+def test_a_storm_on_both_sides_reaches_nothing_outside(actor, scratch, mount, run_race):
+    run_race(storm(scratch, mount(), "meddle"))
+
+
+def test_with_links_denied_the_host_may_also_move_directories(actor, scratch, mount, run_race):
+    run_race(storm(scratch, mount("--symlinks", "deny"), "wreck"))
+
+
+def test_a_storm_breaks_no_path_rule(actor, scratch, mount, run_race):
+    hidden = scratch.write("source/kept/canary", CANARY)
+    sealed = scratch.write("source/kept/outside/canary", CANARY)
+    protected = scratch.write("source/kept/a/b", "precious").parent
+    before = [snapshot(path) for path in (hidden, sealed.parent, protected)]
+    ws = mount("--hide", "/kept/canary", "--seal", "kept/outside", "--protect", "/kept/a")
+
+    roles, sides = storm(scratch, ws, "meddle")
+    run_race(Race(roles, [*sides, "roam EROFS", "roam EBUSY"]), hidden, sealed)
+    assert [snapshot(path) for path in (hidden, sealed.parent, protected)] == before
+
+
+def test_a_rename_fails_no_request_on_the_moved_subtree(actor, scratch, mount, run_race):
+    for name in ("one", "two", "three"):
+        scratch.write(f"source/a/b/c/{name}", "inside")
+    scratch.mkdir("source/elsewhere")
+    ws = mount()
+    counts = run_race(Race([("flip", ws / "a", ws / "elsewhere/z"), ("use", ws / "a/b", "c/one"),
+                            ("use", ws / "a/b/c", "two"), ("use", ws / "a", "b/c/three")],
+                           ["flip done", "use done", "use file"]))
+    assert set(counts) == {"flip done", "use done", "use file"}
+    assert sorted(os.listdir(scratch.source / "a/b/c")) == ["one", "three", "two"]
