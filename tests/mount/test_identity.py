@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from harness import ROOT, USER, Actor, fails_with, mount_entry, opened, snapshot
+from harness import ROOT, USER, Actor, fails_with, mount_entry, need_programs, opened, snapshot
 
 pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
 
@@ -130,6 +130,23 @@ def test_a_set_id_file_loses_its_bits_before_it_can_be_changed(ws, scratch):
     host = scratch.write("source/another", "trusted", mode=0o6755)
     os.truncate(ws / "another", 1)
     assert not host.stat().st_mode & SETID
+
+
+def test_a_set_id_file_loses_its_bits_before_an_acl_lets_others_run_it(ws, scratch):
+    need_programs("setfacl")
+    host = scratch.write("source/program", "trusted", mode=0o6700)
+    ws.owner.run("setfacl", "-m", "u:42:rx", ws / "program")
+    assert "system.posix_acl_access" in os.listxattr(host)
+    assert not host.stat().st_mode & SETID
+
+
+def test_a_set_id_file_gets_no_second_name(ws, scratch):
+    scratch.write("source/plain", mode=0o755)
+    scratch.write("source/program", mode=0o4755)
+    os.link(ws / "plain", ws / "allowed")
+    with fails_with(errno.EPERM):
+        os.link(ws / "program", ws / "refused")
+    assert sorted(os.listdir(ws.source)) == ["allowed", "plain", "program"]
 
 
 def test_with_allow_setid_a_write_by_a_user_still_clears_the_bits(mount, scratch):

@@ -12,3 +12,6 @@ units = [
 foreach unit : units
   test(unit, executable('test_' + unit, 'test_@0@.c'.format(unit), dependencies: [core_dep, cmocka]))
 endforeach
+
+test('jail', executable('test_jail', 'test_jail.c', dependencies: [core_dep, cmocka],
+                        link_args: '-Wl,--wrap=syscall'))
