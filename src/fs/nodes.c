@@ -148,6 +148,7 @@ static int add_name(struct nodes *nodes, struct node *node, struct node *parent,
     name->node = node;
     name->parent = parent;
     name->current = true;
+    name->displaced = false;
     memcpy(name->text, text, size);
 
     parent->references++;
@@ -156,6 +157,12 @@ static int add_name(struct nodes *nodes, struct node *node, struct node *parent,
     prune_past_names(nodes, node);
     node_clear(node, NODE_LOST);
     return 0;
+}
+
+static void displace(struct name *name)
+{
+    name->current = false;
+    name->displaced = true;
 }
 
 static bool is_above(const struct node *node, const struct node *other)
@@ -203,7 +210,7 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
     if (moves && is_above(node, seen->parent))
         return -ELOOP;
     if (is_news && name)
-        name->current = false;
+        displace(name);
     if (!node && (flags & LEARN_KNOWN_ONLY))
         return -ENOENT;
     if (!node)
@@ -315,7 +322,22 @@ void nodes_miss(struct nodes *nodes, struct node *parent, const char *name)
     LOCKED(&nodes->lock);
     struct name *found = find_name(nodes, parent, name, true);
     if (found)
-        found->current = false;
+        displace(found);
+}
+
+struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, const char *name)
+{
+    LOCKED(&nodes->lock);
+    uint64_t hash = hash_name(parent, name);
+    for (struct link *link = index_chain(&nodes->by_name, hash); link; link = link->next) {
+        struct name *lost = (struct name *)link;
+        if (lost->displaced && lost->parent == parent && strcmp(lost->text, name) == 0) {
+            lost->displaced = false;
+            lost->node->references++;
+            return lost->node;
+        }
+    }
+    return NULL;
 }
 
 void nodes_remove(struct nodes *nodes, struct node *parent, const char *name)

@@ -32,6 +32,7 @@ struct name {
     struct node *node;
     struct node *parent; /* referenced */
     bool current;
+    bool displaced; /* lost to the host, and not yet returned by nodes_take_displaced() */
     char text[];
 };
 
@@ -157,6 +158,9 @@ struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *na
 
 /* The host no longer has NAME in PARENT. */
 void nodes_miss(struct nodes *nodes, struct node *parent, const char *name);
+
+/* Returns, once each and referenced, the nodes that were seen to lose NAME in PARENT; then NULL. */
+struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, const char *name);
 
 /* NAME was removed through the mount. */
 void nodes_remove(struct nodes *nodes, struct node *parent, const char *name);

@@ -7,6 +7,12 @@
 #include "locate.h"
 #include "wsfs/cleanup.h"
 
+static void refresh_displaced(struct fs *fs, const struct node *node)
+{
+    kernel_drop_attributes(fs, node);
+    keeper_sweep_soon(fs);
+}
+
 static void refresh_name(struct fs *fs, struct place place)
 {
     /* First, so that the old name has expired by the time the table follows a rename. */
@@ -19,9 +25,13 @@ static void refresh_name(struct fs *fs, struct place place)
     /* Both have another link count, or another change time. */
     if (after.node)
         kernel_drop_attributes(fs, after.node);
-    if (before.node && before.node != after.node) {
-        kernel_drop_attributes(fs, before.node);
-        keeper_sweep_soon(fs);
+    if (before.node && before.node != after.node)
+        refresh_displaced(fs, before.node);
+    /* A request may have met the change first, and taken the name from its node. */
+    for (struct node *lost; (lost = nodes_take_displaced(&fs->nodes, place.dir, place.name));) {
+        if (lost != before.node)
+            refresh_displaced(fs, lost);
+        node_unref(&fs->nodes, lost);
     }
 }
 

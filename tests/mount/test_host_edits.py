@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from harness import length, opened, wait_for
+from harness import cache_mode, length, opened, wait_for
 
 pytestmark = pytest.mark.jail
 
@@ -137,3 +137,15 @@ def test_a_working_directory_that_the_host_removes_can_be_left(ws):
     os.chdir(ws / "d")
     (ws.source / "d").rmdir()
     assert ws.owner.sh("stat --cached=never --format=%F .; cat ../f") == "directory\ncontent"
+
+
+def test_an_open_file_shows_that_the_host_has_replaced_it(ws):
+    """Even if a listing tells the daemon of the new file before the watcher does."""
+    (ws.source / "f").write_text("first")
+    for _ in range(30 if cache_mode() == "watch" else 1):
+        with opened(ws / "f", os.O_RDONLY) as old:
+            assert os.fstat(old).st_nlink == 1
+            (ws / "new").write_text("next")
+            (ws.source / "new").rename(ws.source / "f")
+            os.listdir(ws)
+            wait_for(lambda: os.fstat(old).st_nlink == 0, timeout=10)
