@@ -8,6 +8,7 @@ import collections
 import errno
 import itertools
 import os
+import reprlib
 import stat
 import time
 
@@ -26,6 +27,8 @@ KEYS = ("user.one", "user.two")
 # Times below this were set by a step. Later ones come from the clock, and differ.
 SET_TIMES = 10 ** 18
 SHRINKING_SECONDS = 40
+# How long the mount may take to show a change: at first, and in each trial of a shorter sequence.
+PATIENCE, SHRINKING_PATIENCE = 15, 2.5
 
 
 def outcome(function, *arguments):
@@ -258,24 +261,33 @@ class Twins:
 
     numbers = itertools.count()
 
-    def __init__(self, ws):
+    def __init__(self, ws, patience=PATIENCE):
         name = str(next(self.numbers))
         self.native, self.mount, self.host = (
             Tree(root / name) for root in (ws.source.parent / "native", ws.path, ws.source))
         os.makedirs(self.native.root)
         os.mkdir(self.mount.root)
-        self.taken, self.counts = [], collections.Counter()
+        self.patience, self.taken, self.counts = patience, [], collections.Counter()
 
-    def has_converged(self):
-        return (outcome(self.mount.names) == self.host.names()
-                and self.mount.open_files() == self.native.open_files())
+    def stale(self):
+        """What the mount shows, and what it should, wherever the two differ."""
+        names = outcome(self.mount.names)
+        shown = self.mount.open_files() + ([names] if isinstance(names, str) else names)
+        true = self.native.open_files() + self.host.names()
+        return [pair for pair in itertools.zip_longest(shown, true) if pair[0] != pair[1]]
+
+    def converge(self):
+        try:
+            wait_for(lambda: not self.stale(), timeout=self.patience)
+        except AssertionError:
+            raise AssertionError(f"the mount stays stale: {reprlib.repr(self.stale())}") from None
 
     def take(self, step):
         self.taken.append(step)
         expected = self.native.take(*step[1:])
         assert getattr(self, step[0]).take(*step[1:]) == expected
         if step[0] == "host":
-            wait_for(self.has_converged, "the mount to show the host's change", timeout=15)
+            self.converge()
         failed = isinstance(expected, str) and expected.startswith("E")
         self.counts.update([f"on the {step[0]}", expected if failed else "succeeded"])
 
@@ -337,7 +349,8 @@ def test_random_operations_agree_with_a_native_directory(actor, mount, rng, figu
             twins = Twins(ws)
             problem = twins.disagreement(dice.step(twins.native) for _ in range(SEQUENCE_LENGTH))
             if problem:
-                steps = shrink(twins.taken, lambda fewer: Twins(ws).disagreement(fewer))
+                steps = shrink(twins.taken,
+                               lambda fewer: Twins(ws, SHRINKING_PATIENCE).disagreement(fewer))
                 raise AssertionError("\n".join([f"WSFS_TEST_SEED={SEED}: {problem}", "Steps:",
                                                 *map(repr, steps)]))
             counts += twins.counts
