@@ -91,8 +91,11 @@ static struct node *node_child(struct rules *rules, struct node *parent, enum no
     if (!parent || (kind == NODE_DEEP && parent->kind == NODE_DEEP))
         return parent;
 
+    /* The newest node has no children, so the rest of a long path needs no search. */
     size_t length = 0;
-    struct node *node = rules->nodes[EXACT][node_bucket(parent, hash_name(key, &length))];
+    struct node *node = NULL;
+    if (parent != rules->newest)
+        node = rules->nodes[EXACT][node_bucket(parent, hash_name(key, &length))];
     for (; node; node = node->chain[EXACT])
         if (node->parent == parent && node->kind == kind && strcmp(node->keys, key) == 0)
             return node;
