@@ -206,11 +206,18 @@ static int check_scalar(struct reader *reader, enum setting_id id)
                     "Retype it, or put the value in plain quotes.",
                     ESCAPED(text));
 
-    /* Only a line of its own shows that a space or a comma belongs to the value. */
+    if (strstr(text, "# "))
+        return FAIL(reader,
+                    "\"%s\" may end in a comment\n"
+                    "Put a space before the #, or put the value in quotes.",
+                    ESCAPED(text));
+
+    /* Only a line of its own shows that a space belongs to the value. */
     enum setting_type type = setting_table[id].type;
     bool is_rule = type == TYPE_PATTERN || type == TYPE_WORKSPACE_PATH;
-    bool is_joined = strstr(text, ", ") || (is_rule && strpbrk(text, " \t,;"));
-    if (setting_table[id].is_list && !reader->in_block_list && (text[0] == '-' || is_joined))
+    bool is_joined = text[0] == '-' || (is_rule && strpbrk(text, " \t,;"));
+    bool has_commas = strstr(text, ", ") || text[strlen(text) - 1] == ',';
+    if (setting_table[id].is_list && (has_commas || (is_joined && !reader->in_block_list)))
         return FAIL(reader,
                     "\"%s\" may be one value or a mistyped list\n"
                     "Write a list as [a, b], or put the value in quotes.",

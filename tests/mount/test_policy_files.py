@@ -100,6 +100,10 @@ MISTAKES = {
     "hide:\n- [ab]": "2: hide cannot hold a nested list or mapping\n"
                      'Put a value in quotes if it starts with [ or {, or contains ": ".',
     "hide: a, b": f'1: "a, b" {LIST_HINT}',
+    "hide:\n- a, b": f'2: "a, b" {LIST_HINT}',
+    "hide:\n- a,\n- b": f'2: "a," {LIST_HINT}',
+    "hide:\n- a# note": '2: "a# note" may end in a comment\n'
+                        "Put a space before the #, or put the value in quotes.",
     "hide: [a b]": f'1: "a b" {LIST_HINT}',
     "hide:\n  -a": f'2: "-a" {LIST_HINT}',
     "hide:\n- a\n  - b": '2: "a - b" spans several lines\n'
