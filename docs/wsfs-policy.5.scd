@@ -146,7 +146,8 @@ _GIT~1_ are hidden. Composed and decomposed accents are not equated.
 *git*
 	Protects what makes the host's git run code, in each repository at any
 	depth, and refuses new repositories. Pins gitlinks, and seals those that are
-	not checked out.
+	not checked out. What the host's git itself writes is not judged: see
+	_policy.md_.
 
 *gitlinks*
 	Seals every gitlink.
@@ -167,13 +168,13 @@ Input past a limit stops the mount.
 |  All layers
 :  10,000 values of up to 4,095 bytes
 |  Lists of patterns
-:  63, of which the presets use up to 8
+:  63, of which the presets use up to 9
 |  Compiled rules
 :  64 MB
 |  A git index
-:  1 GiB
+:  1 GiB, with 16 MiB of gitlink paths
 |  A git configuration
-:  256 files of up to 16 MiB
+:  256 files of up to 16 MiB, 256 hook paths, 256 commands
 
 A request fails with *ENOMEM* if more than 512 patterns are part-way matched at
 one directory, or once the distinct combinations that were met fill 32 MB.

@@ -14,6 +14,7 @@ sources += files(
   'survey.c',
   'survey_git.c',
   'survey_paths.c',
+  'survey_programs.c',
   'survey_warnings.c',
   'values.c',
   'verdicts.c',

@@ -11,6 +11,18 @@
 /* Nothing in a git directory is one of them, but a branch may be named like one. */
 #define NOT_IN_GIT " !**/.git/**"
 
+/* The host's git writes the lock and renames it, so whoever can open that can write the file. */
+#define AND_ITS_LOCK(pattern) pattern " " pattern ".lock "
+
+#define CONFIGURATION AND_ITS_LOCK("**/.git/**/config") AND_ITS_LOCK("**/.git/**/config.worktree")
+
+/* Each has the next "git commit" write files of its choice, protected ones included. */
+#define PENDING_WRITES                                                                             \
+    AND_ITS_LOCK("**/.git/**/MERGE_RR") AND_ITS_LOCK("**/.git/**/MERGE_AUTOSTASH")
+
+/* Under these, a branch may have any name. */
+#define NOT_IN_REFS "!**/.git/refs/** !**/.git/logs/**"
+
 /* Git takes any directory for a repository if it holds HEAD, and either "commondir" or both
  * "objects" and "refs". So everywhere, one of three things is true: HEAD cannot be made (outside
  * .git); the files that name commands cannot (inside it); or neither "commondir" nor "objects" can
@@ -22,9 +34,11 @@ static const struct preset_list {
     const char *patterns; /* separated by spaces */
 } lists[] = {
     {PRESET_GIT, RULE_PROTECT, "preset git", "HEAD !HEAD/ !**/.git/**/HEAD .git !.git/"},
+    /* A directory named config belongs to a submodule of that name. */
     {PRESET_GIT, RULE_PROTECT, "preset git",
-     "**/.git/**/hooks **/.git/**/config **/.git/**/config.worktree "
-     "!**/.git/refs/** !**/.git/logs/**"},
+     "**/.git/**/hooks " CONFIGURATION "!**/.git/**/config/ " PENDING_WRITES NOT_IN_REFS},
+    /* Where this exists git turns rerere on, and would then fail to write MERGE_RR. */
+    {PRESET_GIT, RULE_HIDE, "preset git", "**/.git/**/rr-cache " NOT_IN_REFS},
     {PRESET_GIT, RULE_PROTECT, "preset git",
      "**/.git/**/commondir **/.git/refs/**/objects **/.git/logs/**/objects "
      "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates"},
@@ -35,7 +49,8 @@ static const struct preset_list {
 
     /* A directory named .env is a virtualenv. */
     {PRESET_SECRETS, RULE_HIDE, "preset secrets",
-     ".env .env.* !.env/ !.env*.example !.env*.sample !.env*.template !.env*.dist !.env.defaults "
+     ".env .env.* .env~ !.env/ !.env*.example !.env*.sample !.env*.template !.env*.dist "
+     "!.env.defaults "
      "!.env.schema .dev.vars "
      "*.pem *.key *.p12 *.pfx *.jks *.ppk id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 "
      "id_ed25519_sk .ssh .gnupg "
@@ -47,9 +62,10 @@ static const struct preset_list {
      ".vscode *.code-workspace .idea .zed .dir-locals.el .exrc .nvim.lua .nvimrc .vimrc "
      ".devcontainer .devcontainer.json "
      ".mcp.json .claude .claude.json .codex .cursor .gemini "
-     ".envrc .direnv mise.toml .mise.toml "
+     ".envrc .direnv mise.toml mise.*.toml .mise.toml .mise.*.toml "
      ".profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin "
-     ".husky .pre-commit-config.yaml lefthook.yml" NOT_IN_PACKAGES NOT_IN_GIT},
+     ".husky .pre-commit-config.yaml lefthook.yml lefthook.yaml lefthook.toml lefthook.json "
+     "lefthook-local.* .lefthook*" NOT_IN_PACKAGES NOT_IN_GIT},
 };
 
 unsigned presets_chosen(const struct settings *settings)

@@ -81,7 +81,8 @@ static void draft_enter(struct draft *draft, const struct node *node)
         set_add(&draft->reached, node->grafts[i]);
 }
 
-/* Settles the verdicts, and drops whatever can no longer make a difference. */
+/* Settles the verdicts. Those that a hide or a seal overrides are kept, for the survey: the host
+ * still follows a link in a hidden directory of hooks. */
 static void draft_finish(struct draft *draft)
 {
     struct verdicts *verdicts = &draft->verdicts;
@@ -89,16 +90,11 @@ static void draft_finish(struct draft *draft)
         if (draft->latest[list])
             keep_first(&verdicts->of[draft->latest[list]->kind], draft->latest[list]);
 
-    const struct rule *hide = verdicts->of[RULE_HIDE];
-    const struct rule *seal = verdicts->of[RULE_SEAL];
-    if (hide)
-        *verdicts = (struct verdicts){.of[RULE_HIDE] = hide};
-    else if (seal && !draft->is_dir)
-        *verdicts = (struct verdicts){.concealed = seal};
-    if (!draft->is_dir)
+    if (!draft->is_dir) {
+        keep_first(&verdicts->concealed, verdicts->of[RULE_SEAL]);
+        verdicts->of[RULE_SEAL] = NULL;
         verdicts->of[RULE_NO_LINKS] = NULL;
-    if (hide || seal)
-        draft->reached.count = 0;
+    }
 }
 
 static size_t draft_bucket(const struct draft *draft)

@@ -24,9 +24,11 @@ static bool wants_repositories(const struct survey *survey)
 }
 
 /* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
-static int give_up_on(struct survey *survey, const char *dir, int failure)
+static int give_up_on(struct survey *survey, const struct survey_entry *entry, int failure)
 {
-    if (survey_is_out_of_reach(failure))
+    const char *dir = entry->dir;
+    if (survey_is_out_of_reach(failure) ||
+        (failure == -EACCES && survey_is_covered(entry->dir_state)))
         return 0;
     if (failure != -EACCES)
         return error_errno(survey->error, failure, "cannot read \"%s\"", ESCAPED(dir));
@@ -63,7 +65,7 @@ static int visit_entries(struct survey *survey, int dir, struct survey_entry *en
     struct dirent64 buffer[64];
     for (int size; (size = or_errno(getdents64(dir, buffer, sizeof buffer))) != 0;) {
         if (size < 0)
-            return give_up_on(survey, entry->dir, size);
+            return give_up_on(survey, entry, size);
         const struct dirent64 *found = NULL;
         for (int offset = 0; offset < size; offset += found->d_reclen) {
             found = (const void *)((const char *)buffer + offset);
@@ -90,7 +92,7 @@ int survey_next_directory(struct survey *survey, char **dir, survey_visitor *vis
     AUTO_CLOSE int fd = survey_join(path, *dir, ".")
                             ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
                             : -ENAMETOOLONG;
-    return fd < 0 ? give_up_on(survey, *dir, fd)
+    return fd < 0 ? give_up_on(survey, &entry, fd)
                   : visit_entries(survey, fd, &entry, visit, context);
 }
 
@@ -98,10 +100,11 @@ int survey_next_directory(struct survey *survey, char **dir, survey_visitor *vis
 static bool is_worth_reading(const struct survey *survey, const struct survey_entry *entry)
 {
     const struct verdicts *verdicts = &entry->state->verdicts;
-    if (verdicts->of[RULE_HIDE] || verdicts->of[RULE_SEAL] || verdicts->concealed)
-        return false;
     if (verdicts->of[RULE_PROTECT] || verdicts->anchored)
         return true;
+    /* A repository that the mount does not show may still name files that it does. */
+    if (survey_is_covered(entry->state) && !(survey->presets & PRESET_GIT))
+        return false;
     if (strcmp(entry->name, "node_modules") == 0 || strcmp(entry->name, "site-packages") == 0 ||
         (strcmp(entry->name, "objects") == 0 && verdicts->expected && verdicts->of[RULE_NO_LINKS]))
         return false;
@@ -111,8 +114,7 @@ static bool is_worth_reading(const struct survey *survey, const struct survey_en
 static int note_entry(struct survey *survey, const struct survey_entry *entry, void *context)
 {
     struct findings *findings = context;
-    bool is_git = strcmp(entry->name, ".git") == 0;
-    findings->has_git |= is_git;
+    findings->has_git |= strcmp(entry->name, ".git") == 0;
 
     /* In a git directory, HEAD is no sign of another. There, no name may be a link. */
     const struct rule_state *as_dir = entry->state;
@@ -127,9 +129,8 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
     struct refusal refusal;
     if (entry->type == DT_DIR && is_worth_reading(survey, entry))
         r = strlist_addf(&survey->pending, "%s/%s", entry->dir, entry->name);
-    else if (entry->type == DT_LNK && !(is_git && (survey->presets & PRESET_GIT)) &&
-             (rules_check(entry->state, ACTION_MODIFY, &refusal) < 0 ||
-              rules_check(as_dir, ACTION_PUT_SYMLINK, &refusal) < 0))
+    else if (entry->type == DT_LNK && (rules_check(entry->state, ACTION_MODIFY, &refusal) < 0 ||
+                                       rules_check(as_dir, ACTION_PUT_SYMLINK, &refusal) < 0))
         r = strlist_add(&findings->links, entry->name);
     return r < 0 ? survey_no_memory(survey) : 0;
 }
@@ -146,7 +147,12 @@ static int hide_target(struct survey *survey, const char *dir, const char *name,
     r = survey_state(survey, target, false, &state);
     if (r < 0 || state->verdicts.of[RULE_HIDE])
         return r;
-    return rules_add_path(survey->rules, RULE_HIDE, inside, origin, survey->error);
+    r = rules_add_path(survey->rules, RULE_HIDE, inside, origin, survey->error);
+
+    /* Were the link moved, the next mount would show the target. */
+    if (r == 0)
+        r = survey_resolve(survey, dir, name, origin, target);
+    return r < 0 ? r : 0;
 }
 
 /* Extends the rules on the link NAME, and below it, to the place that it leads to. */
@@ -155,21 +161,30 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
     char link[PATH_MAX];
     if (!survey_join(link, dir, name))
         return 0;
+    const struct rule_state *parent = NULL;
     const struct rule_state *as_file = NULL;
     const struct rule_state *as_dir = NULL;
-    int r = survey_state(survey, link, false, &as_file);
+    int r = survey_state(survey, dir, true, &parent);
+    if (r >= 0)
+        r = survey_state(survey, link, false, &as_file);
     if (r >= 0)
         r = survey_state(survey, link, true, &as_dir);
-    if (r < 0 || as_file->verdicts.concealed)
+    if (r < 0)
         return r;
+
+    /* The git preset protects a ".git" that is no directory, and not the directory behind it. */
+    bool is_pointer = (survey->presets & PRESET_GIT) && strcmp(name, ".git") == 0;
+    bool is_hidden = !survey_is_covered(parent) &&
+                     (as_file->verdicts.of[RULE_HIDE] || as_dir->verdicts.of[RULE_HIDE]);
+    bool is_protected =
+        as_dir->verdicts.of[RULE_PROTECT] || (as_file->verdicts.of[RULE_PROTECT] && !is_pointer);
+    bool leads_on = as_dir->verdicts.expected || as_dir->verdicts.of[RULE_NO_LINKS];
 
     char origin[600];
     (void)snprintf(origin, sizeof origin, "symlink /%s", ESCAPED(survey_inside(survey, link)));
-    if (as_file->verdicts.of[RULE_HIDE] || as_dir->verdicts.of[RULE_HIDE])
-        return hide_target(survey, dir, name, origin);
-
-    bool leads_on = as_dir->verdicts.expected || as_dir->verdicts.of[RULE_NO_LINKS];
-    if (as_file->verdicts.of[RULE_PROTECT] || as_dir->verdicts.of[RULE_PROTECT])
+    if (is_hidden)
+        r = hide_target(survey, dir, name, origin);
+    if (r == 0 && is_protected)
         r = survey_protect(survey, dir, name, origin);
     if (r < 0 || !leads_on)
         return r;
@@ -238,7 +253,8 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
         r = survey_tree(&survey);
 
     strlist_free(&survey.pending);
-    strlist_free(&survey.global_hooks);
+    strlist_free(&survey.global.hooks);
+    strlist_free(&survey.global.commands);
     tdestroy(survey.seen, free);
     return r;
 }

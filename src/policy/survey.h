@@ -11,16 +11,22 @@
 #include "git.h"
 #include "wsfs/workspace.h"
 
+/* What a git configuration has the host run. A relative path starts where git runs. */
+struct programs {
+    struct strlist hooks;    /* directories */
+    struct strlist commands; /* for the shell */
+};
+
 struct survey {
     struct workspace *workspace;
     struct rules *rules;
     unsigned presets;
     bool fold;
     bool inspect;
-    struct jail host;            /* rooted at "/", for what lies outside the workspace */
-    struct strlist pending;      /* directories yet to be read */
-    void *seen;                  /* a tsearch() tree of the repositories already read */
-    struct strlist global_hooks; /* hook paths from the user's and the system's git configuration */
+    struct jail host;       /* rooted at "/", for what lies outside the workspace */
+    struct strlist pending; /* directories yet to be read */
+    void *seen;             /* a tsearch() tree of the repositories already read */
+    struct programs global; /* from the user's and the system's git configuration */
     struct error *error;
 };
 
@@ -62,6 +68,13 @@ const char *survey_shown(const struct survey *survey, const char *path);
 /* Stores PATH, taken from DIR unless it is absolute. Returns false if that is too long. */
 bool survey_join(char out[static PATH_MAX], const char *dir, const char *path);
 
+/* Expands "~" and "~user" as git and the shell do. *OUT stays NULL if PATH is empty or has no such
+ * home. Returns 0 or -ENOMEM, and leaves the survey's error alone. */
+int survey_expand_home(const char *path, char **out);
+
+/* Whether the mount shows nothing below a directory with this state. */
+bool survey_is_covered(const struct rule_state *state);
+
 /* These two follow no link, return -errno and leave the survey's error alone. */
 int survey_open(const struct survey *survey, const char *path, int flags);
 int survey_read(const struct survey *survey, const char *path, size_t limit, char **data,
@@ -92,6 +105,14 @@ int survey_git_checkout(struct survey *survey, const char *dir);
 
 /* Reads DIR as a repository if the HEAD in it is git's. */
 int survey_git_bare(struct survey *survey, const char *dir);
+
+/* survey_programs.c */
+
+/* Protects the directory of hooks PATH, taken from DIR, and what the links in it lead to. */
+int survey_protect_hooks(struct survey *survey, const char *dir, const char *path);
+
+/* Protects the files that the shell's COMMAND names when it runs in DIR. */
+int survey_protect_command(struct survey *survey, const char *dir, const char *command);
 
 /* survey_warnings.c */
 

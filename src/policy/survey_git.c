@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "survey.h"
+#include "values.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -12,6 +13,7 @@
 #define MAX_CONFIG_SIZE ((size_t)16 << 20)
 #define MAX_CONFIG_FILES 256
 #define MAX_INDEX_SIZE ((size_t)1 << 30)
+#define MAX_GITLINK_BYTES ((size_t)16 << 20)
 #define ORIGIN "preset git"
 
 struct repository {
@@ -22,15 +24,18 @@ struct repository {
     size_t hash_size;
     struct strlist configs; /* every file named so far, read or not */
     const char *config;     /* the one being read */
-    struct strlist hooks;   /* relative ones are taken from where git runs */
-    bool is_sparse;         /* the index leaves some directories unexpanded */
-    bool has_error;         /* a visitor has filled the survey's error */
+    struct programs programs;
+    size_t gitlink_bytes;      /* a compressed index can repeat a long path at little cost */
+    const char *rerere_config; /* the one that turns rerere on, if any does */
+    bool is_sparse;            /* the index leaves some directories unexpanded */
+    bool has_error;            /* a visitor has filled the survey's error */
 };
 
 static void repository_free(struct repository *repository)
 {
     strlist_free(&repository->configs);
-    strlist_free(&repository->hooks);
+    strlist_free(&repository->programs.hooks);
+    strlist_free(&repository->programs.commands);
 }
 
 /* Ends the mount for a fault in the workspace's own repository. Others are often test data. */
@@ -82,22 +87,36 @@ static int load(struct repository *repository, const char *dir, const char *name
     return is_foreign || survey_is_out_of_reach(r) ? 0 : r;
 }
 
+static int add_once(struct strlist *list, const char *text)
+{
+    if (strlist_contains(list, text))
+        return 0;
+    return list->count < MAX_CONFIG_FILES ? strlist_add(list, text) : -E2BIG;
+}
+
 /* Adds to LIST the path VALUE, as git expands it. */
 static int add_path(struct strlist *list, const char *dir, const char *value)
 {
     AUTO_FREE char *path = NULL;
-    struct error ignored;
-    int r = value[0] != '\0' ? settings_expand_home(value, &path, &ignored) : -EINVAL;
-    if (r < 0)
-        return r == -ENOMEM ? r : 0;
+    int r = survey_expand_home(value, &path);
+    if (!path)
+        return r;
 
     char joined[PATH_MAX];
     if (dir && !survey_join(joined, dir, path))
         return 0;
-    const char *text = dir ? joined : path;
-    if (strlist_contains(list, text))
-        return 0;
-    return list->count < MAX_CONFIG_FILES ? strlist_add(list, text) : -E2BIG;
+    return add_once(list, dir ? joined : path);
+}
+
+/* Whether git runs the value of KEY in the course of another command. An alias is asked for. */
+static bool is_command(const char *key)
+{
+    return strncmp(key, "pager.", strlen("pager.")) == 0 ||
+           value_choice("core.fsmonitor|core.editor|core.pager|core.askpass|core.sshcommand|"
+                        "sequence.editor|filter.clean|filter.smudge|filter.process|diff.textconv|"
+                        "diff.command|diff.external|merge.driver|gpg.program|gpg.defaultkeycommand|"
+                        "hook.command|trailer.cmd|trailer.command|credential.helper",
+                        key) >= 0;
 }
 
 /* Conditions and overrides are ignored: each may change, so every value counts. */
@@ -106,9 +125,13 @@ static int note_variable(void *context, const char *key, const char *value)
     struct repository *repository = context;
     if (strcmp(key, "extensions.objectformat") == 0)
         repository->hash_size = strcmp(value, "sha256") == 0 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
-    if (strcmp(key, "core.hookspath") == 0 ||
-        (strcmp(key, "core.fsmonitor") == 0 && strchr(value, '/')))
-        return add_path(&repository->hooks, NULL, value);
+    if (strcmp(key, "rerere.enabled") == 0)
+        repository->rerere_config =
+            value_choice("false|no|off|0", value) < 0 ? repository->config : NULL;
+    if (strcmp(key, "core.hookspath") == 0)
+        return add_path(&repository->programs.hooks, NULL, value);
+    if (is_command(key))
+        return add_once(&repository->programs.commands, value);
     if (strcmp(key, "include.path") != 0 && strcmp(key, "includeif.path") != 0)
         return 0;
 
@@ -119,6 +142,19 @@ static int note_variable(void *context, const char *key, const char *value)
     return add_path(&repository->configs, dir, value);
 }
 
+/* Git writes the lock and renames it, so whoever can open that can write the file. */
+static int protect_config(struct survey *survey, const char *path)
+{
+    char lock[PATH_MAX + sizeof ".lock"];
+    int r = survey_protect(survey, "/", path, ORIGIN ": configuration");
+    if (r == 0)
+        r = survey_resolve(survey, "/", path, NULL, lock);
+    if (r <= 0)
+        return r;
+    memcpy(strchr(lock, '\0'), ".lock", sizeof ".lock");
+    return survey_protect(survey, "/", lock, ORIGIN ": configuration");
+}
+
 /* Reads each configuration file, and those that it includes. Protects all from FIRST_OPEN on. */
 static int read_configs(struct repository *repository, size_t first_open)
 {
@@ -127,7 +163,7 @@ static int read_configs(struct repository *repository, size_t first_open)
     for (size_t i = 0; r == 0 && i < repository->configs.count; i++) {
         const char *path = repository->config = repository->configs.items[i];
         if (i >= first_open && (survey->presets & PRESET_GIT))
-            r = pass_on(repository, survey_protect(survey, "/", path, ORIGIN ": configuration"));
+            r = pass_on(repository, protect_config(survey, path));
 
         AUTO_FREE char *data = NULL;
         size_t size = 0;
@@ -140,24 +176,18 @@ static int read_configs(struct repository *repository, size_t first_open)
     return r;
 }
 
-static int protect_hooks(struct repository *repository, const struct strlist *hooks)
+static int protect_programs(struct repository *repository, const struct programs *programs)
 {
+    struct survey *survey = repository->survey;
     int r = 0;
-    for (size_t i = 0; r == 0 && i < hooks->count; i++) {
-        /* Husky keeps stubs in "_", which run the scripts beside that directory. */
-        const char *hook = hooks->items[i];
-        size_t length = strlen(hook);
-        if (length > 2 && strcmp(hook + length - 2, "/_") == 0)
-            length -= 2;
-        AUTO_FREE char *path = strndup(hook, length);
-        if (!path)
-            return survey_no_memory(repository->survey);
-
+    for (size_t i = 0; r == 0 && i < programs->hooks.count; i++) {
         /* The hooks that a push triggers run in the git directory. */
-        r = survey_protect(repository->survey, repository->worktree, path, ORIGIN ": hooks");
+        r = survey_protect_hooks(survey, repository->worktree, programs->hooks.items[i]);
         if (r == 0)
-            r = survey_protect(repository->survey, repository->gitdir, path, ORIGIN ": hooks");
+            r = survey_protect_hooks(survey, repository->gitdir, programs->hooks.items[i]);
     }
+    for (size_t i = 0; r == 0 && i < programs->commands.count; i++)
+        r = survey_protect_command(survey, repository->worktree, programs->commands.items[i]);
     return r;
 }
 
@@ -166,6 +196,9 @@ static int add_gitlink(struct repository *repository, const char *name)
     struct survey *survey = repository->survey;
     char path[PATH_MAX];
     char git[PATH_MAX];
+    repository->gitlink_bytes += strlen(name);
+    if (repository->gitlink_bytes > MAX_GITLINK_BYTES)
+        return -E2BIG;
     if (name[0] == '/' || !survey_join(path, repository->worktree, name) ||
         !survey_join(git, path, ".git"))
         return 0;
@@ -262,7 +295,7 @@ static int guard_git_directory(struct repository *repository, const char *dir)
 {
     struct survey *survey = repository->survey;
     if (!survey_inside(survey, dir))
-        return survey_protect(survey, dir, "hooks", ORIGIN ": hooks");
+        return survey_protect_hooks(survey, dir, "hooks");
 
     char model[PATH_MAX];
     if (strcmp(strrchr(dir, '/'), "/.git") == 0 ||
@@ -271,14 +304,24 @@ static int guard_git_directory(struct repository *repository, const char *dir)
     return survey_graft(survey, dir, model, ORIGIN ": git directory");
 }
 
+static int warn_of_rerere(const struct repository *repository)
+{
+    return survey_warn(repository->survey,
+                       "\"%s\" turns rerere on, which the git preset refuses: a git that reads it "
+                       "inside the mount needs \"-c rerere.enabled=false\"",
+                       ESCAPED(survey_shown(repository->survey, repository->rerere_config)));
+}
+
 static int guard(struct repository *repository)
 {
     int r = guard_git_directory(repository, repository->common);
     if (r == 0)
         r = guard_git_directory(repository, repository->gitdir);
     if (r == 0)
-        r = protect_hooks(repository, &repository->hooks);
-    return r < 0 ? r : protect_hooks(repository, &repository->survey->global_hooks);
+        r = protect_programs(repository, &repository->programs);
+    if (r == 0 && repository->rerere_config)
+        r = warn_of_rerere(repository);
+    return r < 0 ? r : protect_programs(repository, &repository->survey->global);
 }
 
 static int read_repository(struct repository *repository)
@@ -377,13 +420,20 @@ static int read_global_configs(struct survey *survey)
         return survey_no_memory(survey);
 
     int r = read_configs(&all, 0);
-    survey->global_hooks = all.hooks;
-    all.hooks = (struct strlist){0};
+    survey->global = all.programs;
+    all.programs = (struct programs){0};
+
+    /* A container seldom sees these files, so a mount stays quiet. */
+    if (r == 0 && all.rerere_config && survey->inspect)
+        r = warn_of_rerere(&all);
 
     /* An absolute one serves repositories outside the workspace too. */
-    for (size_t i = 0; r == 0 && i < survey->global_hooks.count; i++)
-        if (survey->global_hooks.items[i][0] == '/')
-            r = survey_protect(survey, "/", survey->global_hooks.items[i], ORIGIN ": hooks");
+    const struct programs *global = &survey->global;
+    for (size_t i = 0; r == 0 && i < global->hooks.count; i++)
+        if (global->hooks.items[i][0] == '/')
+            r = survey_protect_hooks(survey, "/", global->hooks.items[i]);
+    for (size_t i = 0; r == 0 && i < global->commands.count; i++)
+        r = survey_protect_command(survey, "/", global->commands.items[i]);
     return r;
 }
 

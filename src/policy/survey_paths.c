@@ -1,5 +1,6 @@
 /* Follows paths as the host would, and turns the places that they lead to into rules. */
 #include <fcntl.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,6 +64,32 @@ bool survey_join(char out[static PATH_MAX], const char *dir, const char *path)
     if (path[0] == '/')
         return snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
     return snprintf(out, PATH_MAX, "%s/%s", strcmp(dir, "/") == 0 ? "" : dir, path) < PATH_MAX;
+}
+
+int survey_expand_home(const char *path, char **out)
+{
+    size_t length = strcspn(path, "/");
+    if (path[0] != '~' || length == 1) {
+        struct error ignored;
+        return path[0] != '\0' && settings_expand_home(path, out, &ignored) == -ENOMEM ? -ENOMEM
+                                                                                       : 0;
+    }
+
+    AUTO_FREE char *name = strndup(path + 1, length - 1);
+    if (!name)
+        return -ENOMEM;
+    const struct passwd *user = getpwnam(name);
+    char *expanded = NULL;
+    if (user && asprintf(&expanded, "%s%s", user->pw_dir, path + length) < 0)
+        return -ENOMEM;
+    *out = expanded;
+    return 0;
+}
+
+bool survey_is_covered(const struct rule_state *state)
+{
+    const struct verdicts *verdicts = &state->verdicts;
+    return verdicts->of[RULE_HIDE] || verdicts->of[RULE_SEAL] || verdicts->concealed;
 }
 
 int survey_open(const struct survey *survey, const char *path, int flags)

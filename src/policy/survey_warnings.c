@@ -63,10 +63,27 @@ static int check_seal(struct survey *survey, const struct setting_value *value)
                        ESCAPED(value->text), value->origin);
 }
 
+static bool has_bare_comma(const char *pattern)
+{
+    for (const char *at = pattern; (at = strchr(at, ',')); at++)
+        if (at == pattern || at[-1] != '\\')
+            return true;
+    return false;
+}
+
 static int check_rule(struct survey *survey, const struct setting_value *value)
 {
     if (value->text[0] == '!')
         return check_exception(survey, value);
+
+    if (strncmp(value->written, "--", 2) == 0)
+        return survey_warn(survey, "\"%s\" (%s) is read as a name, and not as an option",
+                           ESCAPED(value->written), value->origin);
+    if (setting_table[value->id].type == TYPE_PATTERN && has_bare_comma(value->text))
+        return survey_warn(survey,
+                           "\"%s\" (%s) is one pattern: give each by itself, or write \\, for a "
+                           "real comma",
+                           ESCAPED(value->text), value->origin);
 
     /* With one component, as in /src, the source's path is too likely a name inside it as well. */
     const char *source = survey->workspace->path;
@@ -130,6 +147,13 @@ int survey_check_tracked(struct survey *survey, const char *worktree, const char
     const struct rule *rule = r == 0 ? hiding_rule(state) : NULL;
     if (!rule)
         return r;
+
+    /* No git inside can reach a repository that is hidden as a whole. */
+    if (survey_inside(survey, worktree)) {
+        r = survey_state(survey, worktree, true, &state);
+        if (r < 0 || survey_is_covered(state))
+            return r;
+    }
     return survey_warn(survey,
                        "\"%s\" is hidden by %s (%s), but git tracks it: its content is in the "
                        "history, and \"git commit -a\" would record its deletion",

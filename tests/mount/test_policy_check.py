@@ -90,6 +90,20 @@ def test_a_rule_that_promises_too_much_gets_a_warning(scratch):
         '"locked/a" has other hard links, which protect /locked/ (--protect) may not cover']
 
 
+def test_a_flag_that_was_surely_meant_otherwise_gets_a_warning(scratch):
+    assert check("--hide", "a,b", "--hide", "c\\,d", "--seal", "--read-only",
+                 scratch.source)["warnings"] == [
+        '"a,b" (--hide) is one pattern: give each by itself, or write \\, for a real comma',
+        '"--read-only" (--seal) is read as a name, and not as an option']
+
+
+def test_the_link_that_hides_a_file_stays_where_it_is(scratch):
+    scratch.symlink("source/app/.env", "../vault/real")
+    scratch.symlink("source/web/.env", "../.env")
+    assert_verdicts(scratch.source, "--preset=secrets", hidden="vault/real", pinned="app",
+                    writable="web")
+
+
 def test_the_target_of_a_ruled_link_is_ruled_too(scratch):
     for name, target in {"hooks": "via/hooks", "via": "x/../scripts", "scripts/hooks/a": "../a.sh",
                          "dangling": "later", "absolute": scratch.source / "abs", "loop": "loop",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from errno import EBUSY, EROFS
 
 import pytest
@@ -115,6 +116,19 @@ ATTEMPTS = {
     "bare repository in .git": "fill .git/g; rmdir visited; ln -s .git/g visited",
     "filled gitlink": "embed libs/deep/empty/.git",
     "filled gitlink by rename": "embed d/empty/.git; mv libs/deep old; mv -T d libs/deep",
+    "recorded resolution": f"""
+        r=.git/rr-cache/{COMMIT}; mkdir -p $r; cp .git/config $r/preimage
+        cp .git/config $r/postimage; config $r/postimage
+        printf '{COMMIT}.-1\\t.git/config\\0' >.git/MERGE_RR""",
+    "autostash": """
+        config c; echo worktree=. >>c
+        for file in HEAD=.git/HEAD config=c objects/a=c refs/a=c; do
+            blob=$(git hash-object -w ${file#*=})
+            git update-index --add --cacheinfo 100644,$blob,visited/${file%=*}
+        done
+        tree=$(git write-tree); git reset -q
+        staged=$(git commit-tree $tree -p HEAD -m index)
+        git commit-tree $tree -p HEAD -p $staged -m stash >.git/MERGE_AUTOSTASH""",
     "new gitlink": f"embed new/.git; git update-index --add --cacheinfo 160000,{COMMIT},new",
 }
 
@@ -137,6 +151,86 @@ def test_nothing_planted_is_run_by_the_hosts_git(user, scratch, repository, moun
 
     assert not is_run(mount("--preset", "agent"), repository)
     assert is_run(scratch.path / "unguarded", scratch.path / "unguarded")
+
+
+def test_a_lock_that_will_become_a_configuration_cannot_be_opened(scratch, repository, mount):
+    git_script(ROOT, repository, "git config include.path ../shared")
+    locks = [".git/config.lock", ".git/config.worktree.lock", ".git/MERGE_RR.lock",
+             ".git/modules/libs/full/config.lock", "shared.lock"]
+    others = [".git/index.lock", ".git/refs/heads/config.lock"]
+    for name in locks + others:
+        scratch.write(f"source/{name}")
+    ws = mount("--preset", "git")
+    for name in locks:
+        with fails_with(EROFS):
+            open(ws / name, "a")
+    for name in others:
+        open(ws / name, "a").close()
+
+
+def test_git_works_where_the_host_has_recorded_resolutions(user, scratch, repository, mount):
+    scratch.write(f"source/.git/rr-cache/{COMMIT}/preimage")
+    scratch.write("source/.git/MERGE_RR")
+    assert check("--preset=git", repository)["warnings"] == []
+    assert git_script(user, mount("--preset", "git"), """
+        git switch -qc rr-cache; echo two >src/a; git commit -qam second
+        git switch -q main; echo three >src/a; git commit -qam third
+        git merge -q rr-cache >/dev/null || git commit -qam merged
+        git gc -q; git log -1 --format=%s
+    """) == "merged\n"
+
+    git_script(user, repository, "git config rerere.enabled true")
+    assert check("--preset=git", repository)["warnings"] == [
+        '".git/config" turns rerere on, which the git preset refuses: a git that reads it inside '
+        'the mount needs "-c rerere.enabled=false"']
+
+
+def test_a_submodule_may_be_named_config(user, repository, mount):
+    git_script(user, repository, "git submodule -q add ../library config")
+    git_script(user, mount("--preset", "git") / "config", "git commit -q --allow-empty -m inner")
+    assert_verdicts(repository, "--preset=git",
+                    protected=".git/modules/config/config .git/modules/config/hooks/a")
+
+
+@pytest.mark.parametrize("cover", ["--hide=/.git", "--seal=/.git", "--hide=hooks", "--seal=/nested",
+                                   "--preset=gitlinks"])
+def test_hiding_a_repository_does_not_free_what_it_runs(scratch, repository, cover):
+    scratch.symlink("source/.git/hooks/pre-commit", "../../lint")
+    git_script(ROOT, repository, """
+        git -C nested config core.hooksPath ../hooks-1
+        git -C libs/full config core.hooksPath ../../hooks-2
+        touch libs/full/tracked; git -C libs/full add tracked
+    """)
+    assert_verdicts(repository, "--preset=git", cover, protected="lint hooks-1/a hooks-2/a",
+                    writable="other")
+    assert check("--preset=git", cover, repository)["warnings"] == []
+
+
+def test_the_preset_does_not_undo_a_rule_on_a_linked_git_directory(scratch):
+    git_script(ROOT, scratch.source, "git init -q; mv .git real; ln -s real .git")
+    assert_verdicts(scratch.source, "--preset=git", writable="real/HEAD")
+    assert_verdicts(scratch.source, "--preset=git", "--hide=/.git", hidden="real/HEAD")
+    assert_verdicts(scratch.source, "--preset=git", "--protect=/.git", protected="real/HEAD")
+
+
+@pytest.mark.valgrind
+def test_the_files_that_a_configured_command_names_are_protected(scratch, repository):
+    for name in ("clean.sh", "my tools/sign", "edit", "cat", "notes"):
+        scratch.write(f"source/{name}")
+    scratch.write("home/.gitconfig", "[core]\neditor = A=b/c sh ~/../source/edit\n")
+    from_home = os.path.relpath(repository, os.path.expanduser("~root"))
+    git_script(ROOT, repository, f"""
+        git config core.fsmonitor 'tools/watch --all'
+        git config filter.x.clean 'sh clean.sh src|sed s/a/b/'; git config filter.x.smudge cat
+        git config gpg.ssh.program '"my tools"/sign'; git config alias.notes '!less notes'
+        git config core.hooksPath '~root/{from_home}/stubs/_/'
+    """)
+    options = {"env": {"HOME": str(scratch.path / "home")}}
+    assert_verdicts(repository, "--preset=git", **options,
+                    protected="tools/watch clean.sh edit stubs/pre-commit",
+                    writable="tools/other src/a s/a/b cat notes A=b/c")
+    assert check("--preset=git", repository, "my tools/sign")["paths"][0]["origin"] == \
+        "preset git: command"
 
 
 @pytest.mark.parametrize("preset", ["git", "gitlinks"])
@@ -249,9 +343,10 @@ def test_a_git_directory_by_another_name_is_guarded(scratch):
 
 def test_a_repository_outside_the_workspace_still_counts(scratch, repository):
     git_script(ROOT, repository, "git worktree add -q ../linked; git config core.hooksPath src/h")
+    scratch.symlink("source/.git/hooks/pre-commit", "../../src/lint")
     assert_verdicts(scratch.path / "linked", "--preset=git", protected=".git src/h/a",
                     sealed="libs/full libs/deep/empty", writable="src/a")
-    assert_verdicts(repository / "src", "--preset=git", protected="h/a", writable="a")
+    assert_verdicts(repository / "src", "--preset=git", protected="h/a lint", writable="a")
     assert_verdicts(repository / "libs", "--preset=gitlinks", sealed="full deep/empty")
 
 
@@ -298,3 +393,10 @@ def test_a_hostile_index_is_refused_within_caps_on_memory_and_time(scratch):
 
     (scratch.source / ".git/index").write_bytes(b"DIRC\0\0\0\4\xff\xff\xff\xff" + bytes(1 << 20))
     assert "it is damaged" in refusal("--preset=git", scratch.source, prefix=CAPS)
+
+    # In version 4, an entry that adds nothing to the path before it repeats that path.
+    gitlink = struct.pack(">24xI34xB", 0o160000, 0)
+    (scratch.source / ".git/index").write_bytes(
+        b"DIRC" + struct.pack(">II", 4, 200_001) + gitlink + b"/".join([b"a" * 19] * 150) + b"\0" +
+        (gitlink + b"\0") * 200_000 + bytes(20))
+    assert "it names too many files" in refusal("--preset=git", scratch.source, prefix=CAPS)

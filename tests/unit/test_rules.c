@@ -168,11 +168,22 @@ static void the_git_preset_leaves_no_place_for_a_new_repository(void **unused)
            ".git/objects/ab/ config hooks/a HEAD/a .gitignore");
 }
 
+static void the_agent_preset_covers_each_name_that_lefthook_reads(void **unused)
+{
+    (void)unused;
+    COMPILE("presets: agent");
+    expect(ACTION_CREATE, EROFS,
+           "lefthook.yml lefthook.toml .lefthook.yaml lefthook-local.yml .config/lefthook.yml "
+           ".lefthook/pre-commit/a .lefthook-local/pre-commit/a");
+    expect(ACTION_CREATE, 0, "lefthook.go");
+}
+
 static void secrets_are_hidden_but_examples_and_packages_are_not(void **unused)
 {
     (void)unused;
     COMPILE("presets: secrets");
-    expect(ACTION_SEE, ENOENT, ".env a/.env.local a.pem a/id_rsa .ssh/config .docker/config.json");
+    expect(ACTION_SEE, ENOENT,
+           ".env .env~ a/.env.local a.pem a/id_rsa .ssh/config .docker/config.json");
     expect(ACTION_SEE, 0,
            ".env.example .env.local.sample .env/bin/python id_rsa.pub node_modules/a/.env "
            "lib/site-packages/certifi/cacert.pem .git/refs/heads/api.key .ENV");
@@ -275,6 +286,7 @@ int main(void)
         TEST(files_with_the_same_verdicts_share_a_state),
         TEST(a_symlink_may_not_stand_where_a_rule_expects_a_directory),
         TEST(the_git_preset_leaves_no_place_for_a_new_repository),
+        TEST(the_agent_preset_covers_each_name_that_lefthook_reads),
         TEST(secrets_are_hidden_but_examples_and_packages_are_not),
         TEST(rules_fold_case_where_the_directory_does),
         TEST(stars_do_not_make_matching_exponential),
