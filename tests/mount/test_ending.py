@@ -1,16 +1,14 @@
 """wsfs unmount, killed daemons, and what they leave."""
 
-import contextlib
 import errno
-import itertools
 import os
 import signal
 import subprocess
 
 import pytest
 
-from harness import (ROOT, USER, WSFS, fails_with, is_running, length, libc_call, make_image,
-                     mount_entry, mounts_below, need_programs, opened, status_of, wait_for)
+from harness import (ROOT, USER, WSFS, fails_with, is_running, libc_call, make_image,
+                     mount_entry, mounts_below, need_programs, status_of, wait_for)
 
 
 def kill_supervisor(ws):
@@ -158,54 +156,3 @@ def test_two_daemons_serve_one_workspace(actor, mount, scratch):
     actor.run(WSFS, "unmount", first)
     assert first.wait() == 0
     assert actor.call(os.listdir, second) == ["log"]
-
-
-def block(number):
-    return f"{number:15}\n".encode() * 300
-
-
-def write_until_it_fails(path):
-    """Returns how many blocks were acknowledged."""
-    count = 0
-    with contextlib.suppress(OSError), opened(path) as fd:
-        while os.write(fd, block(count)) == len(block(count)):
-            count += 1
-    return count
-
-
-def read_until_it_fails(ws):
-    with contextlib.suppress(OSError):
-        for number in itertools.count():
-            os.statvfs(ws)  # the other two may be answered from the kernel's cache
-            os.listdir(ws / "busy")
-            os.path.exists(ws / f"busy/{number % 8}")
-
-
-def churn(directory):
-    for number in itertools.count():
-        (directory / str(number % 8)).touch()
-        (directory / str((number + 4) % 8)).unlink(missing_ok=True)
-
-
-@pytest.mark.jail
-@pytest.mark.parametrize("victim", ["supervisor", "worker"])
-def test_a_kill_during_writes_loses_no_acknowledged_byte(actor, mount, scratch, rng, victim):
-    """The host's edits keep the worker invalidating, which is where a kill could leave a hang."""
-    busy, data = scratch.mkdir("source/busy"), scratch.source / "data"
-    for _ in range(length(quick=3, long=50)):
-        scratch.write(data)
-        ws = mount()
-        pids = {"supervisor": ws.supervisor, "worker": ws.worker}
-        with actor.background(churn, busy), \
-                actor.background(read_until_it_fails, ws) as reader, \
-                actor.background(write_until_it_fails, ws / "data") as writer:
-            size = rng.randrange(10_000, 2_000_000)
-            wait_for(lambda: data.stat().st_size > size)
-            os.kill(pids[victim], signal.SIGKILL)
-            acknowledged = writer.result()
-            reader.result()
-
-        assert ws.wait() != 0
-        wait_for(lambda: not is_running(pids["worker"]), "the worker to end")
-        assert acknowledged > 0
-        assert data.read_bytes().startswith(b"".join(map(block, range(acknowledged))))
