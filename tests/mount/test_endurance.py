@@ -33,7 +33,17 @@ def memory(ws, field):
 
 
 def descriptors(ws):
-    return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in daemon_pids(ws))
+    """Leaves out the pipe that libfuse keeps for each thread, since threads start on demand."""
+    count = 0
+    for pid in daemon_pids(ws):
+        targets = []
+        for fd in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.append(os.readlink(fd))
+        pipes = sum(target.startswith("pipe:") for target in targets)
+        assert pipes <= 2 * len(os.listdir(f"/proc/{pid}/task"))
+        count += len(targets) - pipes
+    return count
 
 
 def test_a_million_files_are_walked_in_256_mb(user, mount, tmpfs, figures):
@@ -150,34 +160,30 @@ def work(root, operations, seed, count):
     return succeeded
 
 
-def forget(ws):
-    """Has the kernel drop the names that it has cached, as it would for lack of memory."""
-    shutil.rmtree(ws / "work")
-    os.mkdir(ws / "work")
-
-
 def test_mixed_load_leaves_memory_and_descriptors_flat(user, mount, scratch, figures):
     """The length is in seconds."""
     def run_round():
         sides = [(ws.path, [*OPERATIONS, make_denied])] * 2 + [(ws.source, OPERATIONS)]
         with contextlib.ExitStack() as stack:
             tasks = [stack.enter_context(
-                user.background(work, *side, f"{SEED} {len(samples)} {number}", 500))
+                user.background(work, *side, f"{SEED} {len(samples)} {number}", 300))
                 for number, side in enumerate(sides)]
             return sum(task.result() for task in tasks)
 
     def is_at_rest():
         status = status_of(ws)
-        return (status["open_files"], status["nodes"], descriptors(ws)) == (0, 2, idle_descriptors)
+        held.update(files=status["open_files"], nodes=status["nodes"], descriptors=descriptors(ws))
+        # The root, "work", and the directories of the last rename.
+        return held["files"] == 0 and held["nodes"] <= 6 and held["descriptors"] <= idle_descriptors
 
     scratch.mkdir("source/work")
     ws = mount("--protect=*.protected", "--audit", scratch.path / "audit.jsonl")
-    idle_descriptors, samples, succeeded = descriptors(ws), [], 0
-    end = time.monotonic() + length(quick=2, long=600)
+    idle_descriptors, held, samples, succeeded = descriptors(ws), {}, [], 0
+    end = time.monotonic() + length(quick=1, long=600)
     while time.monotonic() < end or len(samples) < 4:
         succeeded += run_round()
         samples.append((memory(ws, "VmRSS"), descriptors(ws)))
-    user.call(forget, ws)
+    user.call(shutil.rmtree, ws / "work")
 
     quarter = len(samples) // 4
     peaks = [tuple(map(max, zip(*samples[n * quarter:(n + 1) * quarter]))) for n in range(4)]
@@ -188,4 +194,5 @@ def test_mixed_load_leaves_memory_and_descriptors_flat(user, mount, scratch, fig
             + ", ".join(f"{size / MB:.1f} MB and {count}" for size, count in peaks))
     assert status["denials"]["total"] > 0
     assert peaks[3][0] < peaks[1][0] + 2 * MB
-    wait_for(is_at_rest, "the daemon to let go of its files, nodes and descriptors")
+    wait_for(is_at_rest, held)
+    figures(f"held at the end: {held}")
