@@ -1,4 +1,5 @@
 /* What every command does before its own work: --help, --version, usage errors and settings. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,7 +69,7 @@ int cli_parse(const struct cli_command *command, int argc, char **argv, struct c
 {
     struct error error;
     if (cli_scan(command, argc, argv, out, &error) < 0)
-        return cli_usage_error(command, &error);
+        return error.code == ENOMEM ? cli_fail(&error) : cli_usage_error(command, &error);
 
     if (out->help) {
         print_help(command);
