@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -48,6 +49,12 @@ static inline int negative_errno(void)
 {
     int result = -errno;
     return result < 0 ? result : -EIO;
+}
+
+/* Whether RESULT, a -errno, tells of this process's means and not of what it asked for. */
+static inline bool is_shortage(int result)
+{
+    return result == -EMFILE || result == -ENFILE || result == -ENOMEM;
 }
 
 /* Turns a system call's result into itself or -errno. */

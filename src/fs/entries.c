@@ -13,12 +13,14 @@ struct look {
     int dir;
     bool quick; /* describe the name without opening it */
     int fd;     /* what was found, unless the look is quick */
+    int opened; /* the same for reading, if it is a directory that has yet to be prepared */
     struct sighting seen;
 };
 
 static void look_close(struct look *look)
 {
     close_fd(&look->fd);
+    close_fd(&look->opened);
 }
 
 void entry_apply_seal(const struct rule_state *state, struct jail_stat *stat)
@@ -60,8 +62,9 @@ static int sight(struct fs *fs, struct look *look)
         return r;
 
     /* The engine would follow it, and mount elsewhere. */
-    if (S_ISLNK(seen->stat.st.st_mode) && guard_leads_to_mountpoint(fs, look->place))
-        return -ENOENT;
+    r = S_ISLNK(seen->stat.st.st_mode) ? guard_leads_to_mountpoint(fs, look->place) : 0;
+    if (r != 0)
+        return r < 0 ? r : -ENOENT;
 
     seen->state = guard_state(fs, look->place, S_ISDIR(seen->stat.st.st_mode));
     if (!seen->state)
@@ -72,10 +75,23 @@ static int sight(struct fs *fs, struct look *look)
 
 int entry_sight(struct fs *fs, struct place place, int dir, struct sighting *seen)
 {
-    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, {0}};
+    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, -1, {0}};
     int r = sight(fs, &look);
     *seen = look.seen;
     return r;
+}
+
+/* Until a directory is prepared its rules fold case, which hides names that should be listed. So
+ * the descriptor for that is taken while the look can still fail. */
+static int open_if_unprepared(struct fs *fs, struct look *look)
+{
+    if (!S_ISDIR(look->seen.stat.st.st_mode) || !guard_permits(look->seen.state, ACTION_LIST))
+        return 0;
+    AUTO_NODE(known, fs, nodes_find(&fs->nodes, look->place.dir, look->place.name, false));
+    if (known.node && node_is(known.node, &look->seen.stat) && node_has(known.node, NODE_PREPARED))
+        return 0;
+    look->opened = jail_open_child(fs->jail, look->dir, look->place.name, O_RDONLY | O_DIRECTORY);
+    return is_shortage(look->opened) ? look->opened : 0;
 }
 
 /* A hidden name is ENOENT, with its state left in the sighting. */
@@ -84,6 +100,8 @@ static int sight_and_learn(struct fs *fs, struct look *look, unsigned flags, str
     int r = sight(fs, look);
     if (r == 0 && !guard_permits(look->seen.state, ACTION_SEE))
         return -ENOENT;
+    if (r == 0 && !(flags & LEARN_KNOWN_ONLY))
+        r = open_if_unprepared(fs, look);
     return r < 0 ? r : nodes_learn(&fs->nodes, &look->seen, flags, node);
 }
 
@@ -95,8 +113,9 @@ static void prepare(struct fs *fs, struct look *look, struct node *node, bool wa
         !guard_permits(node->state, ACTION_LIST))
         return;
 
-    AUTO_CLOSE int fd =
-        jail_open_child(fs->jail, look->dir, look->place.name, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int fd = take_fd(&look->opened);
+    if (fd < 0)
+        fd = jail_open_child(fs->jail, look->dir, look->place.name, O_RDONLY | O_DIRECTORY);
     struct jail_stat stat;
     if (fd < 0 || jail_stat(fd, &stat) < 0 || !node_is(node, &stat))
         return;
@@ -140,7 +159,7 @@ static void fill(struct fs *fs, const struct sighting *seen, struct node *node, 
 int entry_find(struct request *request, struct place place, int dir, struct entry *entry)
 {
     struct fs *fs = request->fs;
-    AUTO(look_close) struct look look = {place, dir, false, -1, {0}};
+    AUTO(look_close) struct look look = {place, dir, false, -1, -1, {0}};
     AUTO_NODE(found, fs, NULL);
     int r = learn(fs, &look, LEARN_FOR_KERNEL, &found.node);
 
@@ -166,7 +185,7 @@ int entry_find(struct request *request, struct place place, int dir, struct entr
 
 int entry_list(struct fs *fs, struct place place, int dir, struct entry *entry)
 {
-    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, {0}};
+    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, -1, {0}};
     AUTO_NODE(found, fs, NULL);
     int r = learn(fs, &look, LEARN_FOR_KERNEL, &found.node);
     if (r == 0)
@@ -192,7 +211,7 @@ int entry_refresh(struct fs *fs, struct place place, unsigned flags, struct node
     if (dir < 0)
         return dir;
 
-    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, {0}};
+    AUTO(look_close) struct look look = {place, dir, fs->is_local, -1, -1, {0}};
     LOCKED(&fs->rename_lock);
     int r = sight_and_learn(fs, &look, flags | LEARN_SETTLED, node);
     if (r == 0)

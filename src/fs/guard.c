@@ -52,7 +52,7 @@ const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_
 }
 
 /* The pin gives each of those places a state of its own, which no rename on the host changes. */
-bool guard_leads_to_mountpoint(struct fs *fs, struct place place)
+int guard_leads_to_mountpoint(struct fs *fs, struct place place)
 {
     for (size_t i = 0; i < fs->mountpoints->count; i++) {
         const struct rule_state *state = rules_root(fs->rules);
@@ -62,11 +62,14 @@ bool guard_leads_to_mountpoint(struct fs *fs, struct place place)
             char name[NAME_MAX + 1];
             (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
             state = rules_step(fs->rules, state, name, true, false);
-            if (!state || state == guard_state(fs, place, true))
-                return true;
+            const struct rule_state *here = guard_state(fs, place, true);
+            if (!state || !here)
+                return -ENOMEM;
+            if (state == here)
+                return 1;
         }
     }
-    return false;
+    return 0;
 }
 
 bool guard_permits(const struct rule_state *state, enum rule_action action)

@@ -6,8 +6,8 @@
 /* The state of the name at PLACE, or NULL without memory. */
 const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_dir);
 
-/* Whether PLACE is one of the workspace's mountpoints, or lies on the way to one. */
-bool guard_leads_to_mountpoint(struct fs *fs, struct place place);
+/* Whether PLACE is one of the workspace's mountpoints, or on the way to one: 1, 0 or -ENOMEM. */
+int guard_leads_to_mountpoint(struct fs *fs, struct place place);
 
 /* Whether the rules permit ACTION, with nothing reported. */
 bool guard_permits(const struct rule_state *state, enum rule_action action);

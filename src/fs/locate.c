@@ -146,12 +146,13 @@ static int mend(struct request *request, struct node *node, struct node *broken)
         return retry_begin(request, broken);
     request->retried = true;
 
-    if (search_for(request->fs, broken))
-        return 0;
+    int r = search_for(request->fs, broken);
+    if (r != -ENOENT)
+        return r;
     if (!node_is_dir(node))
         return retry_begin(request, broken);
     /* It may have been moved out of a directory that was then removed. */
-    return broken != node && search_for(request->fs, node) ? 0 : -ENOENT;
+    return broken != node ? search_for(request->fs, node) : -ENOENT;
 }
 
 static int open_after_search(struct request *request, struct node *node, int flags,

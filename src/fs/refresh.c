@@ -60,7 +60,7 @@ static int expire_absences(struct fs *fs, struct node *dir)
 {
     AUTO_CLOSE int fd = node_open_known(fs, dir, O_RDONLY | O_DIRECTORY, NULL);
     if (fd < 0)
-        return fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM ? fd : 0;
+        return is_shortage(fd) ? fd : 0;
 
     struct listing listing;
     listing_init(&listing, fd, LISTING_BYTES);

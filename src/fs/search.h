@@ -3,6 +3,6 @@
 
 #include "fs.h"
 
-/* Returns whether the table now has DIR's place. A directory that is not found is not searched for
- * again until a lookup has met it. */
-bool search_for(struct fs *fs, struct node *dir);
+/* Returns 0 once the table has DIR's place, -ENOENT, or the shortage that cut the search short. A
+ * directory that is not found is not searched for again until a lookup has met it. */
+int search_for(struct fs *fs, struct node *dir);

@@ -150,7 +150,7 @@ bool jail_folds_case(int fd)
     if (r == 0 && (flags & FS_CASEFOLD_FL))
         return true;
     /* Where the answer could not be had, folding is the side on which rules match more. */
-    if (r == -EMFILE || r == -ENFILE || r == -ENOMEM || r == -EACCES)
+    if (is_shortage(r) || r == -EACCES)
         return true;
 
     struct statfs filesystem;

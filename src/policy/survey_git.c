@@ -56,7 +56,7 @@ static int report(struct repository *repository, const char *path, int failure)
         cause = "its format is unknown";
     bool is_needed = strcmp(repository->worktree, survey->workspace->path) == 0 &&
                      (survey->presets & (PRESET_GIT | PRESET_GITLINKS));
-    if (!is_needed && failure != -ENOMEM && failure != -EMFILE && failure != -ENFILE)
+    if (!is_needed && !is_shortage(failure))
         return survey_warn(survey, "cannot read git's file \"%s\": %s",
                            ESCAPED(survey_shown(survey, path)), cause);
     return error_set(survey->error, failure,
