@@ -9,3 +9,11 @@ foreach program : programs
 endforeach
 
 executable('racer', 'racer.c', 'racer_operations.c', dependencies: core_dep)
+
+shared_module(
+  'scarce',
+  'scarce.c',
+  name_prefix: '',
+  dependencies: meson.get_compiler('c').find_library('dl', required: false),
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
