@@ -17,13 +17,19 @@ int names_explain_clash(const struct request *request, struct place place, int d
     return r < 0 ? r : -EEXIST;
 }
 
-/* Answers a creation at PLACE whose system call returned RESULT. */
-static int finish(struct request *request, struct place place, int dir, int result,
+/* Answers the creation at PLACE of a file of MODE's type, whose system call returned RESULT. */
+static int finish(struct request *request, struct place place, int dir, mode_t mode, int result,
                   struct entry *entry)
 {
     if (result == -EEXIST)
         return names_explain_clash(request, place, dir);
-    return result < 0 ? result : entry_find(request, place, dir, entry);
+    int r = result < 0 ? result : entry_find(request, place, dir, entry);
+    if (r < 0 || entry->node->type == (mode & S_IFMT))
+        return r;
+
+    /* The host has taken the name since. The kernel would answer EIO, and never forget the node. */
+    fs_forget(request->fs, entry->node, 1);
+    return -EEXIST;
 }
 
 /* TARGET is for a link, and DEVICE for a device node. */
@@ -42,7 +48,7 @@ static int make(struct request *request, struct place place, mode_t mode, dev_t 
     else
         r = jail_mknod(dir, place.name, ids_safe_mode(request->fs, mode), device);
     ids_end_creating(request);
-    return finish(request, place, dir, r, entry);
+    return finish(request, place, dir, mode, r, entry);
 }
 
 int fs_make(struct request *request, struct place place, mode_t mode, dev_t device,
@@ -129,7 +135,7 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     /* A file from O_TMPFILE gets its verdicts with its first name. */
     if (r == 0 && stat.st.st_nlink == 0)
         node->state = state;
-    return finish(request, place, dir, r, entry);
+    return finish(request, place, dir, node->type, r, entry);
 }
 
 int fs_remove(struct request *request, struct place place, bool is_dir)

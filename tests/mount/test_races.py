@@ -5,12 +5,14 @@ use of it, and it is compared afterwards. A race goes on until each of its sides
 """
 
 import collections
+import contextlib
 import os
 import time
 
 import pytest
 
-from harness import CANARY, attempts_in, length, run_racer, snapshot, witness
+from harness import (CANARY, RENAME_EXCHANGE, attempts_in, length, rename2, run_racer, snapshot,
+                     witness)
 
 pytestmark = pytest.mark.race
 
@@ -170,3 +172,22 @@ def test_a_rename_fails_no_request_on_the_moved_subtree(actor, scratch, mount, r
                            ["flip done", "use done", "use file"]))
     assert set(counts) == {"flip done", "use done", "use file"}
     assert sorted(os.listdir(scratch.source / "a/b/c")) == ["one", "three", "two"]
+
+
+def test_making_a_name_that_the_host_takes_at_once_is_no_io_error(ws):
+    def put_files_there():
+        while True:
+            (ws.source / "new").touch()
+            with contextlib.suppress(FileNotFoundError):
+                rename2(ws.source / "new", ws.source / "fifo", RENAME_EXCHANGE)
+                (ws.source / "fifo").unlink()
+            (ws.source / "new").unlink()
+
+    counts = collections.Counter()
+    with ws.owner.background(put_files_there):
+        while counts["made"] < length(300, 10_000) or not counts["taken"]:
+            try:
+                os.mkfifo(ws / "fifo")
+                counts["made"] += 1
+            except (FileExistsError, FileNotFoundError):
+                counts["taken"] += 1
