@@ -8,7 +8,7 @@
 #include "wsfs/mutex.h"
 
 #define ROOT_ID 1
-/* How long the kernel may still reach a directory by the name that it had before a search. */
+/* How long the kernel may still reach a node by the name from which the host has moved it. */
 #define OLD_NAME_TIME SECOND
 
 static uint64_t hash_identity(uint32_t dev, uint64_t ino)
@@ -32,6 +32,11 @@ bool node_is(const struct node *node, const struct jail_stat *stat)
 {
     return node->ino == stat->st.st_ino && node->dev == (uint32_t)stat->st.st_dev &&
            node->birth == stat->birth && node->type == (stat->st.st_mode & S_IFMT);
+}
+
+bool node_has_just_moved(const struct node *node)
+{
+    return node->old_name_until != 0 && clock_now() / SECOND <= node->old_name_until;
 }
 
 uint64_t node_id(const struct nodes *nodes, const struct node *node)
@@ -218,6 +223,8 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
     if (!node)
         return -ENOMEM;
 
+    if (is_news && node->names && node->type == S_IFREG && seen->stat.st.st_nlink == 1)
+        node->old_name_until = (uint32_t)((clock_now() + OLD_NAME_TIME) / SECOND);
     node->references++;
     int r = is_news && seen->parent ? add_name(nodes, node, seen->parent, seen->name) : 0;
     if (r < 0) {

@@ -66,6 +66,7 @@ struct node {
     struct saved_stat saved;
     _Atomic uint64_t pages_stamp;
     _Atomic uint32_t passed_stamp;
+    _Atomic uint32_t old_name_until; /* the second until which the kernel may use a lost name */
     uint32_t dev;
     uint32_t references; /* the daemon's own */
     uint16_t type;
@@ -129,6 +130,9 @@ static inline bool node_is_dir(const struct node *node)
 
 /* Whether STAT describes NODE's file. */
 bool node_is(const struct node *node, const struct jail_stat *stat);
+
+/* Whether the host has renamed the file NODE so lately that its old name may still lead to it. */
+bool node_has_just_moved(const struct node *node);
 
 int nodes_init(struct nodes *nodes, const struct sighting *root, _Atomic uint64_t *count);
 void nodes_free(struct nodes *nodes);

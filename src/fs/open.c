@@ -115,6 +115,9 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
     if (fd < 0)
         return fd;
+    r = changes ? retry_confirm_name(request, node) : 0;
+    if (r < 0)
+        return r;
     retry_end(request);
 
     r = changes ? prepare_to_write(request->fs, node, fd, &stat.st, info->flags) : 0;

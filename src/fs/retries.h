@@ -15,6 +15,10 @@ int retry_begin(const struct request *request, struct node *cause);
 /* Whether the caller lately got ESTALE because of CAUSE. */
 bool retry_follows(const struct request *request, const struct node *cause);
 
+/* Call between opening NODE by path and changing its content. If the host has just renamed it, the
+ * caller may have come by the old name, and is sent round once: -ESTALE. */
+int retry_confirm_name(const struct request *request, struct node *node);
+
 /* Takes over *FD, which holds NODE, if the caller is retrying. */
 void retry_hold(const struct request *request, struct node *node, int *fd);
 

@@ -1,12 +1,13 @@
 """The host keeps editing. What is here holds in every cache mode."""
 
+import errno
 import itertools
 import os
 import stat
 
 import pytest
 
-from harness import cache_mode, length, opened, wait_for
+from harness import cache_mode, fails_with, length, opened, wait_for
 
 pytestmark = pytest.mark.jail
 
@@ -98,6 +99,29 @@ def test_writing_to_a_name_that_the_host_has_just_moved_spares_the_moved_file(ws
     (ws.source / "f").rename(ws.source / "backup")
     (ws / "f").write_text("new")
     assert [(ws.source / name).read_text() for name in ("backup", "f")] == ["precious", "new"]
+
+
+@pytest.mark.wsfs("--cache", "timed")
+def test_the_moved_file_is_spared_also_once_its_new_name_is_known(ws):
+    def move(name):
+        (ws / "f").write_text("precious")
+        (ws.source / "f").rename(ws.source / name)
+        (ws / name).stat()
+
+    move("first")
+    with fails_with(errno.ENOENT):
+        os.truncate(ws / "f", 0)
+    move("second")
+    (ws / "f").write_text("new")
+    assert [(ws.source / name).read_text() for name in ("first", "second", "f")] == \
+        ["precious", "precious", "new"]
+
+    os.truncate(ws / "first", 1)
+    with opened(ws / "second", os.O_RDONLY) as fd:
+        os.truncate(f"/proc/self/fd/{fd}", 2)
+    with open(ws / "second", "a") as file:
+        file.write("!")
+    assert [(ws.source / name).read_text() for name in ("first", "second")] == ["p", "pr!"]
 
 
 @pytest.mark.valgrind
