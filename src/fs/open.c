@@ -193,6 +193,7 @@ static int create_reserved(struct request *request, struct place place, mode_t m
         r = entry_of_new_file(fs, &seen, entry);
     if (r < 0)
         return r;
+    retry_end(request);
     r = add_handle(fs, entry->node, &fd, &seen.stat.st, true, info);
     if (r < 0)
         fs_forget(fs, entry->node, 1);
