@@ -13,7 +13,8 @@ struct attachment {
     dev_t device;
     char *path;
     bool allow_other;
-    bool stays; /* attach_remove() leaves it mounted */
+    bool is_read_only; /* the daemon refuses every change, whatever the mount's flags */
+    bool stays;        /* attach_remove() leaves it mounted */
 };
 
 /* Whether WORD is a mount flag or a security label that may be handed to the kernel. */
@@ -24,6 +25,11 @@ bool attach_is_kernel_option(const char *word);
 int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error);
+
+/* Opens the mount's root so that no read-only flag stops a request on its way to the daemon. Root
+ * gets a private copy of the mount, which does not keep the real one busy. Returns -EROFS where
+ * only root could do that. Makes no request. */
+int attach_open_writable(const struct attachment *attachment);
 
 /* Detaches the mount, unless it is gone or another covers it, and closes the connection. */
 int attach_remove(struct attachment *attachment, struct error *error);

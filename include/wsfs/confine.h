@@ -29,10 +29,13 @@ struct confinement {
 int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
                    struct error *error);
 
+/* The same for the herald, which keeps nothing but the wsfs mount MOUNT. Returns 0 or -errno. */
+int confine_herald(const struct jail *mount);
+
 /* The layers on their own. Each returns 0 or -errno. */
 
 /* Moves to a mount namespace that holds only a copy of JAIL's tree and of the descriptor directory
- * *FD_DIRECTORY, and replaces both descriptors with ones in there. */
+ * *FD_DIRECTORY, and replaces both descriptors with ones in there. JAIL may be NULL. */
 int confine_namespace(struct jail *jail, bool read_only, int *fd_directory);
 
 #define CAPABILITY(number) (UINT64_C(1) << (number))

@@ -1,28 +1,25 @@
-/* The process that raises inotify events on the mount for the host's changes.
- *
- * The kernel raises them only for operations made on the mount. So the worker has the herald make
- * one for each change, knows the requests by its process id, and answers them without acting. */
+/* The confined process that carries out the worker's orders, as its supervisor sees it. */
 #pragma once
 
-#include <stdint.h>
+#include <sys/types.h>
 
-enum herald_action {
-    HERALD_PROBE, /* look the path up, to show that the worker can tell who asks */
-    HERALD_CREATE,
-    HERALD_REMOVE,
-    HERALD_RENAME,
-    HERALD_MODIFY,
-    HERALD_CLOSE_WRITE,
-    HERALD_ATTRIBUTES,
-    HERALD_REST, /* let go of the mount. The only order that gets no answer */
+#include "wsfs/attach.h"
+
+struct herald {
+    pid_t pid;        /* or 0 */
+    int channel;      /* the worker's end of the line to it, until the worker has that */
+    int door;         /* it asks here for the mount, which it holds only while it has orders */
+    bool is_shut_out; /* the last time it asked, the mount could not be opened */
 };
 
-#define HERALD_PATH_BYTES 4096
+#define HERALD_NONE ((struct herald){.channel = -1, .door = -1})
 
-/* One datagram from the worker. The herald answers with an int32_t: 0 or -errno. */
-struct herald_order {
-    uint32_t action;
-    uint32_t type; /* the S_IFMT bits of the file */
-    char path[HERALD_PATH_BYTES];
-    char from[HERALD_PATH_BYTES]; /* of a rename */
-};
+/* Forks the herald, so the caller must have one thread. Call herald_stop() whatever it returns. */
+int herald_start(struct herald *herald, const struct attachment *mount);
+
+/* Call it when the door is readable. */
+void herald_admit(struct herald *herald, const struct attachment *mount);
+
+/* Call it only after the worker has ended. Until the herald is reaped, no other process can get the
+ * id by which the worker knows it. */
+void herald_stop(struct herald *herald);

@@ -29,6 +29,9 @@ int process_fd_info(int fd, const char *key);
 /* Waits until FD is readable or the monotonic DEADLINE passes. Returns 0 or -errno. */
 int process_await(int fd, int64_t deadline);
 
+/* Stores one end of a new socket pair in *OURS, and returns the other. */
+int process_open_channel(int type, int *ours);
+
 /* Pass one descriptor over a Unix socket. Sending never blocks. */
 int process_send_fd(int socket, int fd);
 int process_receive_fd(int socket);

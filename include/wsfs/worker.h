@@ -7,6 +7,7 @@
 
 #include "wsfs/confine.h"
 #include "wsfs/error.h"
+#include "wsfs/herald.h"
 #include "wsfs/report.h"
 #include "wsfs/workspace.h"
 
@@ -33,7 +34,8 @@ struct worker {
 #define WORKER_NONE ((struct worker){.denials = -1, .output = -1, .lifeline = -1})
 
 /* Forks the worker, so the caller must have one thread. Call worker_free() whatever it returns. */
-int worker_start(struct worker *worker, const struct workspace *workspace, int fuse, bool debug);
+int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
+                 const struct herald *herald, bool debug);
 
 /* Starts a thread that raises SIGCHLD if the worker is killed but one of its threads is stuck. */
 int worker_watch(struct worker *worker);

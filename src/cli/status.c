@@ -99,6 +99,13 @@ static void print_verdicts(const char *title, json_t *verdicts, const char *lack
     }
 }
 
+static void print_feature(const char *title, const json_t *feature)
+{
+    begin(title, 0);
+    printf("%s", is_set(feature, "in_force") ? "on" : "off");
+    end_with_note(feature);
+}
+
 static void print_speed(const json_t *status)
 {
     const json_t *cache = json_object_get(status, "cache");
@@ -110,10 +117,8 @@ static void print_speed(const json_t *status)
                number(cache, "overflows"));
     end_with_note(cache);
 
-    const json_t *passthrough = json_object_get(status, "passthrough");
-    begin("passthrough", 0);
-    printf("%s", is_set(passthrough, "in_force") ? "on" : "off");
-    end_with_note(passthrough);
+    print_feature("passthrough", json_object_get(status, "passthrough"));
+    print_feature("host events", json_object_get(status, "forward_events"));
 }
 
 static void print_requests(json_t *requests)
@@ -160,8 +165,11 @@ void status_print(const json_t *status)
     printf("%s, for %s\n", is_set(status, "read_only") ? "read-only" : "read-write",
            is_set(status, "allow_other") ? "every user" : "the owner");
     begin("processes", 0);
-    printf("supervisor %lld, worker %lld\n", number(status, "supervisor_pid"),
+    printf("supervisor %lld, worker %lld", number(status, "supervisor_pid"),
            number(status, "worker_pid"));
+    if (number(status, "herald_pid") != 0)
+        printf(", herald %lld", number(status, "herald_pid"));
+    putchar('\n');
     print_policy(json_object_get(status, "policy"));
     print_verdicts("guarantees", json_object_get(status, "guarantees"), "OFF");
     print_verdicts("confinement", json_object_get(status, "confinement"), "MISSING");

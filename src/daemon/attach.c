@@ -166,7 +166,7 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error)
 {
-    *out = (struct attachment){.fuse = -1};
+    *out = (struct attachment){.fuse = -1, .is_read_only = workspace->settings->read_only};
     if (mountpoint->handed) {
         out->fuse = take_fd(&mountpoint->fd);
         return identify(out, NULL, error);
@@ -192,6 +192,72 @@ static bool is_connected(const struct attachment *attachment)
     return poll(&connection, 1, 0) == 0;
 }
 
+/* The table has the present path, even if a parent was renamed. */
+static const struct mount_entry *find_again(const struct mount_table *table,
+                                            const struct attachment *attachment)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->entries[i].id == attachment->id &&
+            table->entries[i].device == attachment->device)
+            return &table->entries[i];
+    return NULL;
+}
+
+/* Opens the root of OWN, which asks nothing of the filesystem. -ENOENT if the mount is gone, and
+ * -EBUSY if another covers it. */
+static int open_own(const struct attachment *attachment, const struct mount_table *table,
+                    const struct mount_entry *own)
+{
+    if (!own)
+        return -ENOENT;
+    AUTO_CLOSE int top = open(own->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (!is_connected(attachment))
+        return -ENOENT;
+    return top >= 0 && mount_table_find(table, top) == own ? take_fd(&top) : -EBUSY;
+}
+
+/* A mount made read-only has that flag twice. The mount's own stays, and keeps its users out. */
+static int make_superblock_writable(int top)
+{
+    AUTO_CLOSE int context = or_errno(fspick(top, "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC));
+    if (context < 0)
+        return context;
+    if (fsconfig(context, FSCONFIG_SET_FLAG, "rw", NULL, 0) < 0)
+        return negative_errno();
+    return or_errno(fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0));
+}
+
+static int copy_writable(int top)
+{
+    struct mount_attr writable = {.attr_clr = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE};
+    AUTO_CLOSE int copy =
+        or_errno(open_tree(top, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+    if (copy < 0)
+        return copy;
+    int r = or_errno(mount_setattr(copy, "", AT_EMPTY_PATH, &writable, sizeof writable));
+    return r < 0 ? r : take_fd(&copy);
+}
+
+int attach_open_writable(const struct attachment *attachment)
+{
+    AUTO(mount_table_free) struct mount_table table = {0};
+    int r = mount_table_read(&table);
+    if (r < 0)
+        return r;
+    const struct mount_entry *own = find_again(&table, attachment);
+    AUTO_CLOSE int top = open_own(attachment, &table, own);
+    if (top < 0)
+        return top;
+
+    if (mount_list_has(own->options, "ro") &&
+        (!attachment->is_read_only || make_superblock_writable(top) < 0))
+        return -EROFS;
+    int copy = copy_writable(top);
+    if (copy >= 0)
+        return copy;
+    return mount_list_has(own->flags, "ro") ? -EROFS : take_fd(&top);
+}
+
 static int detach_own(const struct attachment *attachment, struct error *error)
 {
     AUTO(mount_table_free) struct mount_table table = {0};
@@ -199,18 +265,11 @@ static int detach_own(const struct attachment *attachment, struct error *error)
     if (r < 0)
         return error_errno(error, r, "cannot read the mount table");
 
-    /* The table has the present path, even if a parent was renamed. */
-    const struct mount_entry *own = NULL;
-    for (size_t i = 0; i < table.count; i++)
-        if (table.entries[i].id == attachment->id && table.entries[i].device == attachment->device)
-            own = &table.entries[i];
-    if (!own)
+    const struct mount_entry *own = find_again(&table, attachment);
+    AUTO_CLOSE int top = open_own(attachment, &table, own);
+    if (top == -ENOENT)
         return 0;
-
-    AUTO_CLOSE int top = open(own->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (!is_connected(attachment))
-        return 0;
-    if (top < 0 || mount_table_find(&table, top) != own)
+    if (top < 0)
         return error_set(error, EBUSY,
                          "left a dead mount at \"%s\": another mount covers it\n"
                          "Once that is gone, \"wsfs unmount\" or the next mount clears it.",

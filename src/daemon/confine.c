@@ -1,4 +1,4 @@
-/* The worker's profile: what it keeps in each layer. */
+/* The profiles of the worker and the herald: what each keeps in each layer. */
 #include "wsfs/confine.h"
 
 #include <fcntl.h>
@@ -40,6 +40,11 @@ static const struct syscall_rule worker_calls[] = {
     {"fcntl fcntl64", EQUALS(1, F_SETPIPE_SZ)},
 };
 
+static const struct syscall_rule herald_calls[] = {
+    {.names = "openat2 openat statx newfstatat fstatat64 utimensat utimensat_time64"},
+    {.names = "mkdirat mknodat symlinkat unlinkat renameat renameat2"},
+};
+
 static bool in_initial_user_namespace(void)
 {
     struct stat st;
@@ -62,6 +67,11 @@ static uint64_t worker_capabilities(const struct settings *settings)
            CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID);
 }
 
+static int open_fd_directory(void)
+{
+    return or_errno(open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
 int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
                    struct error *error)
 {
@@ -70,7 +80,7 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
     for (size_t i = 0; i < LAYER_COUNT; i++)
         missing[i] = ENOSYS;
 
-    AUTO_CLOSE int fds = or_errno(open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    AUTO_CLOSE int fds = open_fd_directory();
     if (fds >= 0 && WSFS_CONFINE)
         missing[LAYER_MOUNT_NAMESPACE] = -confine_namespace(jail, settings->read_only, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
@@ -87,5 +97,25 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
     missing[LAYER_NO_NEW_PRIVS] = -or_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     missing[LAYER_LANDLOCK] = -confine_landlock(jail, settings->read_only);
     missing[LAYER_SECCOMP] = -confine_syscalls(worker_calls, ARRAY_SIZE(worker_calls));
+    return 0;
+}
+
+/* The layers that the host lacks are those that the worker reports as missing. */
+int confine_herald(const struct jail *mount)
+{
+    AUTO_CLOSE int fds = open_fd_directory();
+    if (fds >= 0 && WSFS_CONFINE)
+        (void)confine_namespace(NULL, true, &fds);
+    int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
+    if (r < 0 || !WSFS_CONFINE)
+        return r;
+
+    uint64_t keep = geteuid() == 0 ? CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) : 0;
+    r = confine_capabilities(&keep);
+    if (r < 0)
+        return r;
+    (void)prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    (void)confine_landlock(mount, false);
+    (void)confine_syscalls(herald_calls, ARRAY_SIZE(herald_calls));
     return 0;
 }

@@ -51,7 +51,8 @@ static int enter(int root, int workspace, int fds)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount("", "/", "", MS_REC | MS_SLAVE, NULL) < 0 ||
         move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
-        move_mount(workspace, "", root, "workspace", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+        (workspace >= 0 &&
+         move_mount(workspace, "", root, "workspace", MOVE_MOUNT_F_EMPTY_PATH) < 0) ||
         move_mount(fds, "", root, "fd", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return negative_errno();
 
@@ -64,13 +65,13 @@ static int enter(int root, int workspace, int fds)
 int confine_namespace(struct jail *jail, bool read_only, int *fd_directory)
 {
     /* Both copies come first: a descriptor can be copied only in the namespace of its mount. */
-    AUTO_CLOSE int workspace = copy_tree(jail->root, read_only);
-    if (workspace < 0)
+    AUTO_CLOSE int workspace = jail ? copy_tree(jail->root, read_only) : -1;
+    if (jail && workspace < 0)
         return workspace;
     AUTO_CLOSE int fds = copy_tree(*fd_directory, true);
     if (fds < 0)
         return fds;
-    AUTO_CLOSE int root = make_root(jail->is_file);
+    AUTO_CLOSE int root = make_root(jail && jail->is_file);
     if (root < 0)
         return root;
 
@@ -78,8 +79,10 @@ int confine_namespace(struct jail *jail, bool read_only, int *fd_directory)
     if (r < 0)
         return r;
 
-    close(jail->root);
-    jail->root = take_fd(&workspace);
+    if (jail) {
+        close(jail->root);
+        jail->root = take_fd(&workspace);
+    }
     close(*fd_directory);
     *fd_directory = take_fd(&fds);
     return 0;

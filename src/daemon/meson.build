@@ -10,6 +10,7 @@ sources += files(
   'daemon.c',
   'denials.c',
   'fusermount.c',
+  'herald.c',
   'log.c',
   'mountinfo.c',
   'mountpoint.c',

@@ -125,6 +125,15 @@ int process_await(int fd, int64_t deadline)
     return ready < 0 ? ready : 0;
 }
 
+int process_open_channel(int type, int *ours)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+    *ours = pair[0];
+    return pair[1];
+}
+
 static struct msghdr fd_header(struct iovec *byte, union fd_message *control)
 {
     return (struct msghdr){

@@ -78,6 +78,11 @@ static void answer_client(struct supervisor *self)
         (void)control_reply(&self->control, client, status);
 }
 
+static void admit_herald(struct supervisor *self)
+{
+    herald_admit(&self->herald, &self->mount);
+}
+
 static void begin_stopping(struct supervisor *self)
 {
     self->stopping = true;
@@ -152,6 +157,7 @@ static void handle_events(struct supervisor *self)
         {self->signals, take_signal},
         {self->worker.denials, take_denials},
         {self->worker.output, relay_output},
+        {self->herald.door, admit_herald},
         {self->answered ? self->control.listener : -1, answer_client},
         {self->control.stop, begin_stopping},
     };
@@ -206,11 +212,28 @@ static int start_probe(struct supervisor *self)
     return pid;
 }
 
+/* The mount works without it, and the status says why it is missing. */
+static void start_herald(struct supervisor *self)
+{
+    const struct settings *settings = self->workspace->settings;
+    if (!settings->forward_events || settings->cache != CACHE_WATCH ||
+        self->workspace->jail.is_file)
+        return;
+    int r = herald_start(&self->herald, &self->mount);
+    if (r < 0) {
+        herald_stop(&self->herald);
+        self->herald_failure = r;
+    }
+}
+
 static int start_processes(struct supervisor *self)
 {
-    int r = or_errno(chdir("/"));
-    if (r >= 0)
-        r = worker_start(&self->worker, self->workspace, self->mount.fuse, self->config->debug);
+    if (chdir("/") < 0)
+        return negative_errno();
+    start_herald(self);
+    int r = worker_start(&self->worker, self->workspace, self->mount.fuse, &self->herald,
+                         self->config->debug);
+    close_fd(&self->herald.channel);
     return r < 0 ? r : start_probe(self);
 }
 
@@ -262,6 +285,7 @@ static void stop_serving(struct supervisor *self)
     self->mount.stays = self->config->leaves_mount && getppid() == self->parent;
     if (attach_remove(&self->mount, &error) < 0)
         log_error(&error);
+    herald_stop(&self->herald);
     if (self->probe > 0) {
         kill(self->probe, SIGKILL);
         process_reap(self->probe, SECOND, NULL);
@@ -284,6 +308,7 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
 {
     self->mount.fuse = self->signals = self->audit_file = -1;
     self->worker = WORKER_NONE;
+    self->herald = HERALD_NONE;
     self->control = CONTROL_NONE;
     self->denials = (struct denials){.emit = emit_record, .context = self};
 

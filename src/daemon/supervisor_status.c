@@ -147,6 +147,24 @@ static json_t *describe_passthrough(const struct supervisor *supervisor)
     return verdict(false, supervisor_passthrough_problem(supervisor));
 }
 
+static json_t *describe_events(const struct supervisor *supervisor)
+{
+    const struct fs_report *report = &supervisor->worker.page->report;
+    if (!supervisor->workspace->settings->forward_events)
+        return verdict(false, NULL);
+    if (report->watch != WATCH_ACTIVE)
+        return verdict(false, "it needs the watch cache");
+    if (supervisor->herald_failure == -EROFS)
+        return verdict(false, "a read-only mount needs root for it");
+    if (supervisor->herald_failure < 0)
+        return verdict(false, strerrordesc_np(-supervisor->herald_failure));
+    if (report->events != EVENTS_ACTIVE)
+        return verdict(false, "the process that raises them has ended");
+    if (supervisor->herald.is_shut_out)
+        return verdict(false, "the mountpoint is detached or covered");
+    return verdict(true, NULL);
+}
+
 static json_t *describe_requests(const struct fs_report *report)
 {
     json_t *requests = json_object();
@@ -182,6 +200,7 @@ json_t *supervisor_status(const struct supervisor *supervisor)
         {"device", roster_device(mount->device)},
         {"supervisor_pid", json_integer(getpid())},
         {"worker_pid", json_integer(supervisor->worker.pid)},
+        {"herald_pid", supervisor->herald.pid ? json_integer(supervisor->herald.pid) : json_null()},
         {"read_only", json_boolean(settings->read_only)},
         {"allow_other", json_boolean(mount->allow_other)},
         {"policy", describe_policy(settings)},
@@ -189,6 +208,7 @@ json_t *supervisor_status(const struct supervisor *supervisor)
         {"confinement", describe_confinement(&supervisor->confinement)},
         {"cache", describe_cache(settings, report)},
         {"passthrough", describe_passthrough(supervisor)},
+        {"forward_events", describe_events(supervisor)},
         {"nodes", json_integer(counted(report->nodes))},
         {"open_files", json_integer(counted(report->open_files))},
         {"requests", describe_requests(report)},

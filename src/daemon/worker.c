@@ -63,17 +63,8 @@ static _Noreturn void become_worker(const struct server_config *config, struct w
     exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-/* Stores one end of a new socket pair in *OURS, and returns the other. */
-static int open_channel(int type, int *ours)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
-        return negative_errno();
-    *ours = pair[0];
-    return pair[1];
-}
-
-int worker_start(struct worker *worker, const struct workspace *workspace, int fuse, bool debug)
+int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
+                 const struct herald *herald, bool debug)
 {
     struct worker_page *page =
         mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -83,19 +74,19 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
     worker->page = page;
     worker->fuse = fuse;
 
-    AUTO_CLOSE int denials = open_channel(SOCK_SEQPACKET, &worker->denials);
+    AUTO_CLOSE int denials = process_open_channel(SOCK_SEQPACKET, &worker->denials);
     if (denials < 0)
         return denials;
-    AUTO_CLOSE int output = open_channel(SOCK_STREAM, &worker->output);
+    AUTO_CLOSE int output = process_open_channel(SOCK_STREAM, &worker->output);
     if (output < 0)
         return output;
-    AUTO_CLOSE int lifeline = open_channel(SOCK_STREAM, &worker->lifeline);
+    AUTO_CLOSE int lifeline = process_open_channel(SOCK_STREAM, &worker->lifeline);
     if (lifeline < 0)
         return lifeline;
     /* Room for a burst of denials while the supervisor waits for a processor. */
     (void)setsockopt(denials, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
 
-    int keep[] = {workspace->jail.root, fuse, denials, output, lifeline};
+    int keep[] = {workspace->jail.root, fuse, denials, output, lifeline, herald->channel};
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid < 0)
         return pid;
@@ -104,6 +95,8 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
                                               .fuse = fuse,
                                               .denials = denials,
                                               .report = &page->report,
+                                              .herald = herald->pid,
+                                              .herald_channel = herald->channel,
                                               .debug = debug},
                       page, lifeline, output);
     worker->pid = pid;

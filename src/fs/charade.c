@@ -8,7 +8,7 @@
 #include "wsfs/mutex.h"
 
 struct charade {
-    pid_t herald;
+    _Atomic pid_t herald;
     pthread_mutex_t lock;
     const struct scene *scene;
     bool was_looked_up;
@@ -26,6 +26,11 @@ int charade_create(struct fs *fs, pid_t herald)
 void charade_destroy(struct fs *fs)
 {
     free(fs->charade);
+}
+
+void charade_dismiss(struct fs *fs)
+{
+    fs->charade->herald = -1;
 }
 
 /* The kernel fills the id in, and the supervisor keeps it from reuse while the worker lives. */

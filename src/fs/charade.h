@@ -17,6 +17,9 @@ struct scene {
 int charade_create(struct fs *fs, pid_t herald);
 void charade_destroy(struct fs *fs);
 
+/* Takes nobody for the herald any more. Only for one that has never had an order to act. */
+void charade_dismiss(struct fs *fs);
+
 bool charade_is_for(const struct request *request);
 
 /* SCENE is borrowed until charade_end(), which returns whether the herald looked one role up. */

@@ -183,6 +183,8 @@ static void *run(void *argument)
     struct replay *replay = argument;
     if (stage_probe(&replay->stage))
         work_until_stopped(replay);
+    else /* In the mount's own pid namespace, its id may be somebody else's. */
+        charade_dismiss(replay->stage.fs);
     stage_rest(&replay->stage);
     replay->stage.fs->report->events = EVENTS_NO_HERALD;
     refuse_more(replay);

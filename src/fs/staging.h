@@ -2,7 +2,7 @@
 #pragma once
 
 #include "changes.h"
-#include "wsfs/herald.h"
+#include "wsfs/orders.h"
 
 /* The worker's end of the line to the herald. */
 struct stage {

@@ -17,3 +17,5 @@ shared_module(
   dependencies: meson.get_compiler('c').find_library('dl', required: false),
   override_options: ['b_sanitize=none', 'b_coverage=false'],
 )
+executable('listen', 'listen.c', link_args: '-static', pie: false,
+           override_options: ['b_sanitize=none', 'b_coverage=false'])

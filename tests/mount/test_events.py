@@ -1,0 +1,181 @@
+"""Host changes raise inotify events on the mount."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, is_running, mount_entry, need_programs, snapshot, status_of, wait_for
+from harness.events import hear_every_kind, listening
+
+# The mode is named, since the tests also run with other default arguments.
+WATCH = ("--cache", "watch")
+
+
+@pytest.mark.jail
+@pytest.mark.valgrind
+def test_each_kind_of_host_change_is_heard_and_not_repeated_on_the_host(actor, scratch, mount):
+    scratch.mkdir("source/sub")
+    ws = mount(*WATCH)
+    with listening(ws, scratch, "sub") as listener:
+        hear_every_kind(listener)
+    assert status_of(ws.path)["forward_events"]["in_force"]
+
+
+def test_a_watch_on_the_file_itself_hears_it_replaced(actor, scratch, mount):
+    scratch.write("source/f", "one")
+    with listening(mount(*WATCH), scratch, "f") as listener:
+        listener.hears("echo two >f", "MODIFY f", "CLOSE_WRITE f two")
+        listener.hears("echo three >new; mv new f", "DELETE_SELF f")
+
+
+def test_moves_into_and_out_of_the_workspace_are_a_create_and_a_delete(actor, scratch, mount):
+    scratch.write("elsewhere/f", "one")
+    with listening(mount(*WATCH), scratch) as listener:
+        listener.hears("mv ../elsewhere/f f", "CREATE ./f")
+        listener.hears("mv f ../elsewhere/f", "DELETE ./f")
+
+
+def test_hidden_and_sealed_paths_are_silent_and_protected_ones_are_not(actor, scratch, mount):
+    scratch.mkdir("source/sealed")
+    changes = """echo 1 >secret; chmod 600 secret; mv secret secret2; rm secret2
+                 touch sealed/f; chmod 700 sealed; echo 1 >secret3; mv secret3 told"""
+    ws = mount(*WATCH, "--hide", "secret*", "--seal", "/sealed", "--protect", "/locked")
+    with listening(ws, scratch, "sealed") as listener:
+        actor.sh(changes, cwd=scratch.source)
+        assert listener.all_so_far() == ["CREATE ./told"]
+        listener.hears("echo 1 >locked", "CREATE ./locked", "CLOSE_WRITE ./locked 1")
+        listener.hears("rm locked", "DELETE ./locked")
+        listener.hears("mv told secret", "DELETE ./told")
+
+
+def test_roots_read_only_mount_hears_and_stays_read_only(scratch, mount):
+    scratch.mkdir("source/sub")
+    ws = mount(*WATCH, "--read-only")
+    with listening(ws, scratch, "sub") as listener:
+        hear_every_kind(listener)
+    assert "ro" in mount_entry(ws.path).options
+    assert os.statvfs(ws.path).f_flag & os.ST_RDONLY
+
+
+@pytest.mark.parametrize("arguments, note", [
+    (["--read-only", *WATCH], "a read-only mount needs root for it"),
+    (["--cache", "timed"], "it needs the watch cache"),
+    (["--no-forward-events"], None),
+])
+def test_status_says_why_nothing_is_forwarded(user, mount, arguments, note):
+    status = status_of(mount(*arguments).path)
+    assert status["forward_events"] == {"in_force": False, "note": note}
+
+
+def test_turned_off_it_raises_nothing_and_starts_no_process(actor, scratch, mount):
+    ws = mount(*WATCH, "--no-forward-events")
+    assert status_of(ws.path)["herald_pid"] is None
+    with listening(ws, scratch) as listener:
+        scratch.write("source/unheard")
+        actor.call(wait_for, (ws / "unheard").exists)
+        actor.run("mkfifo", ws / "heard")
+        assert listener.until("CREATE ./heard") == []
+
+
+@pytest.mark.jail
+def test_a_change_through_one_mount_is_heard_once_on_each_of_two(actor, scratch, mount):
+    one, other = mount(*WATCH), mount(*WATCH, at=scratch.mkdir("other"))
+    with listening(one, scratch) as here, listening(other, scratch) as there:
+        actor.sh("echo one >f; mkdir d", cwd=one.path)
+        heard_there = there.until("CREATE ./d/") + there.all_so_far()
+        heard_here = here.until("CREATE ./mark0")
+    assert heard_here == ["CREATE ./f", "MODIFY ./f", "CLOSE_WRITE ./f one", "CREATE ./d/"]
+    assert heard_there.count("CREATE ./f") == heard_there.count("CLOSE_WRITE ./f one") == 1
+
+
+@pytest.mark.race
+def test_users_of_the_mount_act_in_earnest_while_events_are_raised(actor, scratch, mount):
+    ws = mount(*WATCH)
+
+    def churn(directory, name):
+        for number in range(300):
+            path = directory / f"{name}{number}"
+            path.write_text(name)
+            path.rename(path.with_suffix(".kept"))
+            path.touch()
+            path.unlink()
+
+    with actor.background(churn, ws.source, "host") as host:
+        actor.call(churn, ws.path, "mount")
+        host.result()
+    assert {path.name: path.read_text() for path in ws.source.iterdir()} == {
+        f"{name}{number}.kept": name for name in ("host", "mount") for number in range(300)}
+
+
+@pytest.mark.once
+def test_after_a_burst_that_overflows_the_queues_an_edit_is_still_heard(scratch, mount, tmpfs):
+    source = tmpfs("fast")
+    for name in ("noisy", "quiet"):
+        (source / name).mkdir()
+    (source / "quiet/f").write_text("one")
+    ws = mount(*WATCH, source=source)
+    os.listdir(ws / "noisy")
+    with listening(ws, scratch, "quiet") as listener:
+        os.kill(ws.worker, signal.SIGSTOP)
+        for number in range(int(Path("/proc/sys/fs/fanotify/max_queued_events").read_text()) + 1):
+            os.symlink(".", source / f"noisy/{number}")
+        (source / "quiet/f").write_text("two")
+        before = snapshot(source)
+        os.kill(ws.worker, signal.SIGCONT)
+        listener.until("CLOSE_WRITE quiet/f two")
+    assert snapshot(source) == before
+    assert status_of(ws.path)["cache"]["overflows"] > 0
+
+
+def test_the_herald_neither_keeps_the_mount_busy_nor_outlives_it(actor, scratch, mount):
+    ws = mount(*WATCH)
+    herald = status_of(ws.path)["herald_pid"]
+    with listening(ws, scratch) as listener:
+        listener.hears("touch f", "CREATE ./f")
+    wait_for(lambda: actor.run("fusermount3", "-u", ws.path, check=False).returncode == 0)
+    assert ws.wait() == 0
+    assert not is_running(herald)
+
+
+def test_the_mount_outlives_a_killed_herald_and_says_so(actor, scratch, mount):
+    ws = mount(*WATCH)
+    os.kill(status_of(ws.path)["herald_pid"], signal.SIGKILL)
+    scratch.write("source/f", "one")
+    wait_for(lambda: not status_of(ws.path)["forward_events"]["in_force"])
+    assert actor.sh("cat f", cwd=ws.path) == "one"
+
+
+@pytest.mark.confined
+def test_the_herald_is_confined(actor, mount):
+    herald = status_of(mount(*WATCH).path)["herald_pid"]
+
+    def state():
+        lines = Path(f"/proc/{herald}/status").read_text().splitlines()
+        return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
+
+    wait_for(lambda: state()["Seccomp"] == "2")
+    assert state()["NoNewPrivs"] == "1"
+    dac_override_and_fowner = 1 << 1 | 1 << 3
+    assert int(state()["CapPrm"], 16) == (dac_override_and_fowner if actor == ROOT else 0)
+    if actor == ROOT:
+        assert "etc" not in os.listdir(f"/proc/{herald}/root")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("save", ["cat ../new.js >dependency.js", "mv ../new.js dependency.js"])
+def test_node_reloads_after_a_host_save(user, scratch, mount, save):
+    need_programs("node")
+    scratch.write("source/main.js", "require('./dependency.js')")
+    scratch.write("source/dependency.js", "console.log('first')")
+    scratch.write("new.js", "console.log('second')")
+    ws = mount(*WATCH)
+    with user.popen("node", "--watch", "main.js", cwd=ws.path, stdout=subprocess.PIPE) as node:
+        try:
+            assert any("Completed" in line for line in node.stdout)
+            user.sh(save, cwd=ws.source)
+            assert any("second" in line for line in node.stdout)
+        finally:
+            node.kill()
