@@ -33,6 +33,11 @@ const struct rule_state *rules_root(struct rules *rules);
 const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
                                     const char *name, bool is_dir, bool fold);
 
+/* The same where it is not known whether DIR folds case. Folding is no safe guess, since it also
+ * widens exceptions. So a name for which that matters is hidden. */
+const struct rule_state *rules_step_either_case(struct rules *rules, const struct rule_state *dir,
+                                                const char *name, bool is_dir);
+
 /* Returns 0, or -errno and fills REFUSAL. */
 int rules_check(const struct rule_state *state, enum rule_action action, struct refusal *refusal);
 

@@ -124,6 +124,9 @@ static int change(const struct request *request, struct node *node, int fd, stru
         r = set_owner(request, node, fd, present, wanted, which);
     else if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
         r = ids_strip_setid(request->fs, fd, present);
+    /* A new mode could let more users run a file that has capabilities. */
+    if (r == 0 && (which & FUSE_SET_ATTR_MODE))
+        r = ids_strip_capabilities(request->fs, fd, present);
     if (r == 0 && (which & FUSE_SET_ATTR_MODE))
         r = set_mode(request->fs, node, fd, wanted->st_mode);
     if (r == 0 && (which & FUSE_SET_ATTR_SIZE))

@@ -1,5 +1,6 @@
 #include "charade.h"
 
+#include <linux/fuse.h>
 #include <string.h>
 
 #include "attributes.h"
@@ -38,6 +39,21 @@ bool charade_is_for(const struct request *request)
 {
     const struct charade *charade = request->fs->charade;
     return charade && request->caller.pid == charade->herald;
+}
+
+bool charade_refuses(const struct fs *fs, pid_t caller, uint32_t opcode)
+{
+    static const uint32_t pretended_or_harmless[] = {
+        FUSE_LOOKUP,  FUSE_GETATTR, FUSE_GETXATTR, FUSE_SETATTR, FUSE_MKNOD,
+        FUSE_MKDIR,   FUSE_SYMLINK, FUSE_UNLINK,   FUSE_RMDIR,   FUSE_RENAME,
+        FUSE_RENAME2, FUSE_OPEN,    FUSE_FLUSH,    FUSE_RELEASE,
+    };
+    if (!fs->charade || caller != fs->charade->herald)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(pretended_or_harmless); i++)
+        if (opcode == pretended_or_harmless[i])
+            return false;
+    return true;
 }
 
 void charade_begin(struct fs *fs, const struct scene *scene)

@@ -22,6 +22,9 @@ void charade_dismiss(struct fs *fs);
 
 bool charade_is_for(const struct request *request);
 
+/* Whether this is a request of the herald's that has no stand-in below. */
+bool charade_refuses(const struct fs *fs, pid_t caller, uint32_t opcode);
+
 /* SCENE is borrowed until charade_end(), which returns whether the herald looked one role up. */
 void charade_begin(struct fs *fs, const struct scene *scene);
 bool charade_end(struct fs *fs);

@@ -47,6 +47,8 @@ int guard_deny(const struct request *request, struct place place, int error, enu
 
 const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_dir)
 {
+    if (!node_has(place.dir, NODE_PREPARED))
+        return rules_step_either_case(fs->rules, place.dir->state, place.name, is_dir);
     return rules_step(fs->rules, place.dir->state, place.name, is_dir,
                       !node_has(place.dir, NODE_EXACT));
 }

@@ -105,7 +105,7 @@ void opens_release(struct opens **taken)
     free(opens);
 }
 
-struct handle *handle_add(struct opens *opens, int *fd, bool writable)
+struct handle *handle_add(struct opens *opens, int *fd, int flags)
 {
     struct handle *handle = malloc(sizeof *handle);
     if (!handle)
@@ -115,7 +115,8 @@ struct handle *handle_add(struct opens *opens, int *fd, bool writable)
         .opens = opens,
         .node = opens->node,
         .fd = take_fd(fd),
-        .writable = writable,
+        .writable = (flags & O_ACCMODE) != O_RDONLY,
+        .mappable = (flags & O_ACCMODE) == O_RDWR,
     };
     LOCKED(&opens->fs->handles->lock);
     opens->handles = handle;
@@ -157,6 +158,22 @@ int handles_duplicate(struct fs *fs, const struct node *node)
     if (!node->opens || !node->opens->handles)
         return -ESTALE;
     return or_errno(fcntl(node->opens->handles->fd, F_DUPFD_CLOEXEC, 0));
+}
+
+int handles_duplicate_mappable(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    const struct opens *opens = node->opens;
+    for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
+        if (handle->mappable)
+            return or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
+    return -ESTALE;
+}
+
+bool handles_exist(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    return node->opens && node->opens->handles;
 }
 
 bool handles_pass_writes(struct fs *fs, const struct node *node)

@@ -10,6 +10,7 @@ struct handle {
     struct node *node;
     int fd;
     bool writable;
+    bool mappable;           /* open for both reading and writing, as a shared mapping needs */
     bool uncached;           /* its writes go past the kernel's page cache */
     struct listing *listing; /* of a directory */
 };
@@ -41,14 +42,20 @@ void handles_unreserve(struct fs *fs);
 struct opens *opens_take(struct fs *fs, struct node *node);
 void opens_release(struct opens **opens);
 
-/* Adds a handle that takes over *FD and one reservation. Returns NULL without memory. */
-struct handle *handle_add(struct opens *opens, int *fd, bool writable);
+/* Adds a handle that takes over *FD and one reservation. FLAGS are those of open(). Returns NULL
+ * without memory. */
+struct handle *handle_add(struct opens *opens, int *fd, int flags);
 
 /* Closes the handle, and drops the locks that were taken through it. */
 void handle_close(struct handle *handle);
 
 /* Returns a new descriptor for one of NODE's open files, or -ESTALE. */
 int handles_duplicate(struct fs *fs, const struct node *node);
+
+/* The same for one that may have a writable shared mapping. */
+int handles_duplicate_mappable(struct fs *fs, const struct node *node);
+
+bool handles_exist(struct fs *fs, const struct node *node);
 
 /* Whether NODE is open for writing with passthrough, so that writes by its users look foreign. */
 bool handles_pass_writes(struct fs *fs, const struct node *node);

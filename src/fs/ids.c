@@ -153,6 +153,18 @@ int ids_strip_setid(const struct fs *fs, int fd, struct stat *st)
     return r;
 }
 
+bool ids_has_capabilities(const struct fs *fs, int fd, const struct stat *st)
+{
+    return !fs->settings->allow_setid && S_ISREG(st->st_mode) &&
+           jail_getxattr(fd, "security.capability", NULL, 0) >= 0;
+}
+
+int ids_strip_capabilities(const struct fs *fs, int fd, const struct stat *st)
+{
+    /* Removing the attribute would need CAP_SETFCAP. Any chown drops it. */
+    return ids_has_capabilities(fs, fd, st) ? jail_chown(fd, ID_UNSET, ID_UNSET) : 0;
+}
+
 int ids_guard_device(const struct request *request, struct place place, mode_t mode)
 {
     if (request->fs->settings->allow_devices || !(S_ISCHR(mode) || S_ISBLK(mode)))

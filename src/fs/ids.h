@@ -28,5 +28,9 @@ mode_t ids_safe_mode(const struct fs *fs, mode_t mode);
 /* Clears those bits from the file FD, described by ST, before it is changed. */
 int ids_strip_setid(const struct fs *fs, int fd, struct stat *st);
 
+/* File capabilities count as set-id bits do. */
+bool ids_has_capabilities(const struct fs *fs, int fd, const struct stat *st);
+int ids_strip_capabilities(const struct fs *fs, int fd, const struct stat *st);
+
 /* Refuses to make, change or multiply a device node of MODE, unless that is allowed. */
 int ids_guard_device(const struct request *request, struct place place, mode_t mode);

@@ -1,5 +1,6 @@
 #include "io.h"
 
+#include <string.h>
 #include <sys/uio.h>
 
 #include "keeper.h"
@@ -9,21 +10,42 @@
 
 /* The answer has 32 bits for the count. */
 #define MAX_COPY ((size_t)1 << 30)
-
-/* A reader must not find the old pages once the write has returned. Dropping them waits for reads
- * in flight, so it is left to the keeper when too few threads remain to serve those. */
-static void drop_written_pages(struct fs *fs, struct node *node, off_t offset, off_t length)
-{
-    if (fs->active_threads < REPORT_THREADS / 2)
-        kernel_drop_pages(fs, node, offset, length);
-    else
-        keeper_drop_pages(fs, node);
-}
+#define MAX_REWRITES 16
 
 static bool has_size(int fd, off_t size)
 {
     struct stat st;
     return fstat(fd, &st) == 0 && st.st_size == size;
+}
+
+static bool has_content(int fd, const char *data, size_t size, off_t offset)
+{
+    AUTO_FREE char *found = malloc(size);
+    return found && pread(fd, found, size, offset) == (ssize_t)size &&
+           memcmp(found, data, size) == 0;
+}
+
+/* The write went past the page cache, and a reader must not find the old pages once it has
+ * returned. Dropping one that a shared mapping has dirtied writes it back, over the new data. Then
+ * the write is made again, and this time to the page as well. */
+static int drop_written_pages(struct fs *fs, const struct handle *handle, const char *data,
+                              size_t size, off_t offset, bool append)
+{
+    if (!kernel_may_be_awaited(fs)) {
+        keeper_drop_pages(fs, handle->node);
+        return 0;
+    }
+    for (int i = 0; i < MAX_REWRITES; i++) {
+        kernel_drop_pages(fs, handle->node, offset, append ? 0 : (off_t)size);
+        /* No page is written back past the size that the kernel knows, so an append is safe. */
+        AUTO_CLOSE int mapped = append ? -1 : handles_duplicate_mappable(fs, handle->node);
+        if (mapped < 0 || has_content(mapped, data, size, offset))
+            break;
+        if (pwrite(handle->fd, data, size, offset) < 0)
+            return negative_errno();
+        (void)kernel_store(fs, handle->node, offset, data, size);
+    }
+    return 0;
 }
 
 ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, size_t size,
@@ -39,7 +61,9 @@ ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, s
 
     node_set(node, NODE_TOUCHED);
     if (handle->uncached && node_has(node, NODE_PAGES)) {
-        drop_written_pages(fs, node, offset, append ? 0 : written);
+        int r = drop_written_pages(fs, handle, data, (size_t)written, offset, append);
+        if (r < 0)
+            return r;
     } else if (!handle->uncached && append && !has_size(handle->fd, offset + written)) {
         /* The kernel has cached the data at the wrong place, and holds that page locked. */
         keeper_drop_pages(fs, node);

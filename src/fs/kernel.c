@@ -28,10 +28,11 @@ void kernel_drop_pages(struct fs *fs, const struct node *node, off_t offset, off
     (void)fuse_lowlevel_notify_inval_inode(fs->session, node_id(&fs->nodes, node), offset, length);
 }
 
-int kernel_store(struct fs *fs, const struct node *node, off_t offset, void *data, size_t size)
+int kernel_store(struct fs *fs, const struct node *node, off_t offset, const void *data,
+                 size_t size)
 {
     struct fuse_bufvec buffer = FUSE_BUFVEC_INIT(size);
-    buffer.buf[0].mem = data;
+    buffer.buf[0].mem = (void *)data;
     return fuse_lowlevel_notify_store(fs->session, node_id(&fs->nodes, node), offset, &buffer,
                                       FUSE_BUF_NO_SPLICE);
 }

@@ -46,7 +46,22 @@ static int open_path(struct fs *fs, const struct node *node, const char *path, i
     return found >= 0 && is_leased ? jail_reopen(found, flags) : take_fd(&found);
 }
 
-/* With a REQUEST, a path through a directory that a search has just found is refused once. */
+/* A walk may have reached a directory on PATH by the name that the host has just taken from it, and
+ * given to another. Returns whether the caller is sent round again for that. */
+static bool is_sent_back(struct request *request, const struct node_path *path)
+{
+    if (!request->by_path || request->retried || (!path->found && path->followed_at == 0))
+        return false;
+    if (path->found && retry_follows(request, path->found)) {
+        request->retried = true;
+        return false;
+    }
+    if (!path->found && retry_since(request, path->followed_at))
+        return false;
+    (void)retry_begin(request, path->found);
+    return true;
+}
+
 static int open_by_names(struct fs *fs, struct request *request, const struct node *node, int flags,
                          struct jail_stat *stat)
 {
@@ -57,13 +72,8 @@ static int open_by_names(struct fs *fs, struct request *request, const struct no
         if (r < 0)
             return r == -ENOENT ? -ESTALE : r;
 
-        if (request && request->by_path && !request->retried && path.found) {
-            request->retried = retry_follows(request, path.found);
-            if (!request->retried) {
-                (void)retry_begin(request, path.found);
-                return -ERESTART;
-            }
-        }
+        if (request && is_sent_back(request, &path))
+            return -ERESTART;
         fd = open_path(fs, node, path.text, flags, stat);
     }
     return fd;

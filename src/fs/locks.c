@@ -23,13 +23,21 @@ static struct lock_set **find_set(struct opens *opens, uint64_t owner)
     return place;
 }
 
+/* A reader must not be able to make a program on the host ETXTBSY. */
+static bool may_open_for_writing(const struct handle *handle)
+{
+    struct stat st;
+    if (handle->writable)
+        return true;
+    return !handle->opens->fs->settings->read_only &&
+           guard_permits(handle->node->state, ACTION_MODIFY) && fstat(handle->fd, &st) == 0 &&
+           !(st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+}
+
 /* The owner may go on to lock through another handle, so this opens for both kinds if it can. */
 static int open_for_locks(const struct handle *handle)
 {
-    const struct fs *fs = handle->opens->fs;
-    int fd = -EROFS;
-    if (!fs->settings->read_only && guard_permits(handle->node->state, ACTION_MODIFY))
-        fd = jail_reopen(handle->fd, O_RDWR | O_NONBLOCK);
+    int fd = may_open_for_writing(handle) ? jail_reopen(handle->fd, O_RDWR | O_NONBLOCK) : -EROFS;
     if (fd < 0)
         fd = jail_reopen(handle->fd, (handle->writable ? O_WRONLY : O_RDONLY) | O_NONBLOCK);
     /* The mode no longer admits what the handle was opened with. */
@@ -70,7 +78,8 @@ static int control(int fd, int command, struct flock *range)
 {
     range->l_pid = 0;
     int r = or_errno(fcntl(fd, command, range));
-    return r == -EACCES ? -EAGAIN : r;
+    /* EBADF: the set could be opened for the other kind of lock only. */
+    return r == -EACCES ? -EAGAIN : r == -EBADF ? -ENOLCK : r;
 }
 
 int lock_try(const struct lock_request *lock)

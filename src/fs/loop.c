@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/uio.h>
 
+#include "charade.h"
 #include "handshake.h"
 #include "ids.h"
 #include "wsfs/mutex.h"
@@ -174,15 +175,21 @@ static bool waits_for_disk(uint32_t opcode)
            opcode == FUSE_COPY_FILE_RANGE;
 }
 
+static void refuse(const struct fs *fs, const struct fuse_in_header *request, int error)
+{
+    struct fuse_out_header answer = {sizeof answer, -error, request->unique};
+    (void)!write(fs->fuse, &answer, sizeof answer);
+}
+
 static void dispatch(struct fs *fs, struct fuse_in_header *request, size_t size)
 {
-    if (request->opcode == OPCODE_STATX) {
-        /* Some builds of libfuse 3.18 never answer it. The kernel then asks with GETATTR. */
-        struct fuse_out_header answer = {sizeof answer, -ENOSYS, request->unique};
-        (void)!write(fs->fuse, &answer, sizeof answer);
-    } else {
+    /* Some builds of libfuse 3.18 never answer STATX. The kernel then asks with GETATTR. */
+    if (request->opcode == OPCODE_STATX)
+        refuse(fs, request, ENOSYS);
+    else if (charade_refuses(fs, (pid_t)request->pid, request->opcode))
+        refuse(fs, request, EPERM);
+    else
         fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = request});
-    }
 }
 
 static void serve(struct thread *thread)

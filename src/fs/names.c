@@ -5,6 +5,7 @@
 #include "guard.h"
 #include "ids.h"
 #include "locate.h"
+#include "retries.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/links.h"
 
@@ -104,12 +105,16 @@ int fs_readlink(struct request *request, struct node *node, char target[static P
 }
 
 /* A second name would keep a privileged file alive after the host has replaced it. */
-static int guard_privileged_link(const struct request *request, struct place place, mode_t mode)
+static int guard_privileged_link(const struct request *request, struct place place, int fd,
+                                 const struct stat *st)
 {
-    if (ids_safe_mode(request->fs, mode) != mode)
+    if (ids_safe_mode(request->fs, st->st_mode) != st->st_mode)
         return guard_deny(request, place, EPERM, SETTING_ALLOW_SETID,
                           "a link to a set-id file; --allow-setid would admit it");
-    return ids_guard_device(request, place, mode);
+    if (ids_has_capabilities(request->fs, fd, st))
+        return guard_deny(request, place, EPERM, SETTING_ALLOW_SETID,
+                          "a link to a file with capabilities; --allow-setid would admit it");
+    return ids_guard_device(request, place, st->st_mode);
 }
 
 int fs_link(struct request *request, struct node *node, struct place place, struct entry *entry)
@@ -126,7 +131,7 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
         return dir;
     struct jail_stat stat;
     AUTO_CLOSE int fd = node_open(request, node, O_PATH, &stat);
-    r = fd < 0 ? fd : guard_privileged_link(request, place, stat.st.st_mode);
+    r = fd < 0 ? fd : guard_privileged_link(request, place, fd, &stat.st);
     if (r < 0)
         return r;
 
@@ -138,6 +143,25 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     return finish(request, place, dir, node->type, r, entry);
 }
 
+int names_recheck_sticky(const struct request *request, struct place place, int dir)
+{
+    struct fs *fs = request->fs;
+    uid_t caller = request->caller.uid;
+    if (!fs->privileged || caller == 0)
+        return 0;
+    struct stat parent = node_saved_stat(&fs->nodes, place.dir);
+    struct sighting seen;
+    if (!(parent.st_mode & S_ISVTX) || entry_sight(fs, place, dir, &seen) < 0)
+        return 0;
+    ids_show(fs, &parent);
+    ids_show(fs, &seen.stat.st);
+    if (caller == parent.st_uid || caller == seen.stat.st.st_uid)
+        return 0;
+
+    /* The caller may have a capability, which the kernel then confirms on the present file. */
+    return retry_follows(request, place.dir) ? 0 : retry_begin(request, place.dir);
+}
+
 int fs_remove(struct request *request, struct place place, bool is_dir)
 {
     struct fs *fs = request->fs;
@@ -146,10 +170,13 @@ int fs_remove(struct request *request, struct place place, bool is_dir)
         return r;
 
     AUTO_CLOSE int dir = node_open_dir(request, place.dir);
-    r = dir < 0 ? dir : jail_unlink(dir, place.name, is_dir ? AT_REMOVEDIR : 0);
+    r = dir < 0 ? dir : names_recheck_sticky(request, place, dir);
+    if (r == 0)
+        r = jail_unlink(dir, place.name, is_dir ? AT_REMOVEDIR : 0);
     if (r < 0)
         return r;
 
+    retry_end(request);
     nodes_remove(&fs->nodes, place.dir, place.name);
     return 0;
 }

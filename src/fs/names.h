@@ -15,3 +15,8 @@ int fs_readlink(struct request *request, struct node *node, char target[static P
 
 /* Turns the EEXIST of a creation at PLACE into the refusal of a rule that hides what is there. */
 int names_explain_clash(const struct request *request, struct place place, int dir);
+
+/* In a sticky directory, the kernel has judged the file that it had cached under the name, and a
+ * root daemon could remove any that the host has put there since. Returns 0, or -ESTALE to have the
+ * present one judged. */
+int names_recheck_sticky(const struct request *request, struct place place, int dir);

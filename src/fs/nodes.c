@@ -235,6 +235,8 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
         node_clear(node, NODE_LOST);
     if (moves && (flags & LEARN_BY_SEARCH))
         node->dir->found_at = clock_now();
+    if (moves)
+        node->dir->followed_at = clock_now();
     if (flags & LEARN_FOR_KERNEL)
         show(nodes, node, seen->parent);
     *out = node;
@@ -393,6 +395,9 @@ static void note_found(struct node_path *path, struct node *node)
         node->references++;
         path->found = node;
     }
+    if (node_is_dir(node) && node->dir->followed_at > path->followed_at &&
+        clock_now() - node->dir->followed_at < OLD_NAME_TIME)
+        path->followed_at = node->dir->followed_at;
 }
 
 int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path)
@@ -400,6 +405,7 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
     path->text = "";
     path->nodes = nodes;
     path->found = NULL;
+    path->followed_at = 0;
     path->heap = NULL;
     if (node == nodes->root)
         return which == 0 ? 0 : -ENOENT;

@@ -41,8 +41,9 @@ struct directory {
     /* The parent through which the kernel knows it, and to which ".." leads. It differs from the
      * parent of its name while the kernel has not yet seen a rename by the host. Referenced. */
     struct node *shown;
-    int64_t found_at; /* when a search last found it in a new place */
-    unsigned climb;   /* how many ".." steps a link may still take from here */
+    int64_t found_at;    /* when a search last found it in a new place */
+    int64_t followed_at; /* when it was last found in one by any means */
+    unsigned climb;      /* how many ".." steps a link may still take from here */
     struct watched *watched;
 };
 
@@ -88,7 +89,8 @@ struct nodes {
 struct node_path {
     const char *text;
     struct nodes *nodes;
-    struct node *found; /* a directory on the way that a search has just found; referenced */
+    struct node *found;  /* a directory on the way that a search has just found; referenced */
+    int64_t followed_at; /* when one on the way was found in a new place, if that was just now */
     char *heap;
     char room[PATH_MAX];
 };

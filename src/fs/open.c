@@ -57,6 +57,8 @@ static void choose_caching(struct opens *opens, int fd, const struct stat *st,
 static int add_handle(struct fs *fs, struct node *node, int *fd, const struct stat *st, bool is_new,
                       struct fuse_file_info *info)
 {
+    bool keeps_size = !is_new && !(info->flags & O_TRUNC);
+    off_t cleared_at = keeps_size ? pages_clear_for_size(fs, node, st) : 0;
     AUTO(opens_release) struct opens *opens = opens_take(fs, node);
     if (!opens)
         return -ENOMEM;
@@ -66,11 +68,11 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     int r = is_new ? 0 : jail_stat(*fd, &stat);
     if (r < 0)
         return r;
-    if (!is_new && !(info->flags & O_TRUNC))
-        pages_check_size(opens, &stat.st);
+    if (keeps_size)
+        pages_check_size(opens, &stat.st, *fd, cleared_at);
     choose_caching(opens, *fd, &stat.st, info);
 
-    struct handle *handle = handle_add(opens, fd, is_writable(info->flags));
+    struct handle *handle = handle_add(opens, fd, info->flags);
     if (!handle) {
         if (!opens->handles)
             passthrough_end(opens);
@@ -89,9 +91,9 @@ static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct sta
     int r = ids_strip_setid(fs, fd, st);
     if (st->st_mode != before)
         kernel_drop_attributes(fs, node);
-    /* A store through a passed-through mapping would keep file capabilities. A chown drops them. */
-    if (r == 0 && fs->passthrough && jail_getxattr(fd, "security.capability", NULL, 0) >= 0)
-        r = jail_chown(fd, ID_UNSET, ID_UNSET);
+    /* A store through a passed-through mapping would keep them. */
+    if (r == 0 && fs->passthrough)
+        r = ids_strip_capabilities(fs, fd, st);
     if (r < 0 || !(flags & O_TRUNC))
         return r;
 

@@ -23,19 +23,42 @@ static uint64_t stamp_of(const struct stat *st)
     return hash_bytes(0, parts, sizeof parts) << 1 | (is_settled(st) ? 0 : UNSETTLED);
 }
 
-void pages_check_size(struct opens *opens, const struct stat *st)
+/* While a file is changing, two answers may have reached the kernel in the wrong order. */
+static bool is_as_told(struct fs *fs, const struct node *node, const struct stat *st)
+{
+    struct stat told = node_saved_stat(&fs->nodes, node);
+    return told.st_size == st->st_size && nanoseconds(told.st_ctim) == nanoseconds(st->st_ctim) &&
+           nanoseconds(told.st_mtim) == nanoseconds(st->st_mtim) && is_settled(st);
+}
+
+/* sendfile() and mmap() go by the cached size without asking again. Storing a byte raises it. */
+static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
+{
+    char last = 0;
+    if (size == 0 || pread(fd, &last, 1, size - 1) != 1)
+        return;
+    node_set(node, NODE_PAGES);
+    (void)kernel_store(fs, node, size - 1, &last, 1);
+}
+
+static bool may_be_mapped(const struct opens *opens)
+{
+    for (const struct handle *handle = opens->handles; handle; handle = handle->next)
+        if (handle->mappable)
+            return true;
+    return false;
+}
+
+void pages_check_size(struct opens *opens, const struct stat *st, int fd, off_t cleared_at)
 {
     struct fs *fs = opens->fs;
-    struct stat told = node_saved_stat(&fs->nodes, opens->node);
-    /* While a file is changing, two answers may have reached the kernel in the wrong order. */
-    if (told.st_size == st->st_size && nanoseconds(told.st_ctim) == nanoseconds(st->st_ctim) &&
-        nanoseconds(told.st_mtim) == nanoseconds(st->st_mtim) && is_settled(st))
+    if (is_as_told(fs, opens->node, st))
         return;
 
-    /* sendfile() and mmap() go by the cached size without asking again, and storing nothing at the
-     * end raises it. Another reader could then be served the zeros past the old end. */
-    if (!opens->handles && st->st_size > 0)
-        (void)kernel_store(fs, opens->node, st->st_size, NULL, 0);
+    /* Another reader could be served the zeros past the old end of a cached page, and a mapping
+     * could lose its own store to that byte. */
+    if (!opens->handles || (cleared_at == st->st_size && !may_be_mapped(opens)))
+        raise_size(fs, opens->node, fd, st->st_size);
     kernel_drop_attributes(fs, opens->node);
 }
 
@@ -50,6 +73,15 @@ static bool are_current(struct fs *fs, struct node *node, uint64_t stamp)
     if (node_has(node, NODE_TOUCHED) || (before | UNSETTLED) == (stamp | UNSETTLED))
         return watch_drain(fs) >= 0 && node_has(node, NODE_CURRENT);
     return false;
+}
+
+off_t pages_clear_for_size(struct fs *fs, struct node *node, const struct stat *st)
+{
+    if (!handles_exist(fs, node) || is_as_told(fs, node, st) || !kernel_may_be_awaited(fs) ||
+        are_current(fs, node, stamp_of(st)))
+        return 0;
+    kernel_drop_pages(fs, node, 0, 0);
+    return st->st_size;
 }
 
 static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t size)

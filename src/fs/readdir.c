@@ -25,7 +25,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_fil
 {
     AUTO_FREE struct listing *listing = malloc(sizeof *listing);
     AUTO(opens_release) struct opens *opens = opens_take(fs, node);
-    struct handle *handle = listing && opens ? handle_add(opens, fd, false) : NULL;
+    struct handle *handle = listing && opens ? handle_add(opens, fd, O_RDONLY) : NULL;
     if (!handle)
         return -ENOMEM;
     listing_init(listing, handle->fd, LISTING_BYTES);

@@ -68,6 +68,16 @@ static int guard_journey(const struct request *request, struct side *from, const
     return r;
 }
 
+/* The kernel's one retry looks at both names again. */
+static int recheck_sticky(const struct request *request, const struct side *from,
+                          const struct side *to)
+{
+    if (retry_follows(request, from->place.dir) || retry_follows(request, to->place.dir))
+        return 0;
+    int r = names_recheck_sticky(request, from->place, from->dir);
+    return r < 0 ? r : names_recheck_sticky(request, to->place, to->dir);
+}
+
 static void record(struct fs *fs, const struct side *from, const struct side *to)
 {
     struct sighting arrived = {
@@ -89,10 +99,13 @@ static int rename_locked(const struct request *request, struct side *from, struc
     if (r == 0 && exchange)
         r = guard_journey(request, to, from);
     if (r == 0)
+        r = recheck_sticky(request, from, to);
+    if (r == 0)
         r = jail_rename(from->dir, from->place.name, to->dir, to->place.name, flags);
     if (r < 0)
         return r;
 
+    retry_end(request);
     if (!exchange)
         nodes_remove(&fs->nodes, to->place.dir, to->place.name);
     record(fs, from, to);

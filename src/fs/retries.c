@@ -108,6 +108,13 @@ int retry_confirm_name(const struct request *request, struct node *node)
     return retry_begin(request, node);
 }
 
+bool retry_since(const struct request *request, int64_t time)
+{
+    LOCKED(&request->fs->retries->lock);
+    const struct retry *retry = find(request);
+    return retry && (retry->open_pending || retry->began >= time);
+}
+
 void retry_hold(const struct request *request, struct node *node, int *fd)
 {
     struct fs *fs = request->fs;

@@ -19,6 +19,9 @@ bool retry_follows(const struct request *request, const struct node *cause);
  * caller may have come by the old name, and is sent round once: -ESTALE. */
 int retry_confirm_name(const struct request *request, struct node *node);
 
+/* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. */
+bool retry_since(const struct request *request, int64_t time);
+
 /* Takes over *FD, which holds NODE, if the caller is retrying. */
 void retry_hold(const struct request *request, struct node *node, int *fd);
 
@@ -29,7 +32,7 @@ int retry_open(const struct request *request, const struct node *node, int flags
  * descriptor never serves a call that began after the file was replaced. */
 bool retry_holds(struct fs *fs, const struct node *node);
 
-/* The caller has opened its file. */
+/* The caller has opened, removed or renamed its file. */
 void retry_end(const struct request *request);
 
 /* Lets go of what is overdue. Returns whether anything is left. */

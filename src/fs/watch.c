@@ -67,7 +67,7 @@ enum watch_fallback watch_create(struct fs *fs)
 {
     if (fs->jail->is_file)
         return WATCH_UNSUPPORTED;
-    if (!fs->is_local)
+    if (!is_local_filesystem(fs->jail->root))
         return WATCH_REMOTE_FILESYSTEM;
 
     AUTO_CLOSE int fd =

@@ -84,8 +84,10 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
     if (!is_acl(key))
         return store(fd, key, value, size, flags);
 
-    /* An ACL could let more users run a set-id file. */
+    /* An ACL could let more users run a privileged file. */
     r = ids_strip_setid(request->fs, fd, &stat.st);
+    if (r == 0)
+        r = ids_strip_capabilities(request->fs, fd, &stat.st);
     if (r < 0)
         return r;
     ids_keep_setgid(request->fs, true);

@@ -34,6 +34,16 @@ static struct rule_state short_name_state = {
     .unnamed = {&short_name_state, &short_name_state},
 };
 
+static const struct rule unknown_case_rule = {
+    .kind = RULE_HIDE,
+    .text = "hide names whose rules depend on case",
+    .origin = "the directory cannot be read",
+};
+static struct rule_state unknown_case_state = {
+    .verdicts.of[RULE_HIDE] = &unknown_case_rule,
+    .unnamed = {&unknown_case_state, &unknown_case_state},
+};
+
 /* Keeps the set ordered, so that equal sets are equal arrays. */
 static void set_add(struct node_set *set, const struct node *node)
 {
@@ -240,6 +250,16 @@ const struct rule_state *rules_step(struct rules *rules, const struct rule_state
         atomic_store(cache, state);
     }
     return state;
+}
+
+const struct rule_state *rules_step_either_case(struct rules *rules, const struct rule_state *dir,
+                                                const char *name, bool is_dir)
+{
+    const struct rule_state *exact = rules_step(rules, dir, name, is_dir, false);
+    const struct rule_state *folded = rules_step(rules, dir, name, is_dir, true);
+    if (!exact || !folded)
+        return NULL;
+    return exact == folded ? exact : &unknown_case_state;
 }
 
 const struct rule_state *rules_root(struct rules *rules)

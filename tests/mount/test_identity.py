@@ -196,3 +196,32 @@ def test_a_file_with_a_capability_loses_it_when_written(mount, scratch):
     with opened(mount() / "f") as fd:
         os.write(fd, b"changed")
     assert "security.capability" not in os.listxattr(host)
+
+
+def test_a_file_with_capabilities_gets_no_new_name_and_no_more_users(scratch, mount):
+    os.setxattr(scratch.write("source/tool", mode=0o700), "security.capability", CAPABILITY)
+    scratch.write("source/plain")
+    ws = mount()
+    os.link(ws / "plain", ws / "plain2")
+    with fails_with(errno.EPERM):
+        os.link(ws / "tool", ws / "tool2")
+    assert os.listxattr(ws.source / "tool") == ["security.capability"]
+    (ws / "tool").chmod(0o755)
+    assert os.listxattr(ws.source / "tool") == []
+
+
+@pytest.mark.parametrize("action", ["unlink", "rename", "replace"])
+def test_a_sticky_directory_guards_a_file_that_the_host_just_put_there(scratch, mount, action):
+    scratch.mkdir("source/shared").chmod(0o1777)
+    ws = mount("--cache", "timed")
+    name, other = ws / "shared/f", ws / "shared/other"
+    act = {"unlink": name.unlink, "rename": lambda: name.rename(other),
+           "replace": lambda: other.rename(name)}[action]
+
+    USER.run("touch", name, other)
+    USER.call(act)
+    USER.run("touch", name, other)
+    scratch.write("source/new", "root's").rename(ws.source / "shared/f")
+    with fails_with(errno.EPERM):
+        USER.call(act)
+    assert (ws.source / "shared/f").read_text() == "root's"

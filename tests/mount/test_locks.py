@@ -177,3 +177,11 @@ def test_the_daemon_stops_while_a_lock_is_awaited(mount, scratch, lock):
             ws.stop()
             with pytest.raises(OSError):
                 waiter.result()
+
+
+def test_a_readers_lock_leaves_a_program_runnable_on_the_host(ws):
+    (ws.source / "tool").write_text("#!/bin/sh\necho ran\n")
+    (ws.source / "tool").chmod(0o755)
+    with opened(ws / "tool", os.O_RDONLY) as fd:
+        fcntl.lockf(fd, fcntl.LOCK_SH)
+        assert ws.owner.run(ws.source / "tool").stdout == "ran\n"

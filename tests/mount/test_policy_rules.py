@@ -192,3 +192,15 @@ def test_a_denial_is_reported_with_its_rule_and_with_control_bytes_escaped(scrat
         f'wsfs: denied mkdir "/\\x1b[2J\\n\\xff": protect \\x1b* (--protect) [EROFS, {caller}]',
         'wsfs: denied symlink "/link": symlink to "/etc/\\x1b]0;\\x07" is absolute; '
         f'--link-target "/etc" would admit it (default) [EPERM, {caller}]']
+
+
+def test_an_unreadable_directory_does_not_widen_an_exception(user, scratch, mount):
+    scratch.write("source/closed/NODE_MODULES/.env", "secret")
+    scratch.write("source/closed/node_modules/.env", "fixture")
+    (scratch.source / "closed").chmod(0o300)
+    ws = mount("--preset", "agent")
+    assert user.call((ws / "closed/node_modules/.env").read_text) == "fixture"
+    with fails_with(ENOENT):
+        user.call((ws / "closed/NODE_MODULES/.env").read_text)
+    with fails_with(EACCES):
+        user.call((ws / "closed/Node_Modules").mkdir)

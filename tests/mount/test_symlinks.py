@@ -1,11 +1,15 @@
 """The three symlink modes, with nothing racing."""
 
+import concurrent.futures
+import contextlib
 import errno
+import itertools
 import os
+import threading
 
 import pytest
 
-from harness import CANARY, fails_with, wait_for
+from harness import CANARY, fails_with, opened, wait_for
 
 pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
 
@@ -108,3 +112,33 @@ def test_mv_still_moves_a_directory_with_a_link_that_was_read(ws):
     assert (ws / "a/b/l").read_text() == "inner"
     ws.owner.run("mv", ws / "a/b", ws / "b")
     assert (ws / "b/l").read_text() == "inner"
+
+
+@pytest.mark.once
+def test_a_crowd_reading_a_link_that_has_just_moved_hangs_nothing(scratch, mount):
+    scratch.mkdir("source/a/b/c")
+    for number in range(6):
+        (scratch.mkdir(f"source/old/{number}") / "link").symlink_to("../../../x")
+    ws = mount()
+
+    def look_up(stop):
+        for number in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
+            assert not (ws / f"old/absent{number}").exists()
+
+    def read(link, go):
+        go.wait()
+        with contextlib.suppress(PermissionError):
+            os.readlink("", dir_fd=link)
+
+    for number in range(6):
+        go, stop = threading.Event(), threading.Event()
+        with opened(ws / f"old/{number}/link", os.O_PATH | os.O_NOFOLLOW) as link, \
+                concurrent.futures.ThreadPoolExecutor(154) as pool:
+            lookups = [pool.submit(look_up, stop) for _ in range(4)]
+            reads = [pool.submit(read, link, go) for _ in range(150)]
+            (ws / f"old/{number}").rename(ws / f"a/b/c/{number}")
+            go.set()
+            concurrent.futures.wait(reads)
+            stop.set()
+            assert not any(job.exception() for job in lookups + reads)
+            assert os.readlink("", dir_fd=link) == "../../../x"

@@ -96,12 +96,18 @@ def test_a_file_that_is_already_open_follows_the_host(actor, scratch, mount, nam
 
 
 @pytest.mark.jail
-def test_sendfile_after_a_host_append_is_not_clipped(ws):
-    with opened(ws.source / "f") as host, opened(ws.source.with_name("copy")) as copy:
+@pytest.mark.parametrize("open_elsewhere", [False, True])
+def test_sendfile_after_a_host_append_is_not_clipped(ws, open_elsewhere):
+    with contextlib.ExitStack() as files:
+        host = files.enter_context(opened(ws.source / "f"))
+        copy = files.enter_context(opened(ws.source.with_name("copy")))
+        if open_elsewhere:
+            files.enter_context(opened(ws / "f", os.O_RDONLY))
         for size in range(5000, 400_000, 5000):
-            os.write(host, bytes(5000))
+            os.write(host, b"x" * 5000)
             with opened(ws / "f", os.O_RDONLY) as fd:
                 assert os.sendfile(copy, fd, 0, 1 << 20) == size
+        assert set(ws.source.with_name("copy").read_bytes()) == set(b"x")
 
 
 @pytest.mark.jail
@@ -216,10 +222,21 @@ def test_where_watches_run_out_the_cache_is_timed(scratch, marks, mode, unwatche
         ls -l mountpoint/d >/dev/null
         echo 22 >source/d/f
         touch source/d/new
-        until [ $(stat -c %s mountpoint/d/f) = 3 ] && ls mountpoint/d | grep -q new; do sleep 0.1; done
+        until [ $(stat -c %s mountpoint/d/f) = 3 ] && ls mountpoint/d | grep -q new
+        do sleep 0.1; done
         {WSFS} status --json mountpoint""", cwd=scratch.path).stdout
     cache = json.loads(status)["mounts"][0]["cache"]
     assert (cache["mode"], cache["unwatched_directories"]) == (mode, unwatched)
+
+
+def test_submounts_are_watched_too(scratch, mount, tmpfs):
+    tmpfs("source/inner")
+    ws = mount(*WATCH, "--submounts")
+    assert not (ws / "inner/f").exists()
+    scratch.write("source/inner/f")
+    wait_for((ws / "inner/f").exists)
+    cache = status_of(ws.path)["cache"]
+    assert (cache["mode"], cache["watched_directories"]) == ("watch", 2)
 
 
 def test_a_source_that_others_can_change_is_timed(scratch, mount):
@@ -250,12 +267,15 @@ def test_a_stuck_fsync_delays_no_lookup(scratch, mount):
     slow = mount(source=scratch.mkdir("behind"), at=scratch.mkdir("source/slow"))
     ws = mount("--submounts")
     scratch.write("source/f")
-    with opened(ws / "slow/f") as fd:
+    script = "import os; fd = os.open('f', os.O_CREAT); print(flush=True); input(); os.fsync(fd)"
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], cwd=ws / "slow", bufsize=0,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as syncing:
+        syncing.stdout.readline()
         with stopped(slow.worker):
-            syncing = subprocess.Popen(["/usr/bin/python3", "-c", "import os; os.fsync(0)"], stdin=fd)
+            syncing.stdin.write(b"\n")
             wait_for(lambda: requests(ws, "fsync"))
             assert (ws / "f").exists() and syncing.poll() is None
-        assert syncing.wait() == 0
+    assert syncing.returncode == 0
 
 
 def test_an_open_that_waits_for_a_lease_delays_no_lookup(scratch, mount):
