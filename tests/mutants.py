@@ -3,8 +3,10 @@
 import collections
 
 # EDITS are (file under src, old text, new text). SECOND names another mutant, whose defence covers
-# for this one: the tests may then pass, but must fail once both are gone.
-Mutant = collections.namedtuple("Mutant", "name edits tests second", defaults=[None])
+# for this one: the tests may then pass, but must fail once both are gone. LENGTH is the
+# WSFS_TEST_LENGTH of a race that needs more than its quick form to meet the loss.
+Mutant = collections.namedtuple("Mutant", "name edits tests second length",
+                                defaults=[None, "quick"])
 
 JAIL = "unit/test_units.py::test_unit[jail]"
 
@@ -78,7 +80,7 @@ MUTANTS = [
     Mutant("links: depth before a move in flight",
            [("fs/climbs.c", "if (!fits_everywhere(link, steps, fs->climbs))", "if (false)")],
            ["mount/test_races.py::test_a_swap_reaches_nothing_outside"
-            "[root-directory_moved_up_during_a_walk]"]),
+            "[root-directory_moved_up_during_a_walk]"], length="2000000"),
     Mutant("links: a rename moves what the kernel has",
            [("fs/rename.c", "node && node_is(node, &side->seen.stat) &&", "node &&")],
            swaps("a_rename_moves_only_the_directory_that_the_kernel_will_move")),
