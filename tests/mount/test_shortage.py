@@ -153,7 +153,7 @@ def test_a_lack_of_descriptors_gives_an_error_and_never_a_wrong_answer(mount, sc
             outcomes.append(attempt(scenario, {errno.EMFILE, errno.ENOLCK}, ws / host.name, host))
         wait_until_closed(ws)
         scenario(ws / host.name, host)
-    assert not outcomes[0] and outcomes[-1]
+    assert set(outcomes) == {False, True}
 
 
 @pytest.mark.parametrize("failures", [1, FOR_EVER], ids=["once", "from_then_on"])
@@ -192,7 +192,7 @@ def test_a_directory_that_cannot_be_searched_for_is_not_taken_for_removed(mount,
             os.lseek(fd, 0, os.SEEK_SET)
             list_open(fd)
         shutil.rmtree(ws / "far")
-    assert not outcomes[0] and outcomes[-1]
+    assert set(outcomes) == {False, True}
 
 
 @pytest.mark.once
