@@ -7,6 +7,7 @@
 #include "wsfs/escape.h"
 
 #define MAX_RULES_SHOWN 10
+#define MAX_PACKED_REFS ((size_t)256 << 20)
 
 static const char *member(const json_t *object, const char *key)
 {
@@ -92,8 +93,25 @@ static void note_unfinished_rebase(struct launch *launch)
                            todo);
 }
 
+/* The git preset protects the file of this name, but gc has to rewrite packed-refs. */
+static void note_packed_autostash(struct launch *launch)
+{
+    const struct share *share = &launch->shares[0];
+    AUTO_FREE char *refs = NULL;
+    size_t size = 0;
+    if (share->settings.read_only || launch->request->branch ||
+        jail_read_file(&share->workspace.jail, ".git/packed-refs", MAX_PACKED_REFS, &refs, &size) <
+            0)
+        return;
+    if (memmem(refs, size, " MERGE_AUTOSTASH", strlen(" MERGE_AUTOSTASH")))
+        (void)strlist_addf(launch->notes,
+                           "warning: .git/packed-refs lists MERGE_AUTOSTASH, which the next "
+                           "`git commit` may apply over protected files\nRemove that line first.");
+}
+
 void summarise(struct launch *launch)
 {
     note_denials(launch);
     note_unfinished_rebase(launch);
+    note_packed_autostash(launch);
 }
