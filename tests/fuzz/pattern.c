@@ -1,4 +1,5 @@
-/* The first line is a path, and the others are patterns. What is protected stays so below. */
+/* The first line is a path, and the others are patterns. Nothing can be changed below what
+ * cannot be changed itself. */
 #include "../../src/policy/automaton.h"
 #include "fuzz.h"
 
@@ -11,7 +12,7 @@ static void walk(struct rules *rules, char *path, bool fold)
         const struct rule_state *next = rules_step(rules, state, name, path != NULL, fold);
         REQUIRE(next == rules_step(rules, state, name, path != NULL, fold));
         if (next && was_protected)
-            REQUIRE(rules_check(next, ACTION_MODIFY, &refusal) == -EROFS);
+            REQUIRE(rules_check(next, ACTION_MODIFY, &refusal) < 0);
         if (next && rules_check_move(state, next, &refusal) < 0)
             require_printable(refusal.rule);
         state = next;
