@@ -18,6 +18,7 @@
 /* Replaying a directory's creation detaches what is mounted on it. After this long, one that the
  * kernel has looked up may have a mount, and gets an attribute event instead. */
 #define YOUNG_DIRECTORY_TIME (20 * MILLISECOND)
+#define MAX_TAKES 8
 
 /* What the host has at a place, as the mount shows it. */
 struct present {
@@ -66,11 +67,19 @@ static int perform(struct stage *stage, enum herald_action action, mode_t type, 
     if (r < 0)
         return r;
 
-    charade_begin(stage->fs, scene);
-    r = send_order(stage, &order);
-    if (r == 0)
-        r = await_answer(stage);
-    return !charade_end(stage->fs) && scene ? -ESRCH : r;
+    for (int i = 0; i < MAX_TAKES; i++) {
+        charade_begin(stage->fs, scene);
+        r = send_order(stage, &order);
+        if (r == 0)
+            r = await_answer(stage);
+        if (charade_end(stage->fs) || !scene)
+            return r;
+        if (r != -ENOENT)
+            break;
+        /* Somebody has seen the name gone, and the kernel went by that without asking. */
+        kernel_expire_entry(stage->fs, from ? *from : place);
+    }
+    return -ESRCH;
 }
 
 bool stage_probe(struct stage *stage)

@@ -102,7 +102,9 @@ class Mount:
 
     @property
     def worker(self):
-        return wait_for(lambda: next(filter(_holds_fuse, self._children()), None), "the worker")
+        """The younger child: the herald too has the connection until it first runs."""
+        return wait_for(lambda: next(filter(_holds_fuse, self._children()[::-1]), None),
+                        "the worker")
 
     @property
     def stderr(self):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,24 @@ def test_moves_into_and_out_of_the_workspace_are_a_create_and_a_delete(actor, sc
     with listening(mount(*WATCH), scratch) as listener:
         listener.hears("mv ../elsewhere/f f", "CREATE ./f")
         listener.hears("mv f ../elsewhere/f", "DELETE ./f")
+
+
+def test_a_change_is_heard_even_if_somebody_saw_its_result_first(actor, scratch, mount):
+    for name in ("removed", "moved"):
+        scratch.write(f"source/{name}", "one")
+    ws = mount(*WATCH)
+    herald = status_of(ws.path)["herald_pid"]
+    with listening(ws, scratch) as listener:
+        listener.all_so_far()
+        os.kill(herald, signal.SIGSTOP)
+        actor.sh("rm removed; mv moved there", cwd=ws.source)
+        for _ in range(2):
+            actor.call(wait_for, lambda: not (ws / "removed").exists() and (ws / "there").exists()
+                       and not (ws / "moved").exists())
+            time.sleep(0.1)  # Lets the daemon finish expiring those names.
+        os.kill(herald, signal.SIGCONT)
+        assert listener.all_so_far() == ["DELETE ./removed", "MOVED_FROM ./moved",
+                                         "MOVED_TO ./there one"]
 
 
 def test_hidden_and_sealed_paths_are_silent_and_protected_ones_are_not(actor, scratch, mount):
