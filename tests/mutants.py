@@ -126,7 +126,7 @@ MUTANTS = [
     Mutant("set-id: ACL", [("fs/xattrs.c", "ids_strip_setid(request->fs, fd, &stat.st)", "0")],
            on_mount("identity", "a_set_id_file_loses_its_bits_before_an_acl_lets_others_run_it")),
     Mutant("set-id: hard link",
-           [("fs/names.c", "if (ids_safe_mode(request->fs, mode) != mode)", "if (false)")],
+           [("fs/names.c", "ids_safe_mode(request->fs, st->st_mode) != st->st_mode", "false")],
            on_mount("identity", "a_set_id_file_gets_no_second_name")),
     Mutant("no device node",
            [("fs/ids.c", "if (request->fs->settings->allow_devices ||", "if (true ||")],
