@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum herald_action {
-    HERALD_PROBE, /* look the path up, to show that the worker can tell who asks */
+    HERALD_PROBE, /* only look the path up */
     HERALD_CREATE,
     HERALD_REMOVE,
     HERALD_RENAME,

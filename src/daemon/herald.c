@@ -44,9 +44,6 @@ static int create(int dir, const char *name, mode_t type)
 
 static int move(const struct jail *mount, char *from, int new_dir, const char *new_name)
 {
-    /* If the kernel has the directory under its new name already, this lookup takes it back. The
-     * one inside rename() could not. */
-    (void)open_and_close(mount, from, O_PATH);
     const char *name = NULL;
     AUTO_CLOSE int dir = open_parent(mount, from, &name);
     return dir < 0 ? dir : jail_rename(dir, name, new_dir, new_name, 0);

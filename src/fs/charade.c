@@ -6,13 +6,19 @@
 #include "attributes.h"
 #include "climbs.h"
 #include "entries.h"
+#include "kernel.h"
+#include "locate.h"
 #include "wsfs/mutex.h"
+
+#define MAX_WAIT SECOND
 
 struct charade {
     _Atomic pid_t herald;
     pthread_mutex_t lock;
+    pthread_cond_t ended;
     const struct scene *scene;
-    bool was_looked_up;
+    bool was_looked_up;                 /* the first role */
+    const struct node *_Atomic touched; /* by this order's SETATTR; only ever compared */
 };
 
 int charade_create(struct fs *fs, pid_t herald)
@@ -20,7 +26,8 @@ int charade_create(struct fs *fs, pid_t herald)
     fs->charade = malloc(sizeof *fs->charade);
     if (!fs->charade)
         return -ENOMEM;
-    *fs->charade = (struct charade){.herald = herald, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *fs->charade = (struct charade){
+        .herald = herald, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
 
@@ -67,7 +74,20 @@ bool charade_end(struct fs *fs)
 {
     LOCKED(&fs->charade->lock);
     fs->charade->scene = NULL;
+    fs->charade->touched = NULL;
+    pthread_cond_broadcast(&fs->charade->ended);
     return fs->charade->was_looked_up;
+}
+
+void charade_await(struct fs *fs, const struct node *node)
+{
+    struct charade *charade = fs->charade;
+    if (!charade || charade->touched != node || !kernel_may_be_awaited(fs))
+        return;
+    struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
+    LOCKED(&charade->lock);
+    if (charade->touched == node)
+        (void)pthread_cond_clockwait(&charade->ended, &charade->lock, CLOCK_MONOTONIC, &deadline);
 }
 
 static const struct role *find_role(const struct charade *charade, struct place place)
@@ -80,7 +100,32 @@ static const struct role *find_role(const struct charade *charade, struct place 
     return NULL;
 }
 
-/* The answer is cached for no time, so that nobody else is served it. */
+/* The kernel cuts the pages of an open file to the size that it is told, so this is taken late. */
+static struct attributes attributes_of_role(struct fs *fs, struct node *node)
+{
+    AUTO_CLOSE int fd = handles_duplicate(fs, node);
+    if (fd < 0)
+        fd = node_open_known(fs, node, O_PATH, NULL);
+    struct jail_stat stat;
+    if (fd >= 0 && jail_stat(fd, &stat) == 0)
+        node_save_stat(&fs->nodes, node, &stat.st);
+    else
+        stat.st = node_saved_stat(&fs->nodes, node);
+    if (stat.st.st_nlink == 0)
+        stat.st.st_nlink = 1;
+    return attributes_show(fs, &stat.st);
+}
+
+/* A lookup moves a directory that the kernel has elsewhere, and ".." then leads elsewhere too. */
+static bool show_role(struct fs *fs, const struct role *role)
+{
+    if (node_is_dir(role->node) && !climb_allows_move(fs, role->node, role->place.dir))
+        return false;
+    node_show(&fs->nodes, role->node, role->place.dir);
+    return true;
+}
+
+/* The answer is cached for no time, so that nobody else is served it. Hold the rename lock. */
 static bool play_role(struct fs *fs, struct place place, struct entry *entry)
 {
     LOCKED(&fs->charade->lock);
@@ -88,26 +133,31 @@ static bool play_role(struct fs *fs, struct place place, struct entry *entry)
     if (!role)
         return false;
 
-    fs->charade->was_looked_up = true;
-    *entry = (struct entry){.node = role->node};
-    if (role->node) {
-        node_show(&fs->nodes, role->node, place.dir);
-        entry->attributes = attributes_show(fs, &role->st);
-    }
+    fs->charade->was_looked_up |= role == fs->charade->scene->roles;
+    *entry = (struct entry){0};
+    if (role->node && show_role(fs, role))
+        *entry =
+            (struct entry){.node = role->node, .attributes = attributes_of_role(fs, role->node)};
     return true;
 }
 
 int charade_lookup(struct request *request, struct place place, struct entry *entry)
 {
-    return play_role(request->fs, place, entry) ? 0 : fs_lookup(request, place, entry);
+    {
+        LOCKED(&request->fs->rename_lock);
+        if (play_role(request->fs, place, entry))
+            return 0;
+    }
+    return fs_lookup(request, place, entry);
 }
 
 int charade_setattr(struct request *request, struct node *node, const struct handle *handle,
                     const struct stat *wanted, int which, struct attributes *attributes)
 {
     (void)handle, (void)wanted, (void)which;
-    int r = fs_getattr(request, node, NULL, attributes);
     /* The kernel takes this answer even over news that has overtaken it. */
+    request->fs->charade->touched = node;
+    int r = fs_getattr(request, node, NULL, attributes);
     attributes->lifetime = 0;
     return r;
 }
@@ -144,6 +194,10 @@ int charade_rename(struct request *request, struct place from, struct place to, 
         const struct role *role = find_role(fs->charade, from);
         if (!role || !role->node || !find_role(fs->charade, to))
             return -EPERM;
+        /* The kernel moves whatever it has under the name. That is the role only if it asked, which
+         * it does with the directory locked. */
+        if (!fs->charade->was_looked_up)
+            return -ENOENT;
         moved.node = node_ref(&fs->nodes, role->node);
     }
 

@@ -10,7 +10,6 @@ struct scene {
     struct role {
         struct place place; /* has no directory in an unused role */
         struct node *node;  /* NULL for an absent name */
-        struct stat st;
     } roles[2];
 };
 
@@ -25,9 +24,14 @@ bool charade_is_for(const struct request *request);
 /* Whether this is a request of the herald's that has no stand-in below. */
 bool charade_refuses(const struct fs *fs, pid_t caller, uint32_t opcode);
 
-/* SCENE is borrowed until charade_end(), which returns whether the herald looked one role up. */
+/* SCENE is borrowed until charade_end(), which returns whether the herald looked the first role up.
+ */
 void charade_begin(struct fs *fs, const struct scene *scene);
 bool charade_end(struct fs *fs);
+
+/* Waits until the kernel has taken any size of NODE that is on its way to the herald. It may be
+ * from before a host write, and would clip what is read after that. */
+void charade_await(struct fs *fs, const struct node *node);
 
 /* Each stands in for the operation of the same name. */
 int charade_lookup(struct request *request, struct place place, struct entry *entry);

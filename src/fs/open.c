@@ -1,5 +1,6 @@
 #include "open.h"
 
+#include "charade.h"
 #include "entries.h"
 #include "guard.h"
 #include "ids.h"
@@ -130,6 +131,7 @@ int fs_open(struct request *request, struct node *node, struct fuse_file_info *i
 {
     if (node->type != S_IFREG)
         return -EINVAL;
+    charade_await(request->fs, node);
     int r = handles_reserve(request->fs);
     if (r < 0)
         return r;

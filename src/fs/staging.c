@@ -76,7 +76,7 @@ static int perform(struct stage *stage, enum herald_action action, mode_t type, 
             return r;
         if (r != -ENOENT)
             break;
-        /* Somebody has seen the name gone, and the kernel went by that without asking. */
+        /* Somebody has looked the name up since, and the kernel went by that without asking. */
         kernel_expire_entry(stage->fs, from ? *from : place);
     }
     return -ESRCH;
@@ -139,19 +139,6 @@ static struct node *find_predecessor(struct fs *fs, const struct present *presen
     return take_pointer(&past.node);
 }
 
-static struct role role_of_predecessor(struct fs *fs, struct place place, struct node *node)
-{
-    struct role role = {.place = place, .node = node};
-    if (!node)
-        return role;
-    /* The kernel cuts the pages of an open file to the size that it is told. */
-    AUTO_CLOSE int fd = handles_duplicate(fs, node);
-    struct jail_stat stat;
-    role.st = fd >= 0 && jail_stat(fd, &stat) == 0 ? stat.st : node_saved_stat(&fs->nodes, node);
-    role.st.st_nlink = 1;
-    return role;
-}
-
 /* With ONLY_IF_KNOWN, nothing is raised unless the mount has shown something under the name. */
 static void stage_removal(struct stage *stage, const struct present *present, bool was_dir,
                           bool only_if_known)
@@ -166,7 +153,7 @@ static void stage_removal(struct stage *stage, const struct present *present, bo
     if (!gone.node)
         return;
 
-    struct scene scene = {{role_of_predecessor(fs, place, gone.node)}};
+    struct scene scene = {{{place, gone.node}}};
     (void)perform(stage, HERALD_REMOVE, gone.node->type, place, NULL, &scene);
     kernel_drop_attributes(fs, gone.node);
 }
@@ -199,17 +186,23 @@ static int stage_rename(struct stage *stage, const struct present *from, const s
         !is_audible(guard_state(fs, from->place, S_ISDIR(st->st_mode))))
         return -ENOENT;
 
+    /* It would be shown in a directory from which its depth is never judged. */
+    if (S_ISLNK(st->st_mode) && from->place.dir != to->place.dir)
+        return -EXDEV;
+
     AUTO_NODE(moved, fs, NULL);
     int r = entry_refresh(fs, to->place, 0, &moved.node);
     if (r < 0)
         return r;
+    if (!node_is(moved.node, &to->seen.stat))
+        return -ENOENT;
     AUTO_NODE(replaced, fs, find_predecessor(fs, to));
-    node_save_stat(&fs->nodes, moved.node, st);
 
-    struct scene scene = {{
-        {.place = from->place, .node = moved.node, .st = *st},
-        role_of_predecessor(fs, to->place, replaced.node),
-    }};
+    struct scene scene = {{{from->place, moved.node}, {to->place, replaced.node}}};
+    /* If the kernel has the directory under its new name already, this lookup takes it back. The
+     * one inside rename() could not. */
+    if (node_is_dir(moved.node))
+        (void)perform(stage, HERALD_PROBE, st->st_mode, from->place, NULL, &scene);
     r = perform(stage, HERALD_RENAME, st->st_mode, to->place, &from->place, &scene);
     if (replaced.node)
         kernel_drop_attributes(fs, replaced.node);

@@ -110,6 +110,23 @@ def test_a_change_through_one_mount_is_heard_once_on_each_of_two(actor, scratch,
     assert heard_there.count("CREATE ./f") == heard_there.count("CLOSE_WRITE ./f one") == 1
 
 
+def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, mount):
+    scratch.write("source/deep/name", "moved")
+    scratch.write("source/canary", "inside")
+    ws = mount(*WATCH)
+    herald = status_of(ws.path)["herald_pid"]
+    with listening(ws, scratch, "deep") as listener:
+        listener.all_so_far()
+        os.kill(herald, signal.SIGSTOP)
+        actor.sh("mv deep/name top; ln -s ../canary deep/name", cwd=ws.source)
+        for _ in range(2):
+            actor.call(wait_for, (ws / "deep/name").is_symlink)
+            time.sleep(0.1)  # Lets the daemon finish expiring that name.
+        os.kill(herald, signal.SIGCONT)
+        assert "MOVED_TO ./top moved" in listener.all_so_far()
+    assert actor.sh("cat top deep/name", cwd=ws.path) == "movedinside"
+
+
 @pytest.mark.race
 def test_users_of_the_mount_act_in_earnest_while_events_are_raised(actor, scratch, mount):
     ws = mount(*WATCH)
