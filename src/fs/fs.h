@@ -45,6 +45,7 @@ struct fs {
     struct charade *charade;
 
     /* Kept by the serving loop. */
+    _Atomic unsigned threads; /* one more than are active, if that many can be started */
     _Atomic unsigned active_threads;
     _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
 };

@@ -11,7 +11,7 @@
  * only while this holds, or none might be left to serve those. */
 static inline bool kernel_may_be_awaited(const struct fs *fs)
 {
-    return fs->active_threads < REPORT_THREADS / 2;
+    return fs->active_threads < fs->threads && fs->active_threads < REPORT_THREADS / 2;
 }
 
 void kernel_expire_entry(struct fs *fs, struct place place);

@@ -9,6 +9,7 @@
 #include "charade.h"
 #include "handshake.h"
 #include "ids.h"
+#include "ops.h"
 #include "wsfs/mutex.h"
 
 #define POLL_TIME (50 * MICROSECOND)
@@ -44,7 +45,6 @@ struct loop {
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t summons;
     unsigned summoned;
-    unsigned resting;
     size_t count;
     struct thread threads[REPORT_THREADS];
 };
@@ -75,7 +75,7 @@ static int start_thread(struct loop *loop)
     if (r < 0)
         free(thread->request);
     else
-        loop->count++;
+        loop->fs->threads = (unsigned)++loop->count;
     return r;
 }
 
@@ -85,8 +85,12 @@ static int summon(struct loop *loop)
     LOCKED(&loop->lock);
     if (loop->readers > 0 || loop->stopping)
         return 0;
-    int r = loop->resting > loop->summoned ? 0 : start_thread(loop);
-    if (r < 0)
+    /* With one to spare: a request that is about to wait for another must know that it can. */
+    unsigned active = loop->fs->active_threads;
+    int r = 0;
+    while (r == 0 && loop->count < active + 2)
+        r = start_thread(loop);
+    if (loop->count <= active)
         return r;
     loop->summoned++;
     loop->readers++;
@@ -98,10 +102,8 @@ static int summon(struct loop *loop)
 static bool await_summons(struct loop *loop)
 {
     LOCKED(&loop->lock);
-    loop->resting++;
     while (loop->summoned == 0 && !loop->stopping)
         pthread_cond_wait(&loop->summons, &loop->lock);
-    loop->resting--;
     if (loop->stopping)
         return false;
     loop->summoned--;
@@ -189,7 +191,7 @@ static void dispatch(struct fs *fs, struct fuse_in_header *request, size_t size)
     else if (charade_refuses(fs, (pid_t)request->pid, request->opcode))
         refuse(fs, request, EPERM);
     else
-        fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = request});
+        ops_process(fs, request, size);
 }
 
 static void serve(struct thread *thread)

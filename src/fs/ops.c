@@ -1,6 +1,7 @@
 /* Unpacks each request and answers it. Nothing is decided here. */
 #include "ops.h"
 
+#include <linux/fuse.h>
 #include <sys/file.h>
 
 #include "attributes.h"
@@ -38,6 +39,9 @@ static const struct acts *acts_for(const struct request *request)
     };
     return charade_is_for(request) ? &pretended : &earnest;
 }
+
+/* Whether libfuse has passed this thread's RELEASE or FORGET on. */
+static _Thread_local bool has_let_go;
 
 static struct fs *fs_of(fuse_req_t req)
 {
@@ -130,12 +134,14 @@ static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 
 static void op_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
 {
+    has_let_go = true;
     fs_forget(fs_of(req), node_at(req, id), count);
     fuse_reply_none(req);
 }
 
 static void op_forget_multi(fuse_req_t req, size_t count, struct fuse_forget_data *forgets)
 {
+    has_let_go = true;
     for (size_t i = 0; i < count; i++)
         fs_forget(fs_of(req), node_at(req, forgets[i].ino), forgets[i].nlookup);
     fuse_reply_none(req);
@@ -302,6 +308,7 @@ static void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     (void)id;
+    has_let_go = true;
     if (handle_of(info))
         handle_close(handle_of(info));
     if (info->flock_release)
@@ -418,6 +425,34 @@ static void op_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
     (void)id;
     struct lock_request lock = {.handle = handle_of(info), .flock_operation = operation & ~LOCK_NB};
     waits_serve(fs_of(req), req, &lock, !(operation & LOCK_NB));
+}
+
+/* Without memory libfuse refuses any request itself. The kernel never repeats these, so a file
+ * would stay open and locked, or a node in the table. */
+static void let_go(struct fs *fs, const struct fuse_in_header *header)
+{
+    const void *body = header + 1;
+    if (header->opcode == FUSE_RELEASE || header->opcode == FUSE_RELEASEDIR) {
+        struct fuse_file_info info = {.fh = ((const struct fuse_release_in *)body)->fh};
+        if (handle_of(&info))
+            handle_close(handle_of(&info));
+    } else if (header->opcode == FUSE_FORGET) {
+        const struct fuse_forget_in *forget = body;
+        fs_forget(fs, node_of(&fs->nodes, header->nodeid), forget->nlookup);
+    } else if (header->opcode == FUSE_BATCH_FORGET) {
+        const struct fuse_batch_forget_in *batch = body;
+        const struct fuse_forget_one *each = (const void *)(batch + 1);
+        for (size_t i = 0; i < batch->count; i++)
+            fs_forget(fs, node_of(&fs->nodes, each[i].nodeid), each[i].nlookup);
+    }
+}
+
+void ops_process(struct fs *fs, struct fuse_in_header *header, size_t size)
+{
+    has_let_go = false;
+    fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = header});
+    if (!has_let_go)
+        let_go(fs, header);
 }
 
 const struct fuse_lowlevel_ops fs_operations = {

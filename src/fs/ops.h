@@ -3,5 +3,10 @@
 
 #include "fs.h"
 
+struct fuse_in_header;
+
+/* Has libfuse serve the request of SIZE bytes at HEADER. */
+void ops_process(struct fs *fs, struct fuse_in_header *header, size_t size);
+
 /* The session's user data is the struct fs. */
 extern const struct fuse_lowlevel_ops fs_operations;

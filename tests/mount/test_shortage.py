@@ -17,7 +17,8 @@ import shutil
 
 import pytest
 
-from harness import ROOT, WSFS, fails_with, length, opened, program, status_of, wait_for
+from harness import (ROOT, WSFS, fails_with, is_running, length, opened, program, status_of,
+                     wait_for)
 from harness.policy import git_script
 
 RULES = ["--hide=*.key", "--protect=*.lock"]
@@ -157,7 +158,7 @@ def test_a_lack_of_descriptors_gives_an_error_and_never_a_wrong_answer(mount, sc
 
 
 @pytest.mark.parametrize("failures", [1, FOR_EVER], ids=["once", "from_then_on"])
-@pytest.mark.parametrize("scenario", [listing, reading, writing, breaking_rules])
+@pytest.mark.parametrize("scenario", SCENARIOS)
 def test_a_lack_of_memory_gives_an_error_and_never_a_wrong_answer(mount, scratch, tmpfs, plan, rng,
                                                                   scenario, failures):
     tmpfs("source")
@@ -169,6 +170,7 @@ def test_a_lack_of_memory_gives_an_error_and_never_a_wrong_answer(mount, scratch
             errors += not attempt(scenario, {errno.ENOMEM, errno.ENOLCK}, ws / name, host)
             if not has_struck():
                 break
+        wait_until_closed(ws)
         scenario(ws / name, host)
         spared += 1 if spared < length(quick=8, long=FOR_EVER) else rng.randrange(1, spared)
     assert errors > 0
@@ -267,3 +269,23 @@ def test_no_rule_is_dropped_for_lack_of_memory(scratch, plan, rng):
         else:
             assert (done.returncode, verdicts(done)) == (0, expected), spared
     assert refusals > 0
+
+
+@pytest.mark.once
+def test_a_worker_that_can_start_no_thread_serves_a_reader_and_a_writer(mount, scratch):
+    """A write drops the pages that a read may have locked, which takes a second thread."""
+    def repeat(flags, call, argument):
+        with opened(ws / "file", flags) as fd:
+            for _ in range(5000):
+                attempt(call, {errno.ENOMEM}, fd, argument, 0)
+
+    scratch.write("source/file", bytes(4096))
+    ws = mount()
+    # The limit is lifted before the tasks are killed: nothing else would end a deadlock.
+    with contextlib.ExitStack() as stack, lowered(ws.worker, resource.RLIMIT_DATA, 4096):
+        tasks = [stack.enter_context(ROOT.background(repeat, *call)) for call in
+                 [(os.O_RDONLY, os.pread, 4096)] + [(os.O_WRONLY, os.pwrite, b"x")] * 2]
+        wait_for(lambda: not any(is_running(task.pid) for task in tasks), "the reads and writes")
+        for task in tasks:
+            task.result()
+    assert (ws.source / "file").read_bytes()[0] == ord("x")
