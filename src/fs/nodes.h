@@ -23,6 +23,7 @@ enum node_flag {
     NODE_WATCHED = 1 << 7,   /* a directory whose changes the watcher hears */
     NODE_UNWATCHED = 1 << 8, /* a directory for which no watch could be had */
     NODE_LOST = 1 << 9,      /* a directory that a search did not find */
+    NODE_EDITED = 1 << 10,   /* a change by the host has been heard of, and no open has met it */
 };
 
 /* One place where a node is, or was. */

@@ -41,23 +41,14 @@ static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
     (void)kernel_store(fs, node, size - 1, &last, 1);
 }
 
-static bool may_be_mapped(const struct opens *opens)
-{
-    for (const struct handle *handle = opens->handles; handle; handle = handle->next)
-        if (handle->mappable)
-            return true;
-    return false;
-}
-
 void pages_check_size(struct opens *opens, const struct stat *st, int fd, off_t cleared_at)
 {
     struct fs *fs = opens->fs;
     if (is_as_told(fs, opens->node, st))
         return;
 
-    /* Another reader could be served the zeros past the old end of a cached page, and a mapping
-     * could lose its own store to that byte. */
-    if (!opens->handles || (cleared_at == st->st_size && !may_be_mapped(opens)))
+    /* Another reader could be served the zeros past the old end of a cached page. */
+    if (!opens->handles || cleared_at == st->st_size)
         raise_size(fs, opens->node, fd, st->st_size);
     kernel_drop_attributes(fs, opens->node);
 }
@@ -75,10 +66,21 @@ static bool are_current(struct fs *fs, struct node *node, uint64_t stamp)
     return false;
 }
 
+/* A mapping could lose its own store to the byte that raises the size. That is risked only where
+ * the host is known to have written, which no mapping survives intact anyway. */
+static bool must_spare_mapping(struct fs *fs, struct node *node)
+{
+    AUTO_CLOSE int mapped = handles_duplicate_mappable(fs, node);
+    if (mapped == -ESTALE)
+        return false;
+    (void)watch_drain(fs);
+    return !node_has(node, NODE_EDITED);
+}
+
 off_t pages_clear_for_size(struct fs *fs, struct node *node, const struct stat *st)
 {
     if (!handles_exist(fs, node) || is_as_told(fs, node, st) || !kernel_may_be_awaited(fs) ||
-        are_current(fs, node, stamp_of(st)))
+        are_current(fs, node, stamp_of(st)) || must_spare_mapping(fs, node))
         return 0;
     kernel_drop_pages(fs, node, 0, 0);
     return st->st_size;
@@ -102,7 +104,7 @@ bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
     uint64_t stamp = stamp_of(st);
     bool covered = fs->watch && st->st_nlink == 1 && node_is_covered(&fs->nodes, node);
     bool current = covered && had_pages && are_current(fs, node, stamp);
-    node_clear(node, NODE_TOUCHED | (current ? 0 : NODE_CURRENT));
+    node_clear(node, NODE_TOUCHED | NODE_EDITED | (current ? 0 : NODE_CURRENT));
     node->pages_stamp = stamp;
     if (current)
         return true;

@@ -220,8 +220,10 @@ static struct end find_end(const struct watch *watch, const char *event, size_t 
 static void distrust_pages(struct fs *fs, struct place place)
 {
     AUTO_NODE(file, fs, place.dir ? nodes_find(&fs->nodes, place.dir, place.name, false) : NULL);
-    if (file.node)
-        node_clear(file.node, NODE_CURRENT);
+    if (!file.node)
+        return;
+    node_clear(file.node, NODE_CURRENT);
+    node_set(file.node, NODE_EDITED);
 }
 
 static void pass_on(struct fs *fs, struct end end, struct place from, unsigned kinds)

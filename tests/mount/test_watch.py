@@ -96,13 +96,13 @@ def test_a_file_that_is_already_open_follows_the_host(actor, scratch, mount, nam
 
 
 @pytest.mark.jail
-@pytest.mark.parametrize("open_elsewhere", [False, True])
+@pytest.mark.parametrize("open_elsewhere", [None, os.O_RDONLY, os.O_RDWR])
 def test_sendfile_after_a_host_append_is_not_clipped(ws, open_elsewhere):
     with contextlib.ExitStack() as files:
         host = files.enter_context(opened(ws.source / "f"))
         copy = files.enter_context(opened(ws.source.with_name("copy")))
-        if open_elsewhere:
-            files.enter_context(opened(ws / "f", os.O_RDONLY))
+        if open_elsewhere is not None:
+            files.enter_context(opened(ws / "f", open_elsewhere))
         for size in range(5000, 400_000, 5000):
             os.write(host, b"x" * 5000)
             with opened(ws / "f", os.O_RDONLY) as fd:
