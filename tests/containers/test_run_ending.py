@@ -153,7 +153,7 @@ def test_the_death_of_the_guardian_is_125(runner):
 def test_the_death_of_the_daemon_is_125(runner, victim):
     process = runner.start(WAIT)
     supervisor = supervisor_of(process)
-    os.kill(supervisor if victim == "supervisor" else children(supervisor)[0], signal.SIGKILL)
+    os.kill(supervisor if victim == "supervisor" else children(supervisor)[-1], signal.SIGKILL)
     status, stderr = ending(process)
     assert status == 125 and f'wsfs: the mount of "{runner.scratch.source}" failed' in stderr
 
