@@ -74,6 +74,9 @@ static void request_fill(struct request *request, const struct workspace *worksp
     request_add(request, "nosuid");
     request_add(request, "nodev");
     request_add(request, "default_permissions");
+    /* A larger answer does not fit in a user's pipe, and would be copied where it is now spliced.
+     */
+    request_add(request, "max_read=524288");
     if (workspace->settings->read_only && !config->writable_mount)
         request_add(request, "ro");
     if (config->allow_other || geteuid() == 0)

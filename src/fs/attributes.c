@@ -3,6 +3,7 @@
 #include "entries.h"
 #include "guard.h"
 #include "ids.h"
+#include "later.h"
 #include "locate.h"
 #include "retries.h"
 #include "wsfs/cleanup.h"
@@ -53,7 +54,7 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
 {
     struct fs *fs = request->fs;
     struct jail_stat stat;
-    AUTO_CLOSE int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
+    AUTO_CLOSE_LATER int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;
 
     if ((r == -ESTALE || r == -ENOENT) && outlives_its_name(node)) {
@@ -85,13 +86,6 @@ static int set_mode(const struct fs *fs, const struct node *node, int fd, mode_t
     int r = jail_chmod(fd, mode);
     ids_keep_setgid(fs, false);
     return r;
-}
-
-static int set_size(struct fs *fs, struct node *node, int fd, off_t size)
-{
-    /* Waits for an open that is filling the page cache with the old content. */
-    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
-    return opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
 }
 
 static struct timespec pick_time(struct timespec wanted, bool set, bool now)
@@ -130,7 +124,7 @@ static int change(const struct request *request, struct node *node, int fd, stru
     if (r == 0 && (which & FUSE_SET_ATTR_MODE))
         r = set_mode(request->fs, node, fd, wanted->st_mode);
     if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
-        r = set_size(request->fs, node, fd, wanted->st_size);
+        r = handles_truncate(request->fs, node, fd, wanted->st_size);
     if (r == 0 && (which & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
         r = set_times(fd, wanted, which);
     return r;
@@ -169,6 +163,6 @@ int fs_statfs(struct request *request, struct node *node, struct statvfs *out)
     struct fs *fs = request->fs;
     if (node->dev == fs->nodes.root->dev)
         return or_errno(fstatvfs(fs->jail->root, out));
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
     return fd < 0 ? fd : or_errno(fstatvfs(fd, out));
 }

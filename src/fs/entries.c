@@ -2,6 +2,7 @@
 
 #include "attributes.h"
 #include "guard.h"
+#include "later.h"
 #include "locate.h"
 #include "retries.h"
 #include "watch.h"
@@ -19,7 +20,7 @@ struct look {
 
 static void look_close(struct look *look)
 {
-    close_fd(&look->fd);
+    close_later(&look->fd);
     close_fd(&look->opened);
 }
 
@@ -230,7 +231,7 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
         return 0;
 
     request->sought = place.name;
-    AUTO_CLOSE int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
     if (dir < 0)
         return dir;
     int r = entry_find(request, place, dir, entry);

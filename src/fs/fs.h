@@ -35,6 +35,9 @@ struct fs {
      * lock. Requests take it only once they have met a contradiction. */
     pthread_mutex_t rename_lock;
 
+    /* Counts truncations and the closes of writers, each under its file's lock. */
+    _Atomic uint64_t edits;
+
     struct climbs *climbs;
     struct retries *retries;
     struct handles *handles;

@@ -140,6 +140,7 @@ void handle_close(struct handle *handle)
         AUTO(opens_release) struct opens *opens = opens_take(fs, handle->node);
         if (handle->writable && opens->backing_id > 0)
             pages_note_passed(handle->node, handle->fd);
+        fs->edits += handle->writable;
         unlist(handle);
         locks_drop_handle(opens, handle);
         if (!opens->handles)
@@ -150,6 +151,14 @@ void handle_close(struct handle *handle)
     handles_unreserve(fs);
     free(handle->listing);
     free(handle);
+}
+
+int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size)
+{
+    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
+    fs->edits++;
+    return r;
 }
 
 int handles_duplicate(struct fs *fs, const struct node *node)

@@ -49,6 +49,9 @@ struct handle *handle_add(struct opens *opens, int *fd, int flags);
 /* Closes the handle, and drops the locks that were taken through it. */
 void handle_close(struct handle *handle);
 
+/* Truncates NODE, open as FD, once no open is filling the page cache with the old content. */
+int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size);
+
 /* Returns a new descriptor for one of NODE's open files, or -ESTALE. */
 int handles_duplicate(struct fs *fs, const struct node *node);
 

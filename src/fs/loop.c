@@ -9,10 +9,13 @@
 #include "charade.h"
 #include "handshake.h"
 #include "ids.h"
+#include "later.h"
 #include "ops.h"
 #include "wsfs/mutex.h"
 
-#define POLL_TIME (50 * MICROSECOND)
+#define POLL_TIME (100 * MICROSECOND)
+/* Yielding costs more than a poll does, and a request that comes meanwhile waits for it. */
+#define POLLS_PER_YIELD 8
 /* A request that takes this long is taken to be waiting for a disk. */
 #define SLOW_TIME (100 * MICROSECOND)
 /* How long a request that was not expected to be slow can hold up the others. */
@@ -146,7 +149,7 @@ static int receive(struct thread *thread)
 {
     struct loop *loop = thread->loop;
     int64_t sleep_at = 0;
-    while (!loop->stopping) {
+    for (unsigned polls = 1; !loop->stopping; polls++) {
         int size = read_request(thread);
         if (size > 0) {
             thread->waiting_in_a_row = sleep_at == 0 ? thread->waiting_in_a_row + 1 : 0;
@@ -163,10 +166,10 @@ static int receive(struct thread *thread)
         int64_t now = clock_now();
         if (sleep_at == 0)
             sleep_at = now + POLL_TIME;
-        if (now < sleep_at)
-            sched_yield();
-        else
+        if (now >= sleep_at)
             sleep_until_request(loop);
+        else if (polls % POLLS_PER_YIELD == 1)
+            sched_yield();
     }
     return 0;
 }
@@ -217,7 +220,9 @@ static void serve(struct thread *thread)
 
         int64_t began = clock_now();
         fs->started[thread->number] = waits_for_disk(opcode) ? 0 : began;
+        later_begin();
         dispatch(fs, thread->request, (size_t)size);
+        later_end();
         fs->started[thread->number] = 0;
         took = clock_now() - began;
     }

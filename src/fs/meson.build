@@ -12,6 +12,7 @@ sources += files(
   'io.c',
   'keeper.c',
   'kernel.c',
+  'later.c',
   'listing.c',
   'locate.c',
   'locks.c',

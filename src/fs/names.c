@@ -4,6 +4,7 @@
 #include "entries.h"
 #include "guard.h"
 #include "ids.h"
+#include "later.h"
 #include "locate.h"
 #include "retries.h"
 #include "wsfs/cleanup.h"
@@ -37,7 +38,7 @@ static int finish(struct request *request, struct place place, int dir, mode_t m
 static int make(struct request *request, struct place place, mode_t mode, dev_t device,
                 const char *target, struct entry *entry)
 {
-    AUTO_CLOSE int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
     int r = dir < 0 ? dir : ids_begin_creating(request);
     if (r < 0)
         return r;
@@ -90,7 +91,7 @@ int fs_symlink(struct request *request, struct place place, const char *target, 
 
 int fs_readlink(struct request *request, struct node *node, char target[static PATH_MAX])
 {
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
     int r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
     if (r < 0)
         return r;
@@ -126,11 +127,11 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     if (r < 0)
         return r;
 
-    AUTO_CLOSE int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
     if (dir < 0)
         return dir;
     struct jail_stat stat;
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, &stat);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
     r = fd < 0 ? fd : guard_privileged_link(request, place, fd, &stat.st);
     if (r < 0)
         return r;
@@ -169,7 +170,7 @@ int fs_remove(struct request *request, struct place place, bool is_dir)
     if (r < 0)
         return r;
 
-    AUTO_CLOSE int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
     r = dir < 0 ? dir : names_recheck_sticky(request, place, dir);
     if (r == 0)
         r = jail_unlink(dir, place.name, is_dir ? AT_REMOVEDIR : 0);

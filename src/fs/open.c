@@ -6,6 +6,7 @@
 #include "ids.h"
 #include "keeper.h"
 #include "kernel.h"
+#include "later.h"
 #include "locate.h"
 #include "names.h"
 #include "pages.h"
@@ -54,9 +55,9 @@ static void choose_caching(struct opens *opens, int fd, const struct stat *st,
         keeper_sweep_soon(fs);
 }
 
-/* Makes a handle of *FD, for which a reservation is held. */
-static int add_handle(struct fs *fs, struct node *node, int *fd, const struct stat *st, bool is_new,
-                      struct fuse_file_info *info)
+/* Makes a handle of *FD, for which a reservation is held. ST was taken after the count of EDITS. */
+static int add_handle(struct fs *fs, struct node *node, int *fd, const struct stat *st,
+                      uint64_t edits, bool is_new, struct fuse_file_info *info)
 {
     bool keeps_size = !is_new && !(info->flags & O_TRUNC);
     off_t cleared_at = keeps_size ? pages_clear_for_size(fs, node, st) : 0;
@@ -65,8 +66,9 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
         return -ENOMEM;
 
     /* Only now is it sure that no truncation through the mount comes between stat and cache. */
+    bool is_fresh = is_new || (!opens->handles && !is_writable(info->flags) && edits == fs->edits);
     struct jail_stat stat = {.st = *st};
-    int r = is_new ? 0 : jail_stat(*fd, &stat);
+    int r = is_fresh ? 0 : jail_stat(*fd, &stat);
     if (r < 0)
         return r;
     if (keeps_size)
@@ -81,8 +83,10 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     }
     handle->uncached = info->direct_io;
     info->fh = (uintptr_t)handle;
-    /* FLUSH is what releases POSIX locks at close. Without it they go with the handle. */
-    info->noflush = !handle->writable && !opens->lock_sets;
+    /* FLUSH is what releases POSIX locks at close. Without it they go with the handle. That is good
+     * enough for a reader, and for a file that is being unpacked. */
+    bool is_unpacked = is_new && fs->is_local && (info->flags & O_EXCL) && !handle->mappable;
+    info->noflush = (!handle->writable || is_unpacked) && !opens->lock_sets;
     return 0;
 }
 
@@ -102,9 +106,8 @@ static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct sta
     AUTO_CLOSE int writable = is_writable(flags) ? -1 : jail_reopen(fd, O_WRONLY);
     if (!is_writable(flags) && writable < 0)
         return writable;
-    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
     node_set(node, NODE_TOUCHED);
-    return opens ? or_errno(ftruncate(is_writable(flags) ? fd : writable, 0)) : -ENOMEM;
+    return handles_truncate(fs, node, is_writable(flags) ? fd : writable, 0);
 }
 
 static int open_reserved(struct request *request, struct node *node, struct fuse_file_info *info)
@@ -114,6 +117,7 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     if (r < 0)
         return r;
 
+    uint64_t edits = request->fs->edits;
     struct jail_stat stat;
     AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
     if (fd < 0)
@@ -124,7 +128,7 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     retry_end(request);
 
     r = changes ? prepare_to_write(request->fs, node, fd, &stat.st, info->flags) : 0;
-    return r < 0 ? r : add_handle(request->fs, node, &fd, &stat.st, false, info);
+    return r < 0 ? r : add_handle(request->fs, node, &fd, &stat.st, edits, false, info);
 }
 
 int fs_open(struct request *request, struct node *node, struct fuse_file_info *info)
@@ -185,7 +189,7 @@ static int create_reserved(struct request *request, struct place place, mode_t m
     if (r < 0)
         return r;
 
-    AUTO_CLOSE int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
     AUTO_CLOSE int fd = dir < 0 ? dir : create_file(request, dir, place.name, mode, info->flags);
     if (fd == -EEXIST && place.name)
         fd = names_explain_clash(request, place, dir);
@@ -198,7 +202,7 @@ static int create_reserved(struct request *request, struct place place, mode_t m
     if (r < 0)
         return r;
     retry_end(request);
-    r = add_handle(fs, entry->node, &fd, &seen.stat.st, true, info);
+    r = add_handle(fs, entry->node, &fd, &seen.stat.st, 0, true, info);
     if (r < 0)
         fs_forget(fs, entry->node, 1);
     return r;

@@ -4,6 +4,7 @@
 #include "entries.h"
 #include "guard.h"
 #include "keeper.h"
+#include "later.h"
 #include "listing.h"
 #include "locate.h"
 #include "wsfs/cleanup.h"
@@ -147,7 +148,8 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
     }
 
     /* Also with a handle: the directory may have left the workspace since it was opened. */
-    AUTO_CLOSE int dir = node_open(request, node, O_DIRECTORY | (handle ? O_PATH : O_RDONLY), NULL);
+    AUTO_CLOSE_LATER int dir =
+        node_open(request, node, O_DIRECTORY | (handle ? O_PATH : O_RDONLY), NULL);
     if (fs->watch && (dir < 0 || !node_has(node, NODE_WATCHED)))
         keeper_drop_pages(fs, node);
     if (dir < 0)

@@ -5,6 +5,7 @@
 
 #include "guard.h"
 #include "ids.h"
+#include "later.h"
 #include "locate.h"
 #include "wsfs/cleanup.h"
 
@@ -24,7 +25,7 @@ int fs_getxattr(struct request *request, struct node *node, const char *key, cha
 {
     if (!is_served(key) || (!is_acl(key) && !guard_permits(node->state, ACTION_LIST)))
         return -ENODATA;
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
     int r = fd < 0 ? fd : jail_getxattr(fd, key, value, size);
     /* The kernel would fail the permission check that asked, on a filesystem without ACLs. */
     return r == -EOPNOTSUPP && is_acl(key) ? -ENODATA : r;
@@ -34,7 +35,7 @@ int fs_listxattr(struct request *request, struct node *node, char *keys, size_t 
 {
     if (!guard_permits(node->state, ACTION_LIST))
         return 0;
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
     if (fd < 0)
         return fd;
     AUTO_FREE char *all = malloc(XATTR_LIST_MAX);
@@ -77,7 +78,7 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
         return r;
 
     struct jail_stat stat;
-    AUTO_CLOSE int fd = node_open(request, node, O_PATH, &stat);
+    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
     if (fd < 0)
         return fd;
     node_set(node, NODE_TOUCHED);

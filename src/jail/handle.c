@@ -105,9 +105,9 @@ int jail_chown(int fd, uid_t uid, gid_t gid)
 
 int jail_utimens(int fd, const struct timespec times[2])
 {
-    if (futimens(fd, times) == 0)
+    if (utimensat(fd, "", times, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0)
         return 0;
-    if (errno != EBADF)
+    if (errno != EINVAL) /* before Linux 5.8 */
         return negative_errno();
     return or_errno(utimensat(AT_FDCWD, jail_fd_path(fd).text, times, 0));
 }
