@@ -219,7 +219,9 @@ static void start_herald(struct supervisor *self)
     if (!settings->forward_events || settings->cache != CACHE_WATCH ||
         self->workspace->jail.is_file)
         return;
-    int r = herald_start(&self->herald, &self->mount);
+    /* The kernel lets a user's herald act only on files that appear as that user's. */
+    bool is_owner = geteuid() == 0 || settings->uid == ID_UNSET || settings->uid == geteuid();
+    int r = is_owner ? herald_start(&self->herald, &self->mount) : -EACCES;
     if (r < 0) {
         herald_stop(&self->herald);
         self->herald_failure = r;

@@ -156,6 +156,8 @@ static json_t *describe_events(const struct supervisor *supervisor)
         return verdict(false, "it needs the watch cache");
     if (supervisor->herald_failure == -EROFS)
         return verdict(false, "a read-only mount needs root for it");
+    if (supervisor->herald_failure == -EACCES)
+        return verdict(false, "with --uid, it needs root");
     if (supervisor->herald_failure < 0)
         return verdict(false, strerrordesc_np(-supervisor->herald_failure));
     if (report->events != EVENTS_ACTIVE)

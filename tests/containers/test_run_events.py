@@ -3,11 +3,11 @@
 import pytest
 
 from harness import program
-from harness.engines import SANDBOXES
+from harness.engines import BWRAP, PODMAN, ROOTFUL
 from harness.events import Listener, hear_every_kind
 
 
-@pytest.mark.engines(*SANDBOXES)
+@pytest.mark.engines(PODMAN, ROOTFUL, BWRAP)
 @pytest.mark.parametrize("options", [[], ["--read-only"]], ids=["read-write", "read-only"])
 def test_each_kind_of_host_change_is_heard_in_the_container(runner, options):
     scratch = runner.scratch

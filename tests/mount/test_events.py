@@ -81,6 +81,7 @@ def test_roots_read_only_mount_hears_and_stays_read_only(scratch, mount):
 
 @pytest.mark.parametrize("arguments, note", [
     (["--read-only", *WATCH], "a read-only mount needs root for it"),
+    (["--uid", "1234", *WATCH], "with --uid, it needs root"),
     (["--cache", "timed"], "it needs the watch cache"),
     (["--no-forward-events"], None),
 ])
