@@ -80,3 +80,19 @@ def test_the_completions_offer_each_command_option_and_choice(scratch, complete)
         assert set(options(command)) <= set(complete(f"{start} --", scratch))
         for name, choices in options(command).items():
             assert not choices or set(choices) <= set(complete(f"{start} {name} ", scratch))
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_each_link_and_test_file_that_the_manual_names_exists():
+    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]:
+        text = page.read_text()
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", text):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors_in(target), f"{page.name}: {path}#{anchor}"
+        for name in re.findall(r"\btest_\w+\.py", text):
+            assert list(CHECKOUT.glob(f"tests/*/{name}")), f"{page.name} names {name}"
