@@ -42,6 +42,7 @@ core_dep = declare_dependency(link_with: core, include_directories: includes, de
 wsfs = executable('wsfs', 'src/main.c', dependencies: core_dep, install: true)
 
 doc_directory = get_option('datadir') / 'doc/wsfs'
+install_data('README.md', install_dir: doc_directory)
 subdir('docs')
 subdir('mnt-examples')
 subdir('src/completions')

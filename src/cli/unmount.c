@@ -20,6 +20,18 @@ static int stop_daemons(const char *mountpoint, struct error *error)
     return 0;
 }
 
+/* `wsfs run` clears its own mount as soon as the daemon ends. */
+static bool is_gone(const struct mount_entry *mount)
+{
+    AUTO(mount_table_free) struct mount_table table = {0};
+    if (mount_table_read(&table) < 0)
+        return false;
+    for (size_t i = 0; i < table.count; i++)
+        if (table.entries[i].id == mount->id && table.entries[i].device == mount->device)
+            return false;
+    return true;
+}
+
 static int force_off(const struct roster *roster, const struct roster_item *item,
                      struct error *error)
 {
@@ -30,6 +42,8 @@ static int force_off(const struct roster *roster, const struct roster_item *item
                          mount_owner(mount));
 
     AUTO_CLOSE int root = roster_open(roster, item);
+    if (root < 0 && is_gone(mount))
+        return 0;
     if (root == -EBUSY)
         return error_set(error, root,
                          "cannot unmount \"%s\": another mount covers it\nUnmount that one first.",
@@ -39,6 +53,8 @@ static int force_off(const struct roster *roster, const struct roster_item *item
 
     mountpoint_abort(mount->device);
     int r = mountpoint_detach(root, mount->path, error);
+    if (r < 0 && is_gone(mount))
+        r = 0;
     if (r == 0 && geteuid() == mount_owner(mount) && !mountpoint_is_dead(root))
         return error_set(error, ETIMEDOUT,
                          "detached \"%s\", but could not reach its daemon, so running containers "

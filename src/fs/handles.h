@@ -40,7 +40,7 @@ void handles_unreserve(struct fs *fs);
 
 /* Returns NODE's opens, locked; or NULL without memory. */
 struct opens *opens_take(struct fs *fs, struct node *node);
-void opens_release(struct opens **opens);
+void opens_release(struct opens **taken);
 
 /* Adds a handle that takes over *FD and one reservation. FLAGS are those of open(). Returns NULL
  * without memory. */

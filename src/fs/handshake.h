@@ -12,4 +12,4 @@
 int handshake(struct fs *fs, bool debug);
 
 /* libfuse's init operation. */
-void handshake_choose(void *fs, struct fuse_conn_info *connection);
+void handshake_choose(void *data, struct fuse_conn_info *connection);

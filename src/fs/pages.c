@@ -162,7 +162,9 @@ bool pages_sweep(struct fs *fs)
 {
     size_t count = 0;
     AUTO_FREE struct node **open = handles_snapshot(fs, &count);
-    bool any = !open;
+    if (!open)
+        return true;
+    bool any = false;
     for (size_t i = 0; i < count; i++) {
         any |= sweep_one(fs, open[i]);
         node_unref(&fs->nodes, open[i]);

@@ -156,6 +156,8 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
         return dir == -ENOENT ? 0 : dir;
 
     AUTO(opens_release) struct opens *opens = handle ? opens_take(fs, node) : NULL;
+    if (handle && !opens)
+        return -ENOMEM;
     struct listing fresh;
     struct listing *listing = handle ? handle->listing : &fresh;
     if (!handle)

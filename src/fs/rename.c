@@ -102,7 +102,7 @@ static int rename_locked(const struct request *request, struct side *from, struc
         r = recheck_sticky(request, from, to);
     if (r == 0)
         r = jail_rename(from->dir, from->place.name, to->dir, to->place.name, flags);
-    if (r < 0)
+    if (r != 0)
         return r;
 
     retry_end(request);

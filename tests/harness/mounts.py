@@ -68,7 +68,7 @@ class Mount:
 
     def __init__(self, owner, source, path, arguments=(), prefix=(), env=None, **options):
         self.owner, self.source, self.path = owner, Path(source), Path(path)
-        self._log = tempfile.NamedTemporaryFile("a", prefix="stderr.")
+        self._log = tempfile.TemporaryFile("ab+", buffering=0)
         self._checked = False
         self._manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._manager.bind("")
@@ -109,7 +109,7 @@ class Mount:
     @property
     def stderr(self):
         """What the daemon has printed so far."""
-        return Path(self._log.name).read_text(errors="surrogateescape")
+        return os.fsdecode(os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size, 0))
 
     def wait(self):
         """Returns the exit status of a daemon that the test has ended. The test judges it."""

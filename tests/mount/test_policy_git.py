@@ -37,6 +37,7 @@ def repository(scratch, tmpfs):
     return scratch.source
 
 
+@pytest.mark.jail
 def test_everyday_git_works(user, repository, mount):
     log = git_script(user, mount("--preset", "agent"), """
         exec 2>&1

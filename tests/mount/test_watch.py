@@ -121,6 +121,7 @@ def test_a_reader_sees_a_write_only_writer_at_once(ws):
 
 def test_the_mounts_own_writes_keep_its_pages(ws):
     (ws / "f").write_bytes(LARGE)
+    wait_for(lambda: status_of(ws.path, ws.owner)["open_files"] == 0)
     assert (ws / "f").read_bytes() == LARGE
     before = requests(ws, "read")
     with opened(ws / "f") as fd:

@@ -10,11 +10,9 @@ static const struct {
     unsigned mask;
     const char *name;
 } kinds[] = {
-    {IN_CREATE, "CREATE"},           {IN_MODIFY, "MODIFY"},
-    {IN_ATTRIB, "ATTRIB"},           {IN_CLOSE_WRITE, "CLOSE_WRITE"},
-    {IN_MOVED_FROM, "MOVED_FROM"},   {IN_MOVED_TO, "MOVED_TO"},
-    {IN_DELETE, "DELETE"},           {IN_DELETE_SELF, "DELETE_SELF"},
-    {IN_Q_OVERFLOW, "Q_OVERFLOW"},
+    {IN_CREATE, "CREATE"},           {IN_MODIFY, "MODIFY"},           {IN_ATTRIB, "ATTRIB"},
+    {IN_CLOSE_WRITE, "CLOSE_WRITE"}, {IN_MOVED_FROM, "MOVED_FROM"},   {IN_MOVED_TO, "MOVED_TO"},
+    {IN_DELETE, "DELETE"},           {IN_DELETE_SELF, "DELETE_SELF"}, {IN_Q_OVERFLOW, "Q_OVERFLOW"},
 };
 #define KINDS (sizeof kinds / sizeof kinds[0])
 

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,6 +21,7 @@ struct plan {
 };
 
 static struct plan *plan;
+static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
 __attribute__((constructor)) static void map_plan(void)
 {
@@ -34,7 +36,7 @@ __attribute__((constructor)) static void map_plan(void)
 
 static bool must_fail(void)
 {
-    if (!plan || (plan->pid != 0 && plan->pid != getpid()))
+    if (!plan || is_spared || (plan->pid != 0 && plan->pid != getpid()))
         return false;
     int64_t late = plan->seen++ - plan->spared;
     if (late < 0 || late >= plan->failures)
@@ -65,4 +67,14 @@ void *realloc(void *ptr, size_t size)
 {
     NEXT(realloc);
     return must_fail() ? NULL : next(ptr, size);
+}
+
+/* AddressSanitizer calls this in each new thread, and ends the process if it fails. */
+int pthread_getattr_np(pthread_t th, pthread_attr_t *attr)
+{
+    NEXT(pthread_getattr_np);
+    is_spared = true;
+    int r = next(th, attr);
+    is_spared = false;
+    return r;
 }
