@@ -51,9 +51,10 @@ bool charade_is_for(const struct request *request)
 bool charade_refuses(const struct fs *fs, pid_t caller, uint32_t opcode)
 {
     static const uint32_t pretended_or_harmless[] = {
-        FUSE_LOOKUP,  FUSE_GETATTR, FUSE_GETXATTR, FUSE_SETATTR, FUSE_MKNOD,
-        FUSE_MKDIR,   FUSE_SYMLINK, FUSE_UNLINK,   FUSE_RMDIR,   FUSE_RENAME,
-        FUSE_RENAME2, FUSE_OPEN,    FUSE_FLUSH,    FUSE_RELEASE,
+        FUSE_LOOKUP,  FUSE_GETATTR, FUSE_GETXATTR, FUSE_SETATTR, FUSE_MKNOD,   FUSE_MKDIR,
+        FUSE_SYMLINK, FUSE_UNLINK,  FUSE_RMDIR,    FUSE_RENAME,  FUSE_RENAME2, FUSE_OPEN,
+        FUSE_FLUSH,   FUSE_RELEASE, FUSE_WRITE, /* of dirty pages, in its name. Its own opens have
+                                                   no handle to write to */
     };
     if (!fs->charade || caller != fs->charade->herald)
         return false;
@@ -181,7 +182,10 @@ int charade_remove(struct request *request, struct place place, bool is_dir)
 {
     (void)is_dir;
     LOCKED(&request->fs->charade->lock);
-    return find_role(request->fs->charade, place) ? 0 : -EPERM;
+    if (!find_role(request->fs->charade, place))
+        return -EPERM;
+    /* Unless it asked, the kernel may have the name's next file there, and take that for dead. */
+    return request->fs->charade->was_looked_up ? 0 : -ENOENT;
 }
 
 int charade_rename(struct request *request, struct place from, struct place to, unsigned flags)
@@ -205,8 +209,7 @@ int charade_rename(struct request *request, struct place from, struct place to, 
     LOCKED(&fs->rename_lock);
     if (node_is_dir(moved.node) && !climb_allows_move(fs, moved.node, to.dir))
         return -EXDEV;
-    node_show(&fs->nodes, moved.node, to.dir);
-    node_forget(&fs->nodes, moved.node, 1);
+    node_settle(&fs->nodes, moved.node, to.dir);
     if (from.dir != to.dir)
         climb_note_move(fs, from, moved.node, to.dir, NULL);
     return 0;

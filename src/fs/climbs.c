@@ -45,18 +45,42 @@ static struct node *parent_of(const struct node *dir, const struct climbs *befor
     return dir->dir->shown;
 }
 
-static bool fits(const struct node *dir, unsigned steps, const struct climbs *before)
+/* The other place to which ".." may lead from DIR, or NULL. */
+static struct node *former_of(const struct node *dir)
 {
-    for (; dir && steps > 0; steps--)
-        dir = parent_of(dir, before);
+    struct node *former = dir->dir->former;
+    return former && former->lookups > 0 ? former : NULL;
+}
+
+/* Follows no second doubt: such a directory is taken to lie in the root. */
+static bool fits_former(const struct node *dir, unsigned steps, const struct climbs *before)
+{
+    for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
+        if (steps > 1 && former_of(dir))
+            return false;
     return dir != NULL;
 }
 
-static void mark(struct node *dir, unsigned steps, const struct climbs *before)
+static bool fits(const struct node *dir, unsigned steps, const struct climbs *before)
+{
+    for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
+        if (former_of(dir) && !fits_former(former_of(dir), steps - 1, before))
+            return false;
+    return dir != NULL;
+}
+
+static void mark_way(struct node *dir, unsigned steps, const struct climbs *before)
 {
     for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
         if (dir->dir->climb < steps)
             dir->dir->climb = steps;
+}
+
+static void mark(struct node *dir, unsigned steps, const struct climbs *before)
+{
+    mark_way(dir, steps, before);
+    for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
+        mark_way(former_of(dir), steps - 1, before);
 }
 
 bool climb_fits(struct fs *fs, struct node *dir, unsigned steps)

@@ -123,8 +123,10 @@ static void unref(struct nodes *nodes, struct node *node)
         dead = dead->next;
         while (node->names)
             drop(nodes, free_name(nodes, &node->names), &dead);
-        if (node_is_dir(node))
+        if (node_is_dir(node)) {
             drop(nodes, node->dir->shown, &dead);
+            drop(nodes, node->dir->former, &dead);
+        }
         free(node);
     }
 }
@@ -193,13 +195,32 @@ static void set_shown(struct nodes *nodes, struct node *node, struct node *paren
     unref(nodes, before);
 }
 
+static void set_former(struct nodes *nodes, struct node *node, struct node *former)
+{
+    struct node *before = node->dir->former;
+    if (former)
+        former->references++;
+    node->dir->former = former;
+    unref(nodes, before);
+}
+
+/* For when it is certain where the kernel has the directory NODE. */
+static void settle(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    set_shown(nodes, node, parent);
+    set_former(nodes, node, NULL);
+}
+
 static void show(struct nodes *nodes, struct node *node, struct node *parent)
 {
     node->lookups++;
-    if (node_is_dir(node)) {
-        set_shown(nodes, node, parent);
-        node->dir->found_at = 0;
-    }
+    if (!node_is_dir(node))
+        return;
+    struct directory *dir = node->dir;
+    if (dir->shown && dir->shown != parent)
+        set_former(nodes, node, dir->former && dir->former != parent ? nodes->root : dir->shown);
+    set_shown(nodes, node, parent);
+    dir->found_at = 0;
 }
 
 int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags, struct node **out)
@@ -293,13 +314,20 @@ void node_show(struct nodes *nodes, struct node *node, struct node *parent)
     show(nodes, node, parent);
 }
 
+void node_settle(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    LOCKED(&nodes->lock);
+    if (node_is_dir(node))
+        settle(nodes, node, parent);
+}
+
 void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
 {
     LOCKED(&nodes->lock);
     node->references++;
     node->lookups -= count < node->lookups ? count : node->lookups;
     if (node->lookups == 0 && node_is_dir(node))
-        set_shown(nodes, node, NULL);
+        settle(nodes, node, NULL);
     unref(nodes, node);
 }
 
@@ -377,7 +405,7 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
     if (!node_has(node, NODE_LINKED))
         node->state = seen->state;
     if (node_is_dir(node))
-        set_shown(nodes, node, seen->parent);
+        settle(nodes, node, seen->parent);
 }
 
 static const struct name *nth_name(const struct node *node, unsigned which)

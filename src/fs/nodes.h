@@ -42,6 +42,10 @@ struct directory {
     /* The parent through which the kernel knows it, and to which ".." leads. It differs from the
      * parent of its name while the kernel has not yet seen a rename by the host. Referenced. */
     struct node *shown;
+    /* Or NULL: where the kernel may still have it. A lookup in a new place moves a directory only
+     * if some locks are free, and the daemon is not told. The root stands for several. Referenced.
+     */
+    struct node *former;
     int64_t found_at;    /* when a search last found it in a new place */
     int64_t followed_at; /* when it was last found in one by any means */
     unsigned climb;      /* how many ".." steps a link may still take from here */
@@ -154,6 +158,8 @@ void node_unref(struct nodes *nodes, struct node *node);
 
 /* Adds one of the kernel's references, with PARENT as the directory it came through. */
 void node_show(struct nodes *nodes, struct node *node, struct node *parent);
+/* Records that the kernel is sure to put NODE in PARENT, as it does after a rename. */
+void node_settle(struct nodes *nodes, struct node *node, struct node *parent);
 /* Drops COUNT of the kernel's references. */
 void node_forget(struct nodes *nodes, struct node *node, uint64_t count);
 bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node);

@@ -60,7 +60,8 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
                       uint64_t edits, bool is_new, struct fuse_file_info *info)
 {
     bool keeps_size = !is_new && !(info->flags & O_TRUNC);
-    off_t cleared_at = keeps_size ? pages_clear_for_size(fs, node, st) : 0;
+    if (keeps_size)
+        pages_raise_shared_size(fs, node, st, *fd);
     AUTO(opens_release) struct opens *opens = opens_take(fs, node);
     if (!opens)
         return -ENOMEM;
@@ -72,7 +73,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     if (r < 0)
         return r;
     if (keeps_size)
-        pages_check_size(opens, &stat.st, *fd, cleared_at);
+        pages_check_size(opens, &stat.st, *fd);
     choose_caching(opens, *fd, &stat.st, info);
 
     struct handle *handle = handle_add(opens, fd, info->flags);

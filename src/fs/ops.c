@@ -179,6 +179,7 @@ static void op_readlink(fuse_req_t req, fuse_ino_t id)
 static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode, dev_t device)
 {
     struct request request = path_request_of(req, S_ISDIR(mode) ? "mkdir" : "mknod");
+    request.by_path = !S_ISSOCK(mode); /* bind() is not retried */
     struct entry entry;
     int r = acts_for(&request)->make(&request, place_at(req, dir, name), mode, device, &entry);
     reply_entry(req, r, &entry, NULL);
@@ -268,7 +269,8 @@ static void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 {
     (void)id;
     bool append = (info->flags & O_APPEND) && !info->writepage;
-    reply_written(req, fs_write(fs_of(req), handle_of(info), data, size, offset, append));
+    const struct handle *handle = handle_of(info);
+    reply_written(req, handle ? fs_write(fs_of(req), handle, data, size, offset, append) : -EBADF);
 }
 
 static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_id, off_t from_offset,

@@ -41,14 +41,13 @@ static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
     (void)kernel_store(fs, node, size - 1, &last, 1);
 }
 
-void pages_check_size(struct opens *opens, const struct stat *st, int fd, off_t cleared_at)
+void pages_check_size(struct opens *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
     if (is_as_told(fs, opens->node, st))
         return;
 
-    /* Another reader could be served the zeros past the old end of a cached page. */
-    if (!opens->handles || cleared_at == st->st_size)
+    if (!opens->handles)
         raise_size(fs, opens->node, fd, st->st_size);
     kernel_drop_attributes(fs, opens->node);
 }
@@ -77,13 +76,14 @@ static bool must_spare_mapping(struct fs *fs, struct node *node)
     return !node_has(node, NODE_EDITED);
 }
 
-off_t pages_clear_for_size(struct fs *fs, struct node *node, const struct stat *st)
+void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat *st, int fd)
 {
     if (!handles_exist(fs, node) || is_as_told(fs, node, st) || !kernel_may_be_awaited(fs) ||
         are_current(fs, node, stamp_of(st)) || must_spare_mapping(fs, node))
-        return 0;
+        return;
+    /* Or another reader would be served the zeros past the old end of a cached page. */
     kernel_drop_pages(fs, node, 0, 0);
-    return st->st_size;
+    raise_size(fs, node, fd, st->st_size);
 }
 
 static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t size)

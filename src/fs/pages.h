@@ -6,16 +6,15 @@
 
 #include "handles.h"
 
-/* Where the host has changed a file that is open elsewhere, drops its pages, so that its size can
- * be raised. Returns up to where, or 0. Hold no lock: this waits for writeback, and that for
- * truncation. */
-off_t pages_clear_for_size(struct fs *fs, struct node *node, const struct stat *st);
+/* Raises the cached size of a file that is open elsewhere, if the host has changed it. Hold no
+ * lock: this waits for requests in flight. */
+void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat *st, int fd);
 
 /* For the next two, OPENS is locked and does not yet have the new handle. ST describes the host
  * file as it is now. */
 
 /* Corrects the cached attributes, which the answer to an open cannot carry. */
-void pages_check_size(struct opens *opens, const struct stat *st, int fd, off_t cleared_at);
+void pages_check_size(struct opens *opens, const struct stat *st, int fd);
 
 /* Returns whether the kernel may keep its pages. FD, unless -1, is used to send the content of a
  * small file ahead, which saves the requests for it. */

@@ -112,7 +112,9 @@ bool retry_since(const struct request *request, int64_t time)
 {
     LOCKED(&request->fs->retries->lock);
     const struct retry *retry = find(request);
-    return retry && (retry->open_pending || retry->began >= time);
+    if (!retry)
+        return request->fs->retries->used >= SLOTS / 2;
+    return retry->open_pending || retry->began >= time;
 }
 
 void retry_hold(const struct request *request, struct node *node, int *fd)

@@ -19,7 +19,8 @@ bool retry_follows(const struct request *request, const struct node *cause);
  * caller may have come by the old name, and is sent round once: -ESTALE. */
 int retry_confirm_name(const struct request *request, struct node *node);
 
-/* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. */
+/* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. Also true
+ * in a crowd, where its retry could not be told from a first try. */
 bool retry_since(const struct request *request, int64_t time);
 
 /* Takes over *FD, which holds NODE, if the caller is retrying. */

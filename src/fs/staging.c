@@ -261,7 +261,8 @@ void stage_change(struct stage *stage, const struct change *change)
 
     /* A name that came and went unseen, as a temporary file does, raises nothing. */
     bool arrived = kinds & (CHANGE_CREATED | CHANGE_MOVED_IN);
-    if (kinds & (CHANGE_REMOVED | CHANGE_MOVED_IN))
+    bool spares_mount = present.exists && may_bear_a_mount(stage->fs, &present, change->heard_at);
+    if ((kinds & (CHANGE_REMOVED | CHANGE_MOVED_IN)) && !spares_mount)
         stage_removal(stage, &present, was_dir, arrived || present.exists);
     if (!present.exists)
         return;

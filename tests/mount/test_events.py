@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, is_running, mount_entry, need_programs, snapshot, status_of, wait_for
+from harness import (ROOT, is_running, mount_entry, need_programs, opened, snapshot, status_of,
+                     wait_for)
 from harness.events import hear_every_kind, listening
 
 # The mode is named, since the tests also run with other default arguments.
@@ -126,6 +127,24 @@ def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, 
         os.kill(herald, signal.SIGCONT)
         assert "MOVED_TO ./top moved" in listener.all_so_far()
     assert actor.sh("cat top deep/name", cwd=ws.path) == "movedinside"
+
+
+def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
+    scratch.mkdir("source/dist")
+    ws = mount(*WATCH)
+    herald = status_of(ws.path)["herald_pid"]
+    with listening(ws, scratch) as listener:
+        listener.all_so_far()
+        assert os.listdir(ws / "dist") == []
+        os.kill(herald, signal.SIGSTOP)
+        ROOT.sh("rmdir dist; mkdir dist dist/volume", cwd=ws.source)
+        for _ in range(2):
+            wait_for((ws / "dist/volume").exists)
+            time.sleep(0.1)  # Lets the daemon finish expiring that name.
+        with opened(ws / "dist", os.O_RDONLY) as directory:
+            os.kill(herald, signal.SIGCONT)
+            listener.all_so_far()
+            assert os.listdir(directory) == ["volume"]
 
 
 @pytest.mark.race

@@ -92,7 +92,22 @@ def test_a_link_is_judged_from_where_the_kernel_has_its_directory(ws, scratch):
     for _ in range(3):
         with fails_with(errno.EACCES):
             open("l")
-    assert (ws / "a/b/l").read_text() == "inside"
+    (ws / "a/b").rename(ws / "a/c")
+    assert (ws / "a/c/l").read_text() == "inside"
+
+
+@unwatched
+def test_a_lookup_that_fails_to_move_a_directory_does_not_deepen_its_links(ws, scratch):
+    """Inside a rename between directories, the kernel cannot move it to where it was found."""
+    for directory in ("a", "c"):
+        scratch.mkdir(f"source/{directory}")
+    scratch.symlink("source/b/l", "../../outside/canary")
+    os.chdir(ws / "b")
+    (ws.source / "b").rename(ws.source / "a/b")
+    with fails_with(errno.ESTALE):
+        os.rename(ws / "a/b", ws / "c/x")
+    with fails_with(errno.EACCES):
+        open("l")
 
 
 @unwatched
