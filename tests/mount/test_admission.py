@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, WSFS, mounts_below, snapshot
 
-pytestmark = pytest.mark.valgrind
+pytestmark = pytest.mark.jail
 
 
 @pytest.fixture

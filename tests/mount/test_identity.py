@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, USER, Actor, fails_with, mount_entry, need_programs, opened, snapshot
 
-pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+pytestmark = pytest.mark.jail
 
 GUEST = Actor("guest", 1000, 2000)
 AS_GUEST = ("--uid", GUEST.uid, "--gid", GUEST.gid)

@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, fails_with, mount_entry, snapshot
 
-pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+pytestmark = pytest.mark.jail
 
 # In an order in which all succeed on a writable mount.
 CHANGES = [

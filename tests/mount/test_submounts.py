@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, fails_with
 
-pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+pytestmark = pytest.mark.jail
 
 
 def assert_unreachable(actor, path):
