@@ -47,6 +47,10 @@ struct fs {
     struct replay *replay; /* this and the next are NULL unless events are forwarded */
     struct charade *charade;
 
+    /* Orders a spliced answer before the requests that follow from it, as the kernel does out of
+     * ThreadSanitizer's sight. */
+    _Atomic unsigned spliced;
+
     /* Kept by the serving loop. */
     _Atomic unsigned threads; /* one more than are active, if that many can be started */
     _Atomic unsigned active_threads;

@@ -109,7 +109,8 @@ static ssize_t read_request(int fd, void *buffer, size_t size, void *data)
 static ssize_t splice_answer(int from, off_t *from_offset, int to, off_t *to_offset, size_t size,
                              unsigned flags, void *data)
 {
-    (void)data;
+    struct fs *fs = data;
+    fs->spliced++;
     return splice(from, from_offset, to, to_offset, size, flags);
 }
 

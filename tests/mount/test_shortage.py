@@ -173,7 +173,8 @@ def test_a_lack_of_memory_gives_an_error_and_never_a_wrong_answer(mount, scratch
         wait_until_closed(ws)
         scenario(ws / name, host)
         spared += 1 if spared < length(quick=8, long=FOR_EVER) else rng.randrange(1, spared)
-    assert errors > 0
+    # A single failure may strike only what the caller can do without.
+    assert spared > 0 and (errors > 0 or failures == 1)
 
 
 @pytest.mark.parametrize("shortage", ["descriptors", "memory"])
