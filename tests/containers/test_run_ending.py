@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import WSFS, wait_for
+from harness import WSFS, pause, wait_for
 from harness.engines import (ALL_SANDBOXES, BWRAP, DOCKER, IMAGES, KINDS, NONE, PODMAN, ROOTFUL,
                              SANDBOXES, children, read_proc)
 
@@ -176,7 +176,7 @@ def test_a_daemon_that_dies_before_the_bind_leaves_no_empty_workspace(runner):
     process = runner.popen(command=["sh", "-c", "ls && echo started"])
     wait_for(mark.exists)
     guardian, supervisor = guardian_of(process), supervisor_of(process)
-    os.kill(guardian, signal.SIGSTOP)
+    pause(guardian)
     try:
         os.kill(supervisor, signal.SIGTERM)
         wait_for(lambda: supervisor not in children(guardian))

@@ -8,7 +8,7 @@ from .environment import (BUILD, CHECKOUT, EXTRA_ARGUMENTS, SEED, WSFS, cache_mo
                           libfuse_version, need, need_programs, program)
 from .expect import fails_with, snapshot, wait_for
 from .images import make_image, podman_run
-from .mounts import Mount, is_running, mount_entry, mounts_below
+from .mounts import Mount, is_running, mount_entry, mounts_below, pause
 from .races import attempts_in, run_racer, witness
 from .scratch import CANARY, Scratch
 from .syscalls import RENAME_EXCHANGE, RENAME_NOREPLACE, libc_call, opened, rename2

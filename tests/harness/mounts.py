@@ -4,6 +4,7 @@ import collections
 import os
 import re
 import select
+import signal
 import socket
 import tempfile
 from pathlib import Path
@@ -51,6 +52,19 @@ def processes():
 
 def is_running(pid):
     return pid in processes()
+
+
+def pause(pid):
+    """Stops a process. Its threads run on for a moment after kill() has returned."""
+    os.kill(pid, signal.SIGSTOP)
+
+    def is_stopped(thread):
+        try:
+            return (thread / "stat").read_bytes().rpartition(b")")[2].split()[0] == b"T"
+        except OSError:
+            return True
+
+    wait_for(lambda: all(map(is_stopped, Path(f"/proc/{pid}/task").iterdir())), f"{pid} to stop")
 
 
 def _holds_fuse(pid):

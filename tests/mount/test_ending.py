@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import (ROOT, USER, WSFS, fails_with, is_running, libc_call, make_image,
-                     mount_entry, mounts_below, need_programs, status_of, wait_for)
+                     mount_entry, mounts_below, need_programs, pause, status_of, wait_for)
 
 
 def kill_supervisor(ws):
@@ -98,7 +98,7 @@ def test_a_mount_stacked_on_ours_is_left_alone(actor, mount):
 def test_a_daemon_that_ends_late_spares_the_mount_that_replaced_its_own(actor, mount):
     old = mount()
     worker = old.worker
-    old.process.send_signal(signal.SIGSTOP)
+    pause(old.process.pid)
     ROOT.run("umount", "--no-canonicalize", old)
     wait_for(lambda: not is_running(worker))
 
@@ -110,7 +110,7 @@ def test_a_daemon_that_ends_late_spares_the_mount_that_replaced_its_own(actor, m
 
 def test_unmount_does_not_wait_for_ever_on_a_stopped_worker(mount):
     ws = mount()
-    os.kill(ws.worker, signal.SIGSTOP)
+    pause(ws.worker)
     ROOT.run(WSFS, "unmount", ws)
     assert ws.wait() == 0 and not mount_entry(ws)
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WSFS, libfuse_version, mount_entry, opened, snapshot, status_of, wait_for
+from harness import (ROOT, WSFS, libfuse_version, mount_entry, opened, pause, snapshot, status_of,
+                     wait_for)
 
 pytestmark = pytest.mark.wsfs("--cache", "watch")
 WATCH = ("--cache", "watch")
@@ -45,7 +46,7 @@ def converge(ws):
 
 @contextlib.contextmanager
 def stopped(pid):
-    os.kill(pid, signal.SIGSTOP)
+    pause(pid)
     try:
         yield
     finally:
