@@ -32,6 +32,10 @@ void mount_table_free(struct mount_table *table);
 /* The entry of the mount that FD lies on, or NULL. */
 const struct mount_entry *mount_table_find(const struct mount_table *table, int fd);
 
+/* The entry of a mount that was seen before, or NULL. It has the present path. Ids are reused. */
+const struct mount_entry *mount_table_find_again(const struct mount_table *table, int id,
+                                                 dev_t device);
+
 bool mount_is_wsfs(const struct mount_entry *entry);
 
 /* The user who made a FUSE mount, or -1. */

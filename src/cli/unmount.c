@@ -24,12 +24,8 @@ static int stop_daemons(const char *mountpoint, struct error *error)
 static bool is_gone(const struct mount_entry *mount)
 {
     AUTO(mount_table_free) struct mount_table table = {0};
-    if (mount_table_read(&table) < 0)
-        return false;
-    for (size_t i = 0; i < table.count; i++)
-        if (table.entries[i].id == mount->id && table.entries[i].device == mount->device)
-            return false;
-    return true;
+    return mount_table_read(&table) == 0 &&
+           !mount_table_find_again(&table, mount->id, mount->device);
 }
 
 static int force_off(const struct roster *roster, const struct roster_item *item,

@@ -195,17 +195,6 @@ static bool is_connected(const struct attachment *attachment)
     return poll(&connection, 1, 0) == 0;
 }
 
-/* The table has the present path, even if a parent was renamed. */
-static const struct mount_entry *find_again(const struct mount_table *table,
-                                            const struct attachment *attachment)
-{
-    for (size_t i = 0; i < table->count; i++)
-        if (table->entries[i].id == attachment->id &&
-            table->entries[i].device == attachment->device)
-            return &table->entries[i];
-    return NULL;
-}
-
 /* Opens the root of OWN, which asks nothing of the filesystem. -ENOENT if the mount is gone, and
  * -EBUSY if another covers it. */
 static int open_own(const struct attachment *attachment, const struct mount_table *table,
@@ -247,7 +236,8 @@ int attach_open_writable(const struct attachment *attachment)
     int r = mount_table_read(&table);
     if (r < 0)
         return r;
-    const struct mount_entry *own = find_again(&table, attachment);
+    const struct mount_entry *own =
+        mount_table_find_again(&table, attachment->id, attachment->device);
     AUTO_CLOSE int top = open_own(attachment, &table, own);
     if (top < 0)
         return top;
@@ -268,7 +258,8 @@ static int detach_own(const struct attachment *attachment, struct error *error)
     if (r < 0)
         return error_errno(error, r, "cannot read the mount table");
 
-    const struct mount_entry *own = find_again(&table, attachment);
+    const struct mount_entry *own =
+        mount_table_find_again(&table, attachment->id, attachment->device);
     AUTO_CLOSE int top = open_own(attachment, &table, own);
     if (top == -ENOENT)
         return 0;

@@ -101,6 +101,15 @@ const struct mount_entry *mount_table_find(const struct mount_table *table, int 
     return NULL;
 }
 
+const struct mount_entry *mount_table_find_again(const struct mount_table *table, int id,
+                                                 dev_t device)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->entries[i].id == id && table->entries[i].device == device)
+            return &table->entries[i];
+    return NULL;
+}
+
 bool mount_is_wsfs(const struct mount_entry *entry)
 {
     return strcmp(entry->type, "fuse.wsfs") == 0;
