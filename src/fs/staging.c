@@ -19,6 +19,7 @@
  * kernel has looked up may have a mount, and gets an attribute event instead. */
 #define YOUNG_DIRECTORY_TIME (20 * MILLISECOND)
 #define MAX_TAKES 8
+#define REPEATED_CLOSE_TIME (5 * SECOND)
 
 /* What the host has at a place, as the mount shows it. */
 struct present {
@@ -219,11 +220,31 @@ static bool was_written_here(struct fs *fs, const struct present *present)
                          pages_are_as_passed(file.node, &present->seen.stat.st));
 }
 
+/* What is written through another mount with passthrough is closed twice on the host: by the kernel
+ * and then by that mount's daemon. Returns KINDS without a close that repeats the last one. */
+static unsigned drop_repeated_close(struct stage *stage, const struct present *present,
+                                    unsigned kinds)
+{
+    const struct stat *st = &present->seen.stat.st;
+    struct raised_close *last = &stage->closes[hash_number(st->st_ino) % RECENT_CLOSES];
+    if (kinds & (CHANGE_NAME | CHANGE_CONTENT))
+        *last = (struct raised_close){0};
+    if (!(kinds & CHANGE_CLOSED))
+        return kinds;
+
+    int64_t parts[] = {(int64_t)st->st_ino, st->st_size, nanoseconds(st->st_mtim)};
+    struct raised_close next = {hash_bytes(0, parts, sizeof parts), clock_now()};
+    bool repeats = last->stamp == next.stamp && next.at - last->at < REPEATED_CLOSE_TIME;
+    *last = repeats ? (struct raised_close){0} : next;
+    return repeats ? kinds & ~(unsigned)CHANGE_CLOSED : kinds;
+}
+
 static void stage_edits(struct stage *stage, const struct present *present, unsigned kinds)
 {
     mode_t mode = present->seen.stat.st.st_mode;
     if (was_written_here(stage->fs, present))
         kinds &= ~(unsigned)(CHANGE_CONTENT | CHANGE_CLOSED);
+    kinds = drop_repeated_close(stage, present, kinds);
 
     if (kinds & CHANGE_CONTENT)
         (void)perform(stage, HERALD_MODIFY, mode, present->place, NULL, NULL);

@@ -4,12 +4,21 @@
 #include "changes.h"
 #include "wsfs/orders.h"
 
+#define RECENT_CLOSES 256
+
+/* A CLOSE_WRITE that was raised. */
+struct raised_close {
+    uint64_t stamp; /* of the file and its version */
+    int64_t at;
+};
+
 /* The worker's end of the line to the herald. */
 struct stage {
     struct fs *fs;
     int channel;
     int stop;       /* once readable, nothing more is waited for */
     bool is_broken; /* the herald has gone */
+    struct raised_close closes[RECENT_CLOSES];
 };
 
 /* Returns whether the worker tells the herald's requests from others'. Unless it does, no other

@@ -1,5 +1,6 @@
 """Host changes raise inotify events on the mount."""
 
+import mmap
 import os
 import signal
 import subprocess
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, is_running, mount_entry, need_programs, opened, snapshot, status_of,
-                     wait_for)
+from harness import (ROOT, is_running, mount_entry, need_programs, opened, pause, snapshot,
+                     status_of, wait_for)
 from harness.events import hear_every_kind, listening
 
 # The mode is named, since the tests also run with other default arguments.
@@ -47,7 +48,7 @@ def test_a_change_is_heard_even_if_somebody_saw_its_result_first(actor, scratch,
     herald = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch) as listener:
         listener.all_so_far()
-        os.kill(herald, signal.SIGSTOP)
+        pause(herald)
         actor.sh("rm removed; mv moved there", cwd=ws.source)
         for _ in range(2):
             actor.call(wait_for, lambda: not (ws / "removed").exists() and (ws / "there").exists()
@@ -106,10 +107,36 @@ def test_a_change_through_one_mount_is_heard_once_on_each_of_two(actor, scratch,
     one, other = mount(*WATCH), mount(*WATCH, at=scratch.mkdir("other"))
     with listening(one, scratch) as here, listening(other, scratch) as there:
         actor.sh("echo one >f; mkdir d", cwd=one.path)
-        heard_there = there.until("CREATE ./d/") + there.all_so_far()
+        # The daemon closes the host's file some time after close() has returned.
+        wait_for(lambda: status_of(one.path)["open_files"] == 0)
+        heard_there = there.all_so_far()
         heard_here = here.until("CREATE ./mark0")
     assert heard_here == ["CREATE ./f", "MODIFY ./f", "CLOSE_WRITE ./f one", "CREATE ./d/"]
-    assert heard_there.count("CREATE ./f") == heard_there.count("CLOSE_WRITE ./f one") == 1
+    for event in ("CREATE ./f", "CLOSE_WRITE ./f one", "CREATE ./d/"):
+        assert heard_there.count(event) == 1, heard_there
+
+
+def test_a_close_is_heard_again_only_after_another_write(scratch, mount):
+    scratch.write("source/f", "one")
+    with listening(mount(*WATCH), scratch) as listener:
+        for change, events in [("echo two 1<>f", ["MODIFY ./f", "CLOSE_WRITE ./f two"]),
+                               (": >>f", []),
+                               ("echo two 1<>f", ["MODIFY ./f", "CLOSE_WRITE ./f two"]),
+                               ("echo six 1<>f", ["MODIFY ./f", "CLOSE_WRITE ./f six"])]:
+            ROOT.sh(change, cwd=scratch.source)
+            assert listener.all_so_far() == events
+
+
+def test_an_event_loses_no_store_of_a_mapping(scratch, mount):
+    scratch.write("source/f", "before")
+    ws = mount(*WATCH)
+    with listening(ws, scratch) as listener, opened(ws / "f") as fd, mmap.mmap(fd, 6) as mapping:
+        mapping[:] = b"stored"
+        # Closing the file that it has opened for writing, the herald flushes the dirty page.
+        ROOT.sh("chmod 600 f; : >>f", cwd=ws.source)
+        assert "ATTRIB ./f" in listener.all_so_far()
+        mapping.flush()
+        assert (ws.source / "f").read_text() == "stored"
 
 
 def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, mount):
@@ -119,7 +146,7 @@ def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, 
     herald = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch, "deep") as listener:
         listener.all_so_far()
-        os.kill(herald, signal.SIGSTOP)
+        pause(herald)
         actor.sh("mv deep/name top; ln -s ../canary deep/name", cwd=ws.source)
         for _ in range(2):
             actor.call(wait_for, (ws / "deep/name").is_symlink)
@@ -136,7 +163,7 @@ def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
     with listening(ws, scratch) as listener:
         listener.all_so_far()
         assert os.listdir(ws / "dist") == []
-        os.kill(herald, signal.SIGSTOP)
+        pause(herald)
         ROOT.sh("rmdir dist; mkdir dist dist/volume", cwd=ws.source)
         for _ in range(2):
             wait_for((ws / "dist/volume").exists)
@@ -175,7 +202,7 @@ def test_after_a_burst_that_overflows_the_queues_an_edit_is_still_heard(scratch,
     ws = mount(*WATCH, source=source)
     os.listdir(ws / "noisy")
     with listening(ws, scratch, "quiet") as listener:
-        os.kill(ws.worker, signal.SIGSTOP)
+        pause(ws.worker)
         for number in range(int(Path("/proc/sys/fs/fanotify/max_queued_events").read_text()) + 1):
             os.symlink(".", source / f"noisy/{number}")
         (source / "quiet/f").write_text("two")
