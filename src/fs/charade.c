@@ -83,7 +83,10 @@ bool charade_end(struct fs *fs)
 void charade_await(struct fs *fs, const struct node *node)
 {
     struct charade *charade = fs->charade;
-    if (!charade || charade->touched != node || !kernel_may_be_awaited(fs))
+    if (!charade || charade->touched != node)
+        return;
+    AUTO_PERMIT(permit, fs);
+    if (!permit.fs)
         return;
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
     LOCKED(&charade->lock);

@@ -130,7 +130,10 @@ bool climb_begin(struct fs *fs, const struct node *link, unsigned steps)
 {
     LOCKED(&fs->rename_lock);
     int r = judge(fs, link, steps);
-    for (int i = 0; r == -EAGAIN && i < MAX_WAITS && kernel_may_be_awaited(fs); i++) {
+    for (int i = 0; r == -EAGAIN && i < MAX_WAITS; i++) {
+        AUTO_PERMIT(permit, fs);
+        if (!permit.fs)
+            break;
         wait_for_move(fs);
         r = judge(fs, link, steps);
     }

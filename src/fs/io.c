@@ -25,21 +25,33 @@ static bool has_content(int fd, const char *data, size_t size, off_t offset)
            memcmp(found, data, size) == 0;
 }
 
+/* Returns a descriptor for reading NODE if a shared mapping could write an old page back over a
+ * write, and otherwise -ESTALE. No page is written back past the size that the kernel knows, so an
+ * append is safe. */
+static int open_if_at_risk(struct fs *fs, const struct node *node, bool append)
+{
+    return append ? -ESTALE : handles_duplicate_mappable(fs, node);
+}
+
 /* The write went past the page cache, and a reader must not find the old pages once it has
  * returned. Dropping one that a shared mapping has dirtied writes it back, over the new data. Then
- * the write is made again, and this time to the page as well. */
+ * the write is made again, and this time to the page as well. Bytes that still differ after many
+ * rounds are being written by somebody else, who may as well come last. */
 static int drop_written_pages(struct fs *fs, const struct handle *handle, const char *data,
                               size_t size, off_t offset, bool append)
 {
-    if (!kernel_may_be_awaited(fs)) {
+    AUTO_PERMIT(permit, fs);
+    if (!permit.fs) {
         keeper_drop_pages(fs, handle->node);
-        return 0;
+        AUTO_CLOSE int mapped = open_if_at_risk(fs, handle->node, append);
+        return mapped == -ESTALE ? 0 : -ENOBUFS;
     }
     for (int i = 0; i < MAX_REWRITES; i++) {
         kernel_drop_pages(fs, handle->node, offset, append ? 0 : (off_t)size);
-        /* No page is written back past the size that the kernel knows, so an append is safe. */
-        AUTO_CLOSE int mapped = append ? -1 : handles_duplicate_mappable(fs, handle->node);
-        if (mapped < 0 || has_content(mapped, data, size, offset))
+        AUTO_CLOSE int mapped = open_if_at_risk(fs, handle->node, append);
+        if (mapped < 0)
+            return mapped == -ESTALE ? 0 : mapped;
+        if (has_content(mapped, data, size, offset))
             break;
         if (pwrite(handle->fd, data, size, offset) < 0)
             return negative_errno();

@@ -3,7 +3,21 @@
 #include <errno.h>
 #include <string.h>
 
-/* Each call fails with ENOENT where the kernel has nothing cached, which is as good as success. */
+struct permit kernel_ask_to_wait(struct fs *fs)
+{
+    if (++fs->waiting_threads < fs->threads)
+        return (struct permit){fs};
+    fs->waiting_threads--;
+    return (struct permit){NULL};
+}
+
+void kernel_end_wait(struct permit *permit)
+{
+    if (permit->fs)
+        permit->fs->waiting_threads--;
+}
+
+/* Each call below fails with ENOENT where the kernel has nothing cached. That is success too. */
 
 void kernel_expire_entry(struct fs *fs, struct place place)
 {

@@ -5,15 +5,20 @@
 #pragma once
 
 #include "fs.h"
+#include "wsfs/cleanup.h"
+
+/* Dropping pages and expiring entries wait for requests in flight, so one thread must stay free to
+ * serve those. A request's thread may wait only while it holds a permit. */
+struct permit {
+    struct fs *fs; /* NULL if it was refused */
+};
+
+struct permit kernel_ask_to_wait(struct fs *fs);
+void kernel_end_wait(struct permit *permit);
+
+#define AUTO_PERMIT(name, fs) AUTO(kernel_end_wait) struct permit name = kernel_ask_to_wait(fs)
 
 /* The next use of the name asks again. Unlike an invalidation, this detaches no mount below it. */
-/* Dropping pages and expiring entries wait for requests in flight. A request's thread may do either
- * only while this holds, or none might be left to serve those. */
-static inline bool kernel_may_be_awaited(const struct fs *fs)
-{
-    return fs->active_threads < fs->threads && fs->active_threads < REPORT_THREADS / 2;
-}
-
 void kernel_expire_entry(struct fs *fs, struct place place);
 
 /* Never waits. */

@@ -78,8 +78,11 @@ static bool must_spare_mapping(struct fs *fs, struct node *node)
 
 void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat *st, int fd)
 {
-    if (!handles_exist(fs, node) || is_as_told(fs, node, st) || !kernel_may_be_awaited(fs) ||
+    if (!handles_exist(fs, node) || is_as_told(fs, node, st) ||
         are_current(fs, node, stamp_of(st)) || must_spare_mapping(fs, node))
+        return;
+    AUTO_PERMIT(permit, fs);
+    if (!permit.fs)
         return;
     /* Or another reader would be served the zeros past the old end of a cached page. */
     kernel_drop_pages(fs, node, 0, 0);

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import fails_with, libc_call, libfuse_version, opened, wait_for
+from harness import fails_with, libc_call, libfuse_version, opened
 
 pytestmark = pytest.mark.valgrind
 
@@ -204,24 +204,3 @@ def test_an_open_file_outlives_its_name(ws, side, change):
         assert os.pread(fd, 99, 0) == b"before after"
     bystander = ws.source / ("f" if change == "replace" else "other")
     assert (bystander.read_text(), bystander.stat().st_mode & 0o777) == ("other", 0o644)
-
-
-@pytest.mark.race
-def test_a_write_is_not_undone_by_a_mapping_of_the_same_page(ws):
-    (ws / "f").write_bytes(bytes(4096))
-    with opened(ws / "f", os.O_WRONLY) as writer, opened(ws / "f") as fd, \
-            opened(ws.source / "f") as host, mmap.mmap(fd, 4096) as mapping:
-        def keep_dirtying():
-            while not mapping[1]:
-                mapping[0] = 1
-
-        with ws.owner.background(keep_dirtying) as dirtying:
-            try:
-                wait_for(lambda: mapping[0])
-                for number in range(1, 500):
-                    os.pwrite(writer, b"%8d" % number, 100)
-                    mapping.flush()
-                    assert os.pread(host, 8, 100) == b"%8d" % number
-            finally:
-                mapping[1] = 1
-            dirtying.result()

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import socket
 import stat
 
 import pytest
@@ -152,6 +153,17 @@ def test_a_working_directory_that_the_host_renames_is_found_again(ws):
     (ws.source / "a").rename(ws.source / "z")
     os.mkdir("made")
     assert (ws.source / "z/b/made").is_dir()
+
+
+def test_a_socket_is_bound_below_a_directory_that_the_host_has_just_renamed(ws):
+    """The kernel does not repeat bind() after ESTALE, as it does other calls."""
+    (ws / "0/b").mkdir(parents=True)
+    os.chdir(ws / "0/b")
+    for number in range(1, 20):
+        (ws.source / str(number - 1)).rename(ws.source / str(number))
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(f"socket{number}")
+        assert (ws.source / f"{number}/b/socket{number}").is_socket()
 
 
 @pytest.mark.valgrind

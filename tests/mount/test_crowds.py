@@ -1,0 +1,88 @@
+"""The guarantees hold while most of the daemon's threads are busy."""
+
+import contextlib
+import errno
+import fcntl
+import mmap
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import opened, wait_for
+
+THREADS = 64
+
+
+@contextlib.contextmanager
+def busy_threads(ws, count):
+    """Keeps COUNT of the daemon's threads in opens that wait for a lease on the host."""
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with contextlib.ExitStack() as readers, contextlib.ExitStack() as leases:
+        for number in range(count):
+            fd = leases.enter_context(opened(ws.source / f"leased{number}"))
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            readers.enter_context(subprocess.Popen(["cat", ws / f"leased{number}"]))
+            wait_for(lambda: fcntl.fcntl(fd, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        yield
+
+
+@pytest.mark.race
+@pytest.mark.parametrize("busy", [0, THREADS * 5 // 8])
+def test_a_write_is_not_undone_by_a_mapping_of_the_same_page(ws, busy):
+    (ws / "f").write_bytes(bytes(4096))
+    with opened(ws / "f", os.O_WRONLY) as writer, opened(ws / "f") as fd, \
+            opened(ws.source / "f") as host, mmap.mmap(fd, 4096) as mapping:
+        def keep_dirtying():
+            while not mapping[1]:
+                mapping[0] = 1
+
+        with ws.owner.background(keep_dirtying) as dirtying, busy_threads(ws, busy):
+            try:
+                wait_for(lambda: mapping[0])
+                for number in range(1, 500):
+                    os.pwrite(writer, b"%8d" % number, 100)
+                    mapping.flush()
+                    assert os.pread(host, 8, 100) == b"%8d" % number
+            finally:
+                mapping[1] = 1
+            dirtying.result()
+
+
+@pytest.mark.race
+def test_more_writers_than_threads_lose_no_acknowledged_write(ws):
+    def write_beside_mapping(name):
+        (ws / name).write_bytes(bytes(4096))
+        acknowledged = 0
+        with opened(ws / name, os.O_WRONLY) as writer, opened(ws / name) as fd, \
+                opened(ws.source / name) as host, mmap.mmap(fd, 4096) as mapping:
+            for number in range(1, 11):
+                mapping[0] = number
+                try:
+                    os.pwrite(writer, b"%8d" % number, 100)
+                except OSError as error:
+                    assert error.errno == errno.ENOBUFS
+                    continue
+                os.fsync(fd)
+                assert os.pread(host, 8, 100) == b"%8d" % number
+                acknowledged += 1
+        return acknowledged
+
+    with ThreadPoolExecutor(2 * THREADS) as pool:
+        assert all(pool.map(write_beside_mapping, map(str, range(2 * THREADS))))
+
+
+@pytest.mark.race
+def test_more_opens_than_threads_all_see_what_the_host_appended(ws):
+    def reopen_while_reading(name):
+        (ws.source / name).write_bytes(bytes(1 << 18))
+        with opened(ws / name, os.O_RDONLY) as first, open(ws.source / name, "ab", 0) as host:
+            for number in range(5):
+                os.posix_fadvise(first, 0, 0, os.POSIX_FADV_WILLNEED)
+                host.write(b"%d" % number)
+                assert (ws / name).read_bytes()[1 << 18:] == b"01234"[:number + 1]
+
+    with ThreadPoolExecutor(2 * THREADS) as pool:
+        list(pool.map(reopen_while_reading, map(str, range(2 * THREADS))))
