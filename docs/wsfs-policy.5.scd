@@ -139,7 +139,9 @@ Forms that git accepts but that would not match what they seem to are refused:
 *./name*, *~/name*, *{a,b}*, an unclosed *[*, and a backslash before a letter.
 
 In a directory that ignores case, so do the rules, and FAT short names such as
-_GIT~1_ are hidden. Composed and decomposed accents are not equated.
+_GIT~1_ are hidden. An exception must be spelled in the name's own case there.
+FUSE and 9p sources do not say whether they ignore case, and are taken to.
+Composed and decomposed accents are not equated.
 
 # PRESETS
 

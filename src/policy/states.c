@@ -160,6 +160,21 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
     return found;
 }
 
+static bool only_excepts(const struct node *node)
+{
+    for (const struct rule *rule = node->ends; rule; rule = rule->next)
+        if (!rule->negated)
+            return false;
+    return (!node->through || node->through->negated) && node->graft_count == 0;
+}
+
+/* That a directory folds case may be a guess, so folding must not lift a rule. */
+static void add_match(struct node_set *matched, const struct node *node, enum spelling spelling)
+{
+    if (spelling == EXACT || !only_excepts(node))
+        set_add(matched, node);
+}
+
 static void match_literals(const struct rules *rules, const struct node *parent, const char *name,
                            uint32_t hash, enum spelling spelling, struct node_set *matched)
 {
@@ -167,7 +182,7 @@ static void match_literals(const struct rules *rules, const struct node *parent,
     for (; node; node = node->chain[spelling])
         if (node->parent == parent && node->kind == NODE_LITERAL &&
             strcmp(node->key[spelling], name) == 0)
-            set_add(matched, node);
+            add_match(matched, node, spelling);
 }
 
 static bool fits(char wanted, char found)
@@ -189,7 +204,7 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
         for (const struct node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
             if (fits(glob->last[spelling], last) && fits(glob->first[spelling], *name) &&
                 glob_match(glob->key[spelling], name, spelling == FOLDED))
-                set_add(matched, glob);
+                add_match(matched, glob, spelling);
         }
     }
 }

@@ -205,6 +205,15 @@ static void rules_fold_case_where_the_directory_does(void **unused)
     expect(ACTION_SEE, ENOENT, "GIT~1/config ENV~1.LOC");
 }
 
+static void folding_case_lifts_no_rule(void **unused)
+{
+    (void)unused;
+    COMPILE("presets: secrets\nhide: ['*.crt', '!ca.crt', '!public-*']");
+    fold = true;
+    expect(ACTION_SEE, 0, "node_modules/.env ca.crt public-a.crt");
+    expect(ACTION_SEE, ENOENT, "NODE_MODULES/.env CA.crt Public-a.crt");
+}
+
 static void stars_do_not_make_matching_exponential(void **unused)
 {
     (void)unused;
@@ -289,6 +298,7 @@ int main(void)
         TEST(the_agent_preset_covers_each_name_that_lefthook_reads),
         TEST(secrets_are_hidden_but_examples_and_packages_are_not),
         TEST(rules_fold_case_where_the_directory_does),
+        TEST(folding_case_lifts_no_rule),
         TEST(stars_do_not_make_matching_exponential),
         TEST(the_memory_for_states_is_bounded),
         TEST(threads_agree_on_each_state),
