@@ -155,15 +155,27 @@ static int protect_config(struct survey *survey, const char *path)
     return survey_protect(survey, "/", lock, ORIGIN ": configuration");
 }
 
-/* Reads each configuration file, and those that it includes. Protects all from FIRST_OPEN on. */
+/* A pattern covers the lock beside PATH, but git puts it beside what a link there leads to. */
+static int protect_config_if_link(struct survey *survey, const char *path)
+{
+    char resolved[PATH_MAX];
+    int r = survey_resolve(survey, "/", path, NULL, resolved);
+    if (r <= 0)
+        return r;
+    return strcmp(resolved, path) != 0 ? protect_config(survey, path) : 0;
+}
+
+/* Reads each configuration file, and those that it includes. Patterns cover those before
+ * FIRST_OPEN. */
 static int read_configs(struct repository *repository, size_t first_open)
 {
     struct survey *survey = repository->survey;
     int r = 0;
     for (size_t i = 0; r == 0 && i < repository->configs.count; i++) {
         const char *path = repository->config = repository->configs.items[i];
-        if (i >= first_open && (survey->presets & PRESET_GIT))
-            r = pass_on(repository, protect_config(survey, path));
+        if (survey->presets & PRESET_GIT)
+            r = pass_on(repository, i < first_open ? protect_config_if_link(survey, path)
+                                                   : protect_config(survey, path));
 
         AUTO_FREE char *data = NULL;
         size_t size = 0;

@@ -1,6 +1,7 @@
 /* Protects the files in the workspace that git's configuration has the host run. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "survey.h"
@@ -12,6 +13,7 @@
 
 /* What ends a word in the shell. */
 #define SEPARATORS " \t\n;&|()<>`"
+#define MAX_QUOTING 3
 
 static void close_directory(DIR **stream)
 {
@@ -118,18 +120,49 @@ static int protect_word(struct survey *survey, const char *dir, const char *word
     return r <= 0 ? r : survey_protect(survey, dir, path, COMMAND_ORIGIN);
 }
 
-int survey_protect_command(struct survey *survey, const char *dir, const char *command)
+/* Of "$PWD/tools/x" and its like only the end is known. A script's path mostly starts with the
+ * worktree or the home directory, so both are tried. */
+static int protect_after_expansion(struct survey *survey, const char *dir, const char *word)
+{
+    const char *dollar = strrchr(word, '$');
+    const char *rest = strchr(dollar ? dollar : word, '/');
+    if (!rest)
+        return 0;
+    AUTO_FREE char *from_home = NULL;
+    if (asprintf(&from_home, "~%s", rest) < 0) {
+        from_home = NULL;
+        return survey_no_memory(survey);
+    }
+    int r = protect_word(survey, dir, rest + 1, false);
+    return r < 0 ? r : protect_word(survey, dir, from_home, false);
+}
+
+/* A quoted word may be a command again, as after "sh -c". DEPTH bounds how often. */
+static int protect_words(struct survey *survey, const char *dir, const char *command,
+                         unsigned depth)
 {
     AUTO_FREE char *word = malloc(strlen(command) + 1);
     if (!word)
         return survey_no_memory(survey);
 
     int r = 0;
-    const char *cursor = command + (command[0] == '!');
+    const char *cursor = command;
     for (bool is_first = true; r == 0 && *(cursor += strspn(cursor, SEPARATORS)) != '\0';) {
+        bool follows_substitution = cursor > command && strchr(")`", cursor[-1]);
         take_word(&cursor, word);
-        r = protect_word(survey, dir, word, is_first && !strchr(word, '='));
+        r = protect_word(survey, dir, word, depth == 0 && is_first && !strpbrk(word, "=$`"));
+        if (r == 0 && (follows_substitution || strchr(word, '$')))
+            r = protect_after_expansion(survey, dir, word);
+        if (r == 0 && depth < MAX_QUOTING && strpbrk(word, SEPARATORS "\"'"))
+            r = protect_words(survey, dir, word, depth + 1);
         is_first = false;
     }
     return r;
+}
+
+int survey_protect_command(struct survey *survey, const char *dir, const char *command)
+{
+    /* Some values, such as gpg.program, are one path and meet no shell. */
+    int r = strpbrk(command, SEPARATORS "\"'\\") ? protect_word(survey, dir, command, false) : 0;
+    return r < 0 ? r : protect_words(survey, dir, command + (command[0] == '!'), 0);
 }

@@ -169,6 +169,12 @@ def test_a_lock_that_will_become_a_configuration_cannot_be_opened(scratch, repos
         open(ws / name, "a").close()
 
 
+def test_the_lock_of_a_linked_configuration_is_protected(scratch):
+    git_script(ROOT, scratch.source, "git init -q; mv .git/config real; ln -s ../real .git/config")
+    assert_verdicts(scratch.source, "--preset=git", protected="real real.lock",
+                    writable="other.lock")
+
+
 def test_git_works_where_the_host_has_recorded_resolutions(user, scratch, repository, mount):
     scratch.write(f"source/.git/rr-cache/{COMMIT}/preimage")
     scratch.write("source/.git/MERGE_RR")
@@ -232,6 +238,22 @@ def test_the_files_that_a_configured_command_names_are_protected(scratch, reposi
                     writable="tools/other src/a s/a/b cat notes A=b/c")
     assert check("--preset=git", repository, "my tools/sign")["paths"][0]["origin"] == \
         "preset git: command"
+
+
+@pytest.mark.parametrize("command", [
+    'sh -c "tools/x -q"', """sh -c 'sh -c "true; tools/x"'""", "$PWD/tools/x",
+    '"${PWD}"/tools/x -q', '"$(git rev-parse --show-toplevel)/tools/x"', "`pwd`/tools/x",
+    "$HOME/source/tools/x", "SOURCE/my tools/x"])
+def test_a_script_is_protected_however_the_command_spells_it(scratch, command):
+    script = "my tools/x" if "my tools" in command else "tools/x"
+    for name in (script, "tools/other"):
+        scratch.write(f"source/{name}")
+    git_script(ROOT, scratch.source, "git init -q")
+    ROOT.run("git", "config", "gpg.program", command.replace("SOURCE", str(scratch.source)),
+             cwd=scratch.source)
+    report = check("--preset=git", scratch.source, script, "tools/other",
+                   env={"HOME": str(scratch.path)})
+    assert [path["verdict"] for path in report["paths"]] == ["protected", "writable"]
 
 
 @pytest.mark.parametrize("preset", ["git", "gitlinks"])
