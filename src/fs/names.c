@@ -144,7 +144,8 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     return finish(request, place, dir, node->type, r, entry);
 }
 
-int names_recheck_sticky(const struct request *request, struct place place, int dir)
+int names_recheck_sticky(const struct request *request, struct place place, int dir,
+                         const struct node *other_dir)
 {
     struct fs *fs = request->fs;
     uid_t caller = request->caller.uid;
@@ -159,8 +160,13 @@ int names_recheck_sticky(const struct request *request, struct place place, int 
     if (caller == parent.st_uid || caller == seen.stat.st.st_uid)
         return 0;
 
-    /* The caller may have a capability, which the kernel then confirms on the present file. */
-    return retry_follows(request, place.dir) ? 0 : retry_begin(request, place.dir);
+    /* The caller may have a capability, which the kernel then confirms on the present file. A
+     * retry that it refused is still on record, so the file must also have been looked up. */
+    AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
+    bool is_retry = retry_follows(request, place.dir) || retry_follows(request, other_dir);
+    if (is_retry && known.node && node_is(known.node, &seen.stat))
+        return 0;
+    return retry_begin(request, place.dir);
 }
 
 int fs_remove(struct request *request, struct place place, bool is_dir)
@@ -171,7 +177,7 @@ int fs_remove(struct request *request, struct place place, bool is_dir)
         return r;
 
     AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
-    r = dir < 0 ? dir : names_recheck_sticky(request, place, dir);
+    r = dir < 0 ? dir : names_recheck_sticky(request, place, dir, place.dir);
     if (r == 0)
         r = jail_unlink(dir, place.name, is_dir ? AT_REMOVEDIR : 0);
     if (r < 0)

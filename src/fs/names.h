@@ -18,5 +18,6 @@ int names_explain_clash(const struct request *request, struct place place, int d
 
 /* In a sticky directory, the kernel has judged the file that it had cached under the name, and a
  * root daemon could remove any that the host has put there since. Returns 0, or -ESTALE to have the
- * present one judged. */
-int names_recheck_sticky(const struct request *request, struct place place, int dir);
+ * present one judged. The kernel's one retry also covers OTHER_DIR, the far end of a rename. */
+int names_recheck_sticky(const struct request *request, struct place place, int dir,
+                         const struct node *other_dir);

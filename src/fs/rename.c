@@ -68,14 +68,11 @@ static int guard_journey(const struct request *request, struct side *from, const
     return r;
 }
 
-/* The kernel's one retry looks at both names again. */
 static int recheck_sticky(const struct request *request, const struct side *from,
                           const struct side *to)
 {
-    if (retry_follows(request, from->place.dir) || retry_follows(request, to->place.dir))
-        return 0;
-    int r = names_recheck_sticky(request, from->place, from->dir);
-    return r < 0 ? r : names_recheck_sticky(request, to->place, to->dir);
+    int r = names_recheck_sticky(request, from->place, from->dir, to->place.dir);
+    return r < 0 ? r : names_recheck_sticky(request, to->place, to->dir, from->place.dir);
 }
 
 static void record(struct fs *fs, const struct side *from, const struct side *to)

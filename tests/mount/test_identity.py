@@ -225,3 +225,21 @@ def test_a_sticky_directory_guards_a_file_that_the_host_just_put_there(scratch, 
     with fails_with(errno.EPERM):
         USER.call(act)
     assert (ws.source / "shared/f").read_text() == "root's"
+
+
+@pytest.mark.parametrize("act", [os.unlink, lambda path: os.rename(path, f"{path}.moved")],
+                         ids=["unlink", "rename"])
+def test_one_refusal_in_a_sticky_directory_does_not_admit_the_next_file(scratch, mount, act):
+    scratch.mkdir("source/shared").chmod(0o1777)
+    ws = mount("--cache", "timed")
+    USER.run("touch", ws / "shared/a", ws / "shared/b")
+    for name in "ab":
+        scratch.write("source/new").rename(ws.source / "shared" / name)
+
+    def try_both():
+        for name in "ab":
+            with fails_with(errno.EPERM):
+                act(ws / "shared" / name)
+
+    USER.call(try_both)
+    assert sorted(os.listdir(ws.source / "shared")) == ["a", "b"]
