@@ -5,7 +5,6 @@
 #include "ids.h"
 #include "later.h"
 #include "locate.h"
-#include "retries.h"
 #include "wsfs/cleanup.h"
 
 #define TIMED_LIFETIME SECOND
@@ -144,8 +143,8 @@ int fs_setattr(struct request *request, struct node *node, const struct handle *
         handle ? -1 : node_open(request, node, request->by_path ? O_WRONLY : O_PATH, &stat);
     int fd = handle ? handle->fd : opened;
     r = handle ? jail_stat(fd, &stat) : fd;
-    if (r >= 0 && request->by_path)
-        r = retry_confirm_name(request, node);
+    if (r >= 0 && !handle)
+        r = node_confirm_name(request, node);
     if (r < 0)
         return r;
 

@@ -8,6 +8,8 @@
 
 /* How many moved directories one path may have on it. */
 #define MAX_SEARCHES 4
+/* How many of a file's hard links are looked at each time that it is opened. */
+#define MAX_NAMES_CHECKED 8
 
 /* The errors that say: something else is at this path now. */
 static bool means_replaced(int error)
@@ -208,6 +210,32 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
             return other;
     }
     return fd == -ESTALE ? open_after_search(request, node, flags, stat) : fd;
+}
+
+/* A file that has one name in the table was just opened by it. */
+static void check_names(struct fs *fs, const struct node *node)
+{
+    char name[NAME_MAX + 1];
+    AUTO_NODE(second, fs, node_name(&fs->nodes, node, 1, name));
+    for (unsigned which = 0; second.node && which < MAX_NAMES_CHECKED; which++) {
+        AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
+        if (!parent.node)
+            return;
+        AUTO_NODE(found, fs, NULL);
+        if (entry_refresh(fs, (struct place){parent.node, name}, LEARN_KNOWN_ONLY, &found.node) ==
+            -ESTALE)
+            nodes_miss(&fs->nodes, parent.node, name);
+    }
+}
+
+int node_confirm_name(const struct request *request, struct node *node)
+{
+    /* A call on a descriptor would not be retried, and only an open file can have one. */
+    struct fs *fs = request->fs;
+    if (node->type != S_IFREG || (!request->by_path && handles_exist(fs, node)))
+        return 0;
+    check_names(fs, node);
+    return node_has_just_lost_a_name(node) ? retry_once(request, node) : 0;
 }
 
 int node_open_dir(struct request *request, struct node *node)

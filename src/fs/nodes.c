@@ -34,7 +34,7 @@ bool node_is(const struct node *node, const struct jail_stat *stat)
            node->birth == stat->birth && node->type == (stat->st.st_mode & S_IFMT);
 }
 
-bool node_has_just_moved(const struct node *node)
+bool node_has_just_lost_a_name(const struct node *node)
 {
     return node->old_name_until != 0 && clock_now() / SECOND <= node->old_name_until;
 }
@@ -170,6 +170,7 @@ static void displace(struct name *name)
 {
     name->current = false;
     name->displaced = true;
+    name->node->old_name_until = (uint32_t)((clock_now() + OLD_NAME_TIME) / SECOND);
 }
 
 static bool is_above(const struct node *node, const struct node *other)
@@ -178,21 +179,6 @@ static bool is_above(const struct node *node, const struct node *other)
         if (other == node)
             return true;
     return false;
-}
-
-static void set_shown(struct nodes *nodes, struct node *node, struct node *parent)
-{
-    struct node *before = node->dir->shown;
-    if (before == parent)
-        return;
-    /* The kernel refuses to put a directory below itself, and leaves it where it was. */
-    for (const struct node *above = parent; above; above = above->dir->shown)
-        if (above == node)
-            return;
-    if (parent)
-        parent->references++;
-    node->dir->shown = parent;
-    unref(nodes, before);
 }
 
 static void set_former(struct nodes *nodes, struct node *node, struct node *former)
@@ -204,11 +190,30 @@ static void set_former(struct nodes *nodes, struct node *node, struct node *form
     unref(nodes, before);
 }
 
+static void set_shown(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    struct node *before = node->dir->shown;
+    if (before == parent)
+        return;
+    /* The kernel refuses to put a directory below itself. But it may have skipped a move on which
+     * this loop rests, and then the directory may be anywhere. */
+    for (const struct node *above = parent; above; above = above->dir->shown) {
+        if (above == node) {
+            set_former(nodes, node, nodes->root);
+            return;
+        }
+    }
+    if (parent)
+        parent->references++;
+    node->dir->shown = parent;
+    unref(nodes, before);
+}
+
 /* For when it is certain where the kernel has the directory NODE. */
 static void settle(struct nodes *nodes, struct node *node, struct node *parent)
 {
-    set_shown(nodes, node, parent);
     set_former(nodes, node, NULL);
+    set_shown(nodes, node, parent);
 }
 
 static void show(struct nodes *nodes, struct node *node, struct node *parent)
@@ -244,8 +249,6 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
     if (!node)
         return -ENOMEM;
 
-    if (is_news && node->names && node->type == S_IFREG && seen->stat.st.st_nlink == 1)
-        node->old_name_until = (uint32_t)((clock_now() + OLD_NAME_TIME) / SECOND);
     node->references++;
     int r = is_news && seen->parent ? add_name(nodes, node, seen->parent, seen->name) : 0;
     if (r < 0) {

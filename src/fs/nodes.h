@@ -138,8 +138,8 @@ static inline bool node_is_dir(const struct node *node)
 /* Whether STAT describes NODE's file. */
 bool node_is(const struct node *node, const struct jail_stat *stat);
 
-/* Whether the host has renamed the file NODE so lately that its old name may still lead to it. */
-bool node_has_just_moved(const struct node *node);
+/* Whether NODE lost a name to the host so lately that the kernel may still lead there by it. */
+bool node_has_just_lost_a_name(const struct node *node);
 
 int nodes_init(struct nodes *nodes, const struct sighting *root, _Atomic uint64_t *count);
 void nodes_free(struct nodes *nodes);

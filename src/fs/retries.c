@@ -95,15 +95,15 @@ bool retry_follows(const struct request *request, const struct node *cause)
     return retry && retry->cause == cause;
 }
 
-int retry_confirm_name(const struct request *request, struct node *node)
+int retry_once(const struct request *request, struct node *node)
 {
-    if (!node_has_just_moved(node))
-        return 0;
     {
         LOCKED(&request->fs->retries->lock);
-        const struct retry *retry = find(request);
-        if (retry && (retry->cause == node || retry->held == node))
+        struct retry *retry = find(request);
+        if (retry && (retry->cause == node || retry->held == node)) {
+            clear(request->fs, retry);
             return 0;
+        }
     }
     return retry_begin(request, node);
 }

@@ -15,9 +15,8 @@ int retry_begin(const struct request *request, struct node *cause);
 /* Whether the caller lately got ESTALE because of CAUSE. */
 bool retry_follows(const struct request *request, const struct node *cause);
 
-/* Call between opening NODE by path and changing its content. If the host has just renamed it, the
- * caller may have come by the old name, and is sent round once: -ESTALE. */
-int retry_confirm_name(const struct request *request, struct node *node);
+/* Sends the caller round for NODE with -ESTALE; or returns 0 and ends the retry, if this is it. */
+int retry_once(const struct request *request, struct node *node);
 
 /* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. Also true
  * in a crowd, where its retry could not be told from a first try. */

@@ -79,8 +79,9 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
 
     struct jail_stat stat;
     AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
-    if (fd < 0)
-        return fd;
+    r = fd < 0 ? fd : node_confirm_name(request, node);
+    if (r < 0)
+        return r;
     node_set(node, NODE_TOUCHED);
     if (!is_acl(key))
         return store(fd, key, value, size, flags);

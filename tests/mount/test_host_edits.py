@@ -103,6 +103,32 @@ def test_writing_to_a_name_that_the_host_has_just_moved_spares_the_moved_file(ws
 
 
 @pytest.mark.wsfs("--cache", "timed")
+@pytest.mark.parametrize("save", ["mv f backup", "ln f other; mv f backup", "ln f backup"])
+@pytest.mark.parametrize("use", ["read", "write", "chmod", "setxattr"])
+def test_a_name_leads_to_the_saved_file_and_not_to_its_backup(ws, save, use):
+    f, backup = ws.source / "f", ws.source / "backup"
+    f.write_text("old")
+    (ws / "f").stat()
+    ws.owner.sh(save, cwd=ws.source)
+    (ws / "backup").stat()
+    (ws.source / "new").write_text("saved")
+    (ws.source / "new").rename(f)
+
+    def state(path):
+        return path.read_text(), path.stat().st_mode & 0o777, os.listxattr(path)
+
+    act, wanted = {
+        "read": (lambda path: None, ("saved", 0o644, [])),
+        "write": (lambda path: path.write_text("mine"), ("mine", 0o644, [])),
+        "chmod": (lambda path: path.chmod(0o755), ("saved", 0o755, [])),
+        "setxattr": (lambda path: os.setxattr(path, "user.a", b""), ("saved", 0o644, ["user.a"])),
+    }[use]
+    act(ws / "f")
+    assert (ws / "f").read_text() == wanted[0]
+    assert (state(f), state(backup)) == (wanted, ("old", 0o644, []))
+
+
+@pytest.mark.wsfs("--cache", "timed")
 def test_the_moved_file_is_spared_also_once_its_new_name_is_known(ws):
     def move(name):
         (ws / "f").write_text("precious")

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import time
 
 import pytest
 
@@ -108,6 +109,25 @@ def test_a_lookup_that_fails_to_move_a_directory_does_not_deepen_its_links(ws, s
         os.rename(ws / "a/b", ws / "c/x")
     with fails_with(errno.EACCES):
         open("l")
+
+
+def test_a_move_that_only_seems_to_make_a_loop_does_not_deepen_links(scratch, mount):
+    for name in ("c", "p"):
+        scratch.mkdir(f"source/{name}")
+    scratch.symlink("source/x/y/n/l", "../../../outside/canary")
+    ws = mount("--cache", "timed")
+    with opened(ws / "p", os.O_PATH) as p, opened(ws / "x/y/n", os.O_PATH) as n:
+        # The kernel's lookup cannot move "p" during a rename, so only the daemon has it in "n".
+        (ws.source / "p").rename(ws.source / "x/y/n/p")
+        with fails_with(errno.ESTALE):
+            os.rename(ws / "x/y/n/p", ws / "c/z")
+        (ws.source / "x/y/n/p").rename(ws.source / "p")
+        (ws.source / "x/y/n").rename(ws.source / "p/n")
+        for fd in (p, n):
+            assert not os.access("absent", os.F_OK, dir_fd=fd)
+        time.sleep(1.3)  # Until then, a walk through a directory that was found is sent back.
+        with fails_with(errno.EACCES):
+            os.open("n/l", os.O_RDONLY, dir_fd=p)
 
 
 @unwatched
