@@ -19,6 +19,7 @@ sources += files(
   'loop.c',
   'names.c',
   'nodes.c',
+  'nodes_path.c',
   'open.c',
   'ops.c',
   'pages.c',

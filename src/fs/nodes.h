@@ -9,8 +9,12 @@
 #include <stdatomic.h>
 
 #include "index.h"
+#include "wsfs/clock.h"
 #include "wsfs/jail.h"
 #include "wsfs/rules.h"
+
+/* How long the kernel may still reach a node by the name from which the host has moved it. */
+#define OLD_NAME_TIME SECOND
 
 enum node_flag {
     NODE_GONE = 1 << 0,      /* removed, so that a new file with its identity gets a new node */

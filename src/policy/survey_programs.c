@@ -141,7 +141,7 @@ static int protect_after_expansion(struct survey *survey, const char *dir, const
 static int protect_words(struct survey *survey, const char *dir, const char *command,
                          unsigned depth)
 {
-    AUTO_FREE char *word = malloc(strlen(command) + 1);
+    AUTO_FREE char *word = calloc(strlen(command) + 1, 1);
     if (!word)
         return survey_no_memory(survey);
 
