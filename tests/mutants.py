@@ -140,4 +140,31 @@ MUTANTS = [
     Mutant("no privileged attribute",
            [("fs/xattrs.c", 'return strncmp(key, "user."', 'return true || strncmp(key, "user."')],
            on_mount("identity", "privileged_attributes_cannot_be_set")),
+
+    # G5
+    Mutant("no writeback cache",
+           [("fs/handshake.c", "want = FUSE_CAP_ASYNC_READ |",
+             "want = FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_ASYNC_READ |")],
+           on_mount("kills", "a_kill_during_writes_loses_no_acknowledged_byte")),
+    Mutant("a failed write is reported",
+           [("fs/io.c", "if (written < 0)\n        return negative_errno();",
+             "if (written < 0)\n        return (ssize_t)size;")],
+           on_mount("faults", "a_write_past_the_daemons_file_size_limit_is_efbig")),
+    Mutant("an append goes to the host's end", [("fs/io.c", "append ? RWF_APPEND : 0", "0")],
+           on_mount("host_edits", "appends_from_both_sides_interleave")),
+    Mutant("a write that a mapping undid is made again",
+           [("fs/io.c", "if (has_content(mapped, data, size, offset))", "if (true)")],
+           on_mount("crowds", "a_write_is_not_undone_by_a_mapping_of_the_same_page")),
+
+    # G6
+    Mutant("no start without openat2",
+           [("jail/admit.c", "if (fd != -ENOSYS && fd != -EPERM)", "if (true)")],
+           on_mount("startup", "a_kernel_without_openat2_is_refused")),
+    Mutant("no unknown mount option",
+           [("cli/arguments.c", "return r != 0 ? r : unknown_option(scan, word.label);",
+             "return r;")], on_mount("mount_helper", "an_unknown_option_is_an_error")),
+    Mutant("status shows a guarantee that is off",
+           [("daemon/supervisor_status.c", 'describe_link_guarantee(settings), "G3"',
+             'verdict(true, NULL), "G3"')],
+           on_mount("status", "a_guarantee_that_was_given_up_is_shown_as_off")),
 ]
