@@ -21,7 +21,8 @@ descriptor and judged by the policy when it happens, so nothing that is renamed
 or planted in the workspace leads out of it.
 
 Neither path may pass through a symlink that anyone but root could have made, or
-have *..* after a name. Options may follow the operands.
+have *..* after a name. Options may follow the operands. A value that starts
+with *--* must be joined to its option with *=*, except after *--engine-arg*.
 
 # COMMANDS
 

@@ -20,6 +20,7 @@ struct cli_option {
     bool *flag;
     const char **value;   /* the last one given; it points into argv */
     struct strlist *list; /* every one given; the command frees it */
+    bool takes_options;   /* its value may be another program's "--option" */
 };
 
 struct cli_command {

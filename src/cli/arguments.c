@@ -80,12 +80,19 @@ static int missing_value(struct scan *scan, const char *label)
     return error_set(scan->error, EINVAL, "%s needs a value", label);
 }
 
-/* Takes the next argument as WORD's value, unless it has one. */
-static int require_value(struct scan *scan, struct word *word)
+/* Takes the next argument as WORD's value, unless it has one. A long option is no value unless
+ * TAKES_OPTIONS: after an empty shell variable, "--read-only" would silently become a pattern. */
+static int require_value(struct scan *scan, struct word *word, bool takes_options)
 {
-    if (!word->value && scan->next < scan->end)
-        word->value = *scan->next++;
-    return word->value ? 0 : missing_value(scan, word->label);
+    if (word->value)
+        return 0;
+    if (scan->next == scan->end)
+        return missing_value(scan, word->label);
+    word->value = *scan->next++;
+    if (takes_options || strncmp(word->value, "--", 2) != 0)
+        return 0;
+    return error_set(scan->error, EINVAL, "%s needs a value, and \"%s\" looks like an option",
+                     word->label, ESCAPED(word->value));
 }
 
 /* Removes double quotes, and the backslash before a comma or a quote. Patterns keep the others. */
@@ -187,7 +194,7 @@ static int take_option(struct scan *scan, const struct cli_option *option, struc
         return 0;
     }
 
-    int r = require_value(scan, word);
+    int r = require_value(scan, word, option->takes_options);
     if (r < 0)
         return r;
     if (option->list)
@@ -210,7 +217,7 @@ static int take_long(struct scan *scan, const char *text)
     enum setting_id id = scan->command->takes_settings ? find_setting(&word) : SETTING_COUNT;
     if (id == SETTING_COUNT)
         return unknown_option(scan, word.label);
-    r = require_value(scan, &word);
+    r = require_value(scan, &word, false);
     return r < 0 ? r : settings_set(&scan->out->settings, id, word.value, word.label, scan->error);
 }
 
@@ -220,7 +227,7 @@ static int take_letters(struct scan *scan, const char *letters)
         char label[] = {'-', *letters, '\0'};
         struct word word = {.label = label, .value = letters[1] != '\0' ? letters + 1 : NULL};
         if (*letters == 'o' && scan->command->takes_settings) {
-            int r = require_value(scan, &word);
+            int r = require_value(scan, &word, false);
             return r < 0 ? r : take_mount_options(scan, word.value);
         }
 

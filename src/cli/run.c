@@ -221,7 +221,7 @@ static int parse(struct run *run, int argc, char **argv, struct cli_arguments *a
         {"network", 0, NULL, "allow the network", .flag = &request->network},
         {"env", 'e', "NAME[=VALUE]", "set or pass on a variable", .list = &request->environment},
         {"engine-arg", 0, "ARG", "add an argument for the engine, unchecked",
-         .list = &request->engine_arguments},
+         .list = &request->engine_arguments, .takes_options = true},
         {"engine-timeout", 0, "SECONDS", "how long to wait for the engine (default: 60)",
          .value = &run->timeout},
         {"branch", 0, "NAME", "work on a private checkout of a new branch",

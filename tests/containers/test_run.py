@@ -322,7 +322,7 @@ def test_a_dry_run_tells_the_plan_and_starts_nothing(runner):
 
 @engines(*IMAGES)
 def test_the_bind_is_private_not_recursive_and_explicit(runner):
-    plan = runner.plan("--network", "--engine-arg=--privileged")
+    plan = runner.plan("--network", "--engine-arg", "--privileged")
     bind, = (word for word in plan["command"] if word.startswith("--mount"))
     assert bind.endswith(",dst=/workspace,bind-propagation=rprivate,bind-nonrecursive,ro=false")
     assert plan["image_id"] in plan["command"] and "--network=none" not in plan["command"]

@@ -91,7 +91,7 @@ def test_a_rule_that_promises_too_much_gets_a_warning(scratch):
 
 
 def test_a_flag_that_was_surely_meant_otherwise_gets_a_warning(scratch):
-    assert check("--hide", "a,b", "--hide", "c\\,d", "--seal", "--read-only",
+    assert check("--hide", "a,b", "--hide", "c\\,d", "--seal=--read-only",
                  scratch.source)["warnings"] == [
         '"a,b" (--hide) is one pattern: give each by itself, or write \\, for a real comma',
         '"--read-only" (--seal) is read as a name, and not as an option']

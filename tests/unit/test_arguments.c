@@ -115,6 +115,8 @@ static void a_mistake_is_named(void **unused)
         {"a -f\033", "unknown option \"-\\x1b\""},
         {"a -o hdie=x", "unknown option \"-o hdie\""},
         {"a --hide", "--hide needs a value"},
+        {"a --hide --read-only", "--hide needs a value, and \"--read-only\" looks like an option"},
+        {"a -o --read-only", "-o needs a value, and \"--read-only\" looks like an option"},
         {"a -o hide", "-o hide needs a value"},
         {"a --hide=", "--hide: the value is empty"},
         {"a --foreground=no", "--foreground takes no value"},
