@@ -59,6 +59,7 @@ struct node {
     char first[SPELLINGS];         /* of a glob: what a match must start with, or 0 */
     char last[SPELLINGS];
 
+    bool is_exact; /* in the tree of exceptions */
     bool has_literals;
     struct node *globs;
     struct node *next_glob;
@@ -99,6 +100,9 @@ struct rules {
     locale_t locale;
 
     struct node *root;
+    /* That a directory folds case may be a guess, so folding must lift no rule. Exceptions have a
+     * second tree, which only a name's own spelling matches. */
+    struct node *exceptions;
     struct node *newest;
     struct node *nodes[SPELLINGS][NODE_BUCKETS];
 

@@ -62,6 +62,7 @@ static char plain_or_zero(char byte)
 static void node_attach(struct rules *rules, struct node *parent, struct node *node)
 {
     node->parent = parent;
+    node->is_exact = parent->is_exact;
     size_t length = 0;
     for (enum spelling s = EXACT; s < SPELLINGS; s++) {
         struct node **bucket =
@@ -118,13 +119,13 @@ static struct node *node_for_path(struct rules *rules, const char *path)
     return node;
 }
 
-static struct node *node_for_pattern(struct rules *rules, struct pattern *pattern)
+/* Takes a copy of PATTERN, since it cuts that up. */
+static struct node *node_for_pattern(struct rules *rules, struct node *node, struct pattern pattern)
 {
-    struct node *node = rules->root;
-    if (!pattern->anchored)
+    if (!pattern.anchored)
         node = node_child(rules, node, NODE_DEEP, "**");
 
-    for (char *rest = pattern->body, *part; (part = strsep(&rest, "/"));) {
+    for (char *rest = pattern.body, *part; (part = strsep(&rest, "/"));) {
         size_t stars = strspn(part, "*");
         if (part[stars] != '\0') {
             node =
@@ -210,13 +211,19 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
     if (r < 0)
         return r;
 
-    struct node *end = node_for_pattern(rules, &parsed);
+    struct node *way = node_for_pattern(rules, rules->root, parsed);
+    struct node *end =
+        way && parsed.negated ? node_for_pattern(rules, rules->exceptions, parsed) : way;
     struct rule *rule = end ? rule_create(rules, kind, "", pattern, origin) : NULL;
     if (!rule)
         return no_room(rules, origin, error);
     rule->list = list;
     rule->negated = parsed.negated;
     rule->directories_only = parsed.directories_only;
+    /* An exception's way is in the first tree too. Otherwise a directory could move to
+     * "NODE_MODULES", and be read as "node_modules" where the host takes them for one. */
+    if (way != end)
+        mark_parents(way, rule);
     rule_attach(rules, rule, end);
     return 0;
 }
@@ -286,10 +293,12 @@ struct rules *rules_create(void)
         return NULL;
     rules->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     rules->root = node_create(rules, NODE_LITERAL, "");
-    if (!rules->root) {
+    rules->exceptions = node_create(rules, NODE_LITERAL, "");
+    if (!rules->root || !rules->exceptions) {
         rules_destroy(rules);
         return NULL;
     }
+    rules->exceptions->is_exact = true;
     return rules;
 }
 

@@ -160,21 +160,6 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
     return found;
 }
 
-static bool only_excepts(const struct node *node)
-{
-    for (const struct rule *rule = node->ends; rule; rule = rule->next)
-        if (!rule->negated)
-            return false;
-    return (!node->through || node->through->negated) && node->graft_count == 0;
-}
-
-/* That a directory folds case may be a guess, so folding must not lift a rule. */
-static void add_match(struct node_set *matched, const struct node *node, enum spelling spelling)
-{
-    if (spelling == EXACT || !only_excepts(node))
-        set_add(matched, node);
-}
-
 static void match_literals(const struct rules *rules, const struct node *parent, const char *name,
                            uint32_t hash, enum spelling spelling, struct node_set *matched)
 {
@@ -182,7 +167,7 @@ static void match_literals(const struct rules *rules, const struct node *parent,
     for (; node; node = node->chain[spelling])
         if (node->parent == parent && node->kind == NODE_LITERAL &&
             strcmp(node->key[spelling], name) == 0)
-            add_match(matched, node, spelling);
+            set_add(matched, node);
 }
 
 static bool fits(char wanted, char found)
@@ -199,12 +184,14 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
     char last = name[length - (length > 0)];
 
     for (size_t i = 0; i < dir->count; i++) {
+        if (spelling == FOLDED && dir->nodes[i]->is_exact)
+            continue;
         if (dir->nodes[i]->has_literals)
             match_literals(rules, dir->nodes[i], name, hash, spelling, matched);
         for (const struct node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
             if (fits(glob->last[spelling], last) && fits(glob->first[spelling], *name) &&
                 glob_match(glob->key[spelling], name, spelling == FOLDED))
-                add_match(matched, glob, spelling);
+                set_add(matched, glob);
         }
     }
 }
@@ -289,6 +276,7 @@ int rules_settle(struct rules *rules, struct error *error)
     struct draft draft;
     draft_start(&draft, true);
     draft_enter(&draft, rules->root);
+    draft_enter(&draft, rules->exceptions);
     draft_finish(&draft);
     rules->start = intern(rules, &draft);
     return rules->start ? 0 : error_errno(error, ENOMEM, "cannot compile the rules");

@@ -203,4 +203,4 @@ def test_an_unreadable_directory_does_not_widen_an_exception(user, scratch, moun
     with fails_with(ENOENT):
         user.call((ws / "closed/NODE_MODULES/.env").read_text)
     with fails_with(EACCES):
-        user.call((ws / "closed/.SSH").mkdir)
+        user.call((ws / "closed/Node_Modules").mkdir)

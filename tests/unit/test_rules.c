@@ -208,10 +208,17 @@ static void rules_fold_case_where_the_directory_does(void **unused)
 static void folding_case_lifts_no_rule(void **unused)
 {
     (void)unused;
-    COMPILE("presets: secrets\nhide: ['*.crt', '!ca.crt', '!public-*']");
+    COMPILE("presets: secrets\nhide: ['*.crt', '!ca.crt', '!public-*']\n"
+            "protect: [ca.crt, '**/node_modules/x']");
     fold = true;
     expect(ACTION_SEE, 0, "node_modules/.env ca.crt public-a.crt");
     expect(ACTION_SEE, ENOENT, "NODE_MODULES/.env CA.crt Public-a.crt");
+
+    COMPILE("presets: secrets");
+    fold = true;
+    assert_int_equal(move_error("app/", "other/"), 0);
+    assert_int_equal(move_error("app/", "NODE_MODULES/"), EXDEV);
+    assert_int_equal(move_error("NODE_MODULES/a/", "app/"), EXDEV);
 }
 
 static void stars_do_not_make_matching_exponential(void **unused)
