@@ -10,6 +10,7 @@ struct herald {
     int channel;      /* the worker's end of the line to it, until the worker has that */
     int door;         /* it asks here for the mount, which it holds only while it has orders */
     bool is_shut_out; /* the last time it asked, the mount could not be opened */
+    bool has_rested;  /* it has let go of the mount after its first order */
 };
 
 #define HERALD_NONE ((struct herald){.channel = -1, .door = -1})

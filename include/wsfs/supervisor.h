@@ -34,6 +34,7 @@ struct supervisor {
     struct control control;
     int signals;
     pid_t probe; /* the process that waits for the mount's first answer, or 0 */
+    bool probe_succeeded;
     bool answered;
     bool stopping;
     struct error failure;

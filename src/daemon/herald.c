@@ -11,6 +11,9 @@
 #include "wsfs/orders.h"
 #include "wsfs/process.h"
 
+/* What the herald says at the door. Any other byte asks for the mount. */
+#define FIRST_REST 'r'
+
 /* Opens the directory of PATH, which it cuts in two, and gives the last component. */
 static int open_parent(const struct jail *mount, char *path, const char **name)
 {
@@ -94,9 +97,13 @@ static void take_orders(int channel, int door)
 {
     struct jail mount = {.root = -1};
     struct herald_order order;
+    bool has_rested = false;
     while (TEMP_FAILURE_RETRY(recv(channel, &order, sizeof order, 0)) == sizeof order) {
         if (order.action == HERALD_REST) {
             close_fd(&mount.root);
+            if (!has_rested)
+                (void)send(door, &(char){FIRST_REST}, 1, MSG_NOSIGNAL);
+            has_rested = true;
             continue;
         }
         if (mount.root < 0)
@@ -144,8 +151,13 @@ int herald_start(struct herald *herald, const struct attachment *mount)
 
 void herald_admit(struct herald *herald, const struct attachment *mount)
 {
-    if (recv(herald->door, &(char){0}, 1, MSG_DONTWAIT) == 0) {
+    char word = 0;
+    if (recv(herald->door, &word, 1, MSG_DONTWAIT) == 0) {
         close_fd(&herald->door);
+        return;
+    }
+    if (word == FIRST_REST) {
+        herald->has_rested = true;
         return;
     }
     AUTO_CLOSE int root = attach_open_writable(mount);

@@ -128,13 +128,19 @@ static void check_probe(struct supervisor *self)
         return;
 
     self->probe = 0;
-    if (status == 0) {
-        announce(self);
+    self->probe_succeeded = status == 0;
+    if (self->probe_succeeded)
         return;
-    }
     error_format_errno(&self->failure, WIFEXITED(status) ? WEXITSTATUS(status) : EINTR,
                        "the mount on \"%s\" does not answer", ESCAPED(self->mount.path));
     self->stopping = true;
+}
+
+/* The herald starts by trying the mount, and an unmount meanwhile would find it busy. */
+static bool is_ready(const struct supervisor *self)
+{
+    return self->probe_succeeded && (self->worker.page->report.events != EVENTS_ACTIVE ||
+                                     self->herald.has_rested || self->herald.door < 0);
 }
 
 static void take_signal(struct supervisor *self)
@@ -175,6 +181,8 @@ static void handle_events(struct supervisor *self)
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
         if (polled[i].revents != 0)
             sources[i].handle(self);
+    if (!self->answered && !self->stopping && is_ready(self))
+        announce(self);
 }
 
 static int catch_signals(struct supervisor *self)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, is_running, mount_entry, need_programs, opened, pause, snapshot,
-                     status_of, wait_for)
+from harness import (ROOT, WSFS, is_running, list_mounts, mount_entry, need_programs, opened, pause,
+                     snapshot, status_of, wait_for)
 from harness.events import hear_every_kind, listening
 
 # The mode is named, since the tests also run with other default arguments.
@@ -221,6 +221,14 @@ def test_the_herald_neither_keeps_the_mount_busy_nor_outlives_it(actor, scratch,
     wait_for(lambda: actor.run("fusermount3", "-u", ws.path, check=False).returncode == 0)
     assert ws.wait() == 0
     assert not is_running(herald)
+
+
+def test_a_new_mount_is_never_busy(actor, scratch):
+    for _ in range(20):
+        actor.sh(f"{WSFS} --cache watch source mountpoint; fusermount3 -u mountpoint",
+                 cwd=scratch.path)
+    assert not mount_entry(scratch.mountpoint)
+    wait_for(lambda: not list_mounts(actor), "the daemons to end")
 
 
 def test_the_mount_outlives_a_killed_herald_and_says_so(actor, scratch, mount):
