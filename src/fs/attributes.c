@@ -144,7 +144,7 @@ int fs_setattr(struct request *request, struct node *node, const struct handle *
     int fd = handle ? handle->fd : opened;
     r = handle ? jail_stat(fd, &stat) : fd;
     if (r >= 0 && !handle)
-        r = node_confirm_name(request, node);
+        r = node_confirm_name(request, node, true);
     if (r < 0)
         return r;
 

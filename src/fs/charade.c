@@ -152,7 +152,11 @@ int charade_lookup(struct request *request, struct place place, struct entry *en
         if (play_role(request->fs, place, entry))
             return 0;
     }
-    return fs_lookup(request, place, entry);
+    /* The herald is behind the host, and must leave no absence for others to find cached. */
+    int r = fs_lookup(request, place, entry);
+    if (r == 0 && !entry->node)
+        entry->lifetime = 0;
+    return r;
 }
 
 int charade_setattr(struct request *request, struct node *node, const struct handle *handle,

@@ -230,8 +230,15 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
     if (!guard_permits(place.dir->state, ACTION_LIST))
         return 0;
 
-    request->sought = place.name;
+    /* Checking a name that it has cached, the kernel takes ESTALE for an absence and asks again
+     * without a new walk. That would pass for the retry, so only other lookups are sent round. */
+    struct nodes *nodes = &request->fs->nodes;
+    AUTO_NODE(known, request->fs, nodes_find(nodes, place.dir, place.name, false));
+    if (!known.node || !node_is_known_to_kernel(nodes, known.node))
+        request->sought = place.name;
     AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
+    if (dir == -ENOENT)
+        nodes_miss(nodes, place.dir, place.name);
     if (dir < 0)
         return dir;
     int r = entry_find(request, place, dir, entry);

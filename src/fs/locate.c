@@ -64,6 +64,8 @@ static bool is_sent_back(struct request *request, const struct node_path *path)
     return true;
 }
 
+/* With a REQUEST, returns -ERESTART where that is sent back. The watcher can change the path
+ * between any two calls, so each call for a request must pass it. */
 static int open_by_names(struct fs *fs, struct request *request, const struct node *node, int flags,
                          struct jail_stat *stat)
 {
@@ -177,9 +179,9 @@ static int open_after_search(struct request *request, struct node *node, int fla
         int r = broken.node ? mend(request, node, broken.node) : 0;
         if (r < 0)
             return r;
-        int fd = node_open_known(fs, node, flags, stat);
+        int fd = open_by_names(fs, request, node, flags, stat);
         if (fd != -ESTALE)
-            return fd;
+            return fd == -ERESTART ? -ESTALE : fd;
         if (!broken.node && !node_is_dir(node))
             break;
     }
@@ -190,17 +192,17 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
 {
     struct fs *fs = request->fs;
     int fd = open_by_names(fs, request, node, flags, stat);
-    if (fd == -ERESTART)
-        return -ESTALE;
     if (fd == -ESTALE) {
         /* A rename through the mount may have reached the host and not yet the table. */
         LOCKED(&fs->rename_lock);
-        fd = verify(node, node_open_known(fs, node, O_PATH, NULL), stat);
+        fd = open_by_names(fs, request, node, O_PATH, stat);
         if (fd >= 0 && !(flags & O_PATH)) {
             AUTO_CLOSE int found = fd;
             fd = jail_reopen(found, flags | O_NONBLOCK);
         }
     }
+    if (fd == -ERESTART)
+        return -ESTALE;
 
     /* A directory above an open file may have been closed to the daemon since. */
     bool is_barred = fd == -EACCES && !request->by_path;
@@ -228,14 +230,14 @@ static void check_names(struct fs *fs, const struct node *node)
     }
 }
 
-int node_confirm_name(const struct request *request, struct node *node)
+int node_confirm_name(const struct request *request, struct node *node, bool changes)
 {
     /* A call on a descriptor would not be retried, and only an open file can have one. */
     struct fs *fs = request->fs;
     if (node->type != S_IFREG || (!request->by_path && handles_exist(fs, node)))
         return 0;
     check_names(fs, node);
-    return node_has_just_lost_a_name(node) ? retry_once(request, node) : 0;
+    return node_has_just_lost_a_name(node) ? retry_once(request, node, changes) : 0;
 }
 
 int node_open_dir(struct request *request, struct node *node)

@@ -13,7 +13,7 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
 
 /* Call between opening NODE and using it. If the host has taken a name from the file and left it
  * another, the caller may have come by the lost one, and is sent round once: -ESTALE. */
-int node_confirm_name(const struct request *request, struct node *node);
+int node_confirm_name(const struct request *request, struct node *node, bool changes);
 
 /* Opens the directory NODE in order to name something in it. */
 int node_open_dir(struct request *request, struct node *node);

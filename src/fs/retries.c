@@ -95,7 +95,12 @@ bool retry_follows(const struct request *request, const struct node *cause)
     return retry && retry->cause == cause;
 }
 
-int retry_once(const struct request *request, struct node *node)
+static bool is_crowded(const struct retries *retries)
+{
+    return retries->used >= SLOTS / 2;
+}
+
+int retry_once(const struct request *request, struct node *node, bool changes)
 {
     {
         LOCKED(&request->fs->retries->lock);
@@ -104,6 +109,8 @@ int retry_once(const struct request *request, struct node *node)
             clear(request->fs, retry);
             return 0;
         }
+        if (!retry && !changes && is_crowded(request->fs->retries))
+            return 0;
     }
     return retry_begin(request, node);
 }
@@ -113,7 +120,7 @@ bool retry_since(const struct request *request, int64_t time)
     LOCKED(&request->fs->retries->lock);
     const struct retry *retry = find(request);
     if (!retry)
-        return request->fs->retries->used >= SLOTS / 2;
+        return is_crowded(request->fs->retries);
     return retry->open_pending || retry->began >= time;
 }
 

@@ -79,7 +79,7 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
 
     struct jail_stat stat;
     AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
-    r = fd < 0 ? fd : node_confirm_name(request, node);
+    r = fd < 0 ? fd : node_confirm_name(request, node, true);
     if (r < 0)
         return r;
     node_set(node, NODE_TOUCHED);

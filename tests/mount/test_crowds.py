@@ -7,6 +7,7 @@ import mmap
 import os
 import signal
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,3 +87,18 @@ def test_more_opens_than_threads_all_see_what_the_host_appended(ws):
 
     with ThreadPoolExecutor(2 * THREADS) as pool:
         list(pool.map(reopen_while_reading, map(str, range(2 * THREADS))))
+
+
+def test_more_readers_than_threads_open_a_file_that_the_host_has_just_saved(ws):
+    (ws / "new").write_text("saved")
+    (ws.source / "new").rename(ws.source / "f")
+    assert (ws / "f").read_text() == "saved"
+    wait_for(lambda: not (ws / "new").exists())
+    start = threading.Barrier(2 * THREADS)
+
+    def read(_):
+        start.wait()
+        return {(ws / "f").read_text() for _ in range(10)}
+
+    with ThreadPoolExecutor(2 * THREADS) as pool:
+        assert set().union(*pool.map(read, range(2 * THREADS))) == {"saved"}

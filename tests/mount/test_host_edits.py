@@ -5,6 +5,7 @@ import itertools
 import os
 import socket
 import stat
+import time
 
 import pytest
 
@@ -179,6 +180,17 @@ def test_a_working_directory_that_the_host_renames_is_found_again(ws):
     (ws.source / "a").rename(ws.source / "z")
     os.mkdir("made")
     assert (ws.source / "z/b/made").is_dir()
+
+
+@pytest.mark.wsfs("--cache", "timed")
+@pytest.mark.parametrize("aside", ["mv d old", "rm -r d"])
+def test_a_replaced_directory_is_left_also_when_only_the_files_name_has_expired(ws, aside):
+    (ws / "d").mkdir()
+    (ws / "d/f").write_text("old")
+    time.sleep(1.1)  # Both names expire, and then the directory's is cached anew.
+    (ws / "d").stat()
+    ws.owner.sh(f"{aside}; mkdir d; printf new >d/f", cwd=ws.source)
+    assert (ws / "d/f").read_text() == "new"
 
 
 def test_a_socket_is_bound_below_a_directory_that_the_host_has_just_renamed(ws):
