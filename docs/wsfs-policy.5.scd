@@ -179,7 +179,8 @@ Input past a limit stops the mount.
 :  256 files of up to 16 MiB, 256 hook paths, 256 commands
 
 A request fails with *ENOMEM* if more than 512 patterns are part-way matched at
-one directory, or once the distinct combinations that were met fill 32 MB.
+one directory, where an exception counts twice, or once the distinct
+combinations that were met fill 32 MB.
 
 # SEE ALSO
 

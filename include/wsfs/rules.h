@@ -33,8 +33,8 @@ const struct rule_state *rules_root(struct rules *rules);
 const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
                                     const char *name, bool is_dir, bool fold);
 
-/* The same where it is not known whether DIR folds case. Folding is no safe guess, since it also
- * widens exceptions. So a name for which that matters is hidden. */
+/* The same where it is not known whether DIR folds case. Neither answer is a safe guess, so a
+ * name for which that matters is hidden. */
 const struct rule_state *rules_step_either_case(struct rules *rules, const struct rule_state *dir,
                                                 const char *name, bool is_dir);
 

@@ -59,7 +59,7 @@ struct node {
     char first[SPELLINGS];         /* of a glob: what a match must start with, or 0 */
     char last[SPELLINGS];
 
-    bool is_exact; /* in the tree of exceptions */
+    const struct node *twin; /* in the tree of exceptions: the same node in the first tree */
     bool has_literals;
     struct node *globs;
     struct node *next_glob;

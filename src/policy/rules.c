@@ -62,7 +62,6 @@ static char plain_or_zero(char byte)
 static void node_attach(struct rules *rules, struct node *parent, struct node *node)
 {
     node->parent = parent;
-    node->is_exact = parent->is_exact;
     size_t length = 0;
     for (enum spelling s = EXACT; s < SPELLINGS; s++) {
         struct node **bucket =
@@ -224,6 +223,10 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
      * "NODE_MODULES", and be read as "node_modules" where the host takes them for one. */
     if (way != end)
         mark_parents(way, rule);
+    for (struct node *node = end; node != way && node->parent; node = node->parent) {
+        node->twin = way;
+        way = way->parent;
+    }
     rule_attach(rules, rule, end);
     return 0;
 }
@@ -269,7 +272,8 @@ int rules_graft(struct rules *rules, const char *path, const struct rule_state *
     size_t before = node->graft_count;
     for (size_t i = 0; i < like->count; i++) {
         const struct node *graft = like->nodes[i];
-        if (!graft->through->negated && graft != rules->root->deep && !has_graft(node, graft))
+        const struct node *way = graft->twin ? graft->twin : graft;
+        if (!way->through->negated && way != rules->root->deep && !has_graft(node, graft))
             grafts[node->graft_count++] = graft;
     }
 
@@ -298,7 +302,7 @@ struct rules *rules_create(void)
         rules_destroy(rules);
         return NULL;
     }
-    rules->exceptions->is_exact = true;
+    rules->exceptions->twin = rules->root;
     return rules;
 }
 

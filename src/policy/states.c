@@ -184,7 +184,7 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
     char last = name[length - (length > 0)];
 
     for (size_t i = 0; i < dir->count; i++) {
-        if (spelling == FOLDED && dir->nodes[i]->is_exact)
+        if (spelling == FOLDED && dir->nodes[i]->twin)
             continue;
         if (dir->nodes[i]->has_literals)
             match_literals(rules, dir->nodes[i], name, hash, spelling, matched);

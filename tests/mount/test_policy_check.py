@@ -125,6 +125,12 @@ def test_rules_hold_behind_a_link_where_they_expect_a_directory(scratch):
                     writable="real/other shared/other", pinned="real/")
 
 
+def test_exceptions_hold_behind_a_link_with_their_rule(scratch):
+    scratch.symlink("source/certs", "real")
+    assert_verdicts(scratch.source, "--hide=/certs/*.pem", "--hide=!/certs/ca.pem",
+                    hidden="real/key.pem", writable="real/ca.pem")
+
+
 def test_a_link_to_the_root_protects_everything_and_says_so(scratch):
     scratch.symlink("source/all", ".")
     report = check("--protect=all", scratch.source, "x")
