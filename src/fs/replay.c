@@ -181,7 +181,9 @@ static void refuse_more(struct replay *replay)
 static void *run(void *argument)
 {
     struct replay *replay = argument;
-    if (stage_probe(&replay->stage))
+    bool is_heard = stage_probe(&replay->stage);
+    stage_rest(&replay->stage); /* Start-up waits for this, and the queue may never be empty. */
+    if (is_heard)
         work_until_stopped(replay);
     else /* In the mount's own pid namespace, its id may be somebody else's. */
         charade_dismiss(replay->stage.fs);

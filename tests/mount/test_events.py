@@ -231,6 +231,23 @@ def test_a_new_mount_is_never_busy(actor, scratch):
     wait_for(lambda: not list_mounts(actor), "the daemons to end")
 
 
+def test_mounting_ends_while_the_host_keeps_writing(actor, scratch):
+    def write_forever():
+        logs = [os.open(scratch.source / f"log{number}", os.O_WRONLY | os.O_CREAT)
+                for number in range(500)]
+        while True:
+            for log in logs:
+                os.pwrite(log, b"x", 0)
+
+    with actor.background(write_forever):
+        wait_for((scratch.source / "log499").exists)
+        for _ in range(10):
+            actor.run(WSFS, *WATCH, scratch.source, scratch.mountpoint, timeout=30)
+            assert mount_entry(scratch.mountpoint)
+            actor.run(WSFS, "unmount", scratch.mountpoint)
+    wait_for(lambda: not list_mounts(actor), "the daemons to end")
+
+
 def test_the_mount_outlives_a_killed_herald_and_says_so(actor, scratch, mount):
     ws = mount(*WATCH)
     os.kill(status_of(ws.path)["herald_pid"], signal.SIGKILL)
