@@ -137,14 +137,15 @@ int fs_setattr(struct request *request, struct node *node, const struct handle *
         return r;
 
     /* Of the calls that change a size, only truncate() comes without a handle. */
-    request->by_path = !handle && (which & FUSE_SET_ATTR_SIZE);
+    bool truncates = which & FUSE_SET_ATTR_SIZE;
+    request->by_path = !handle && (truncates || node_has_no_descriptor(request->fs, node));
     struct jail_stat stat;
     AUTO_CLOSE int opened =
-        handle ? -1 : node_open(request, node, request->by_path ? O_WRONLY : O_PATH, &stat);
+        handle ? -1 : node_open(request, node, truncates ? O_WRONLY : O_PATH, &stat);
     int fd = handle ? handle->fd : opened;
     r = handle ? jail_stat(fd, &stat) : fd;
     if (r >= 0 && !handle)
-        r = node_confirm_name(request, node, true);
+        r = node_confirm_name(request, node);
     if (r < 0)
         return r;
 

@@ -231,14 +231,15 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
         return 0;
 
     /* Checking a name that it has cached, the kernel takes ESTALE for an absence and asks again
-     * without a new walk. That would pass for the retry, so only other lookups are sent round. */
+     * without a new walk. That must not pass for the retry. */
     struct nodes *nodes = &request->fs->nodes;
     AUTO_NODE(known, request->fs, nodes_find(nodes, place.dir, place.name, false));
-    if (!known.node || !node_is_known_to_kernel(nodes, known.node))
-        request->sought = place.name;
+    request->sought = place.name;
+    if (known.node && node_is_known_to_kernel(nodes, known.node) &&
+        !retry_follows(request, known.node))
+        request->checked = known.node;
     AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
-    if (dir == -ENOENT)
-        nodes_miss(nodes, place.dir, place.name);
+    request->checked = NULL;
     if (dir < 0)
         return dir;
     int r = entry_find(request, place, dir, entry);

@@ -64,7 +64,8 @@ struct request {
     struct fuse_ctx caller;
     bool by_path; /* the caller named a path, so the kernel walks it afresh after one ESTALE */
     bool retried; /* and this is known to be that second walk */
-    const char *sought; /* the name that a lookup is for, if that can be sent round */
+    const char *sought;   /* the name that a lookup is for */
+    struct node *checked; /* what the kernel may have cached under that name */
 };
 
 /* A name in a directory. */

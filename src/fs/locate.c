@@ -147,8 +147,8 @@ static bool successor_has(struct fs *fs, const struct node *dir, const char *nam
  * again only if that is needed to find the name, and otherwise the operation after it is. */
 static bool should_walk_again(const struct request *request, const struct node *node)
 {
-    return request->by_path ||
-           (request->sought && successor_has(request->fs, node, request->sought));
+    return request->by_path || (request->sought && !request->checked &&
+                                successor_has(request->fs, node, request->sought));
 }
 
 /* Has the table follow BROKEN, which is NODE or above it. Returns 0, or what to answer. */
@@ -156,7 +156,8 @@ static int mend(struct request *request, struct node *node, struct node *broken)
 {
     /* Only a walk that starts in the moved directory meets it a second time. Any other must not
      * follow it, since the host may have put a new directory under the old name. */
-    if (!request->retried && should_walk_again(request, node) && !retry_follows(request, broken))
+    bool is_first_try = !request->retried && !retry_follows(request, broken);
+    if (is_first_try && should_walk_again(request, node))
         return retry_begin(request, broken);
     request->retried = true;
 
@@ -166,7 +167,12 @@ static int mend(struct request *request, struct node *node, struct node *broken)
     if (!node_is_dir(node))
         return retry_begin(request, broken);
     /* It may have been moved out of a directory that was then removed. */
-    return broken != node ? search_for(request->fs, node) : -ENOENT;
+    r = broken != node ? search_for(request->fs, node) : -ENOENT;
+    /* What looked like a check may be a lookup. If it is a check, the lookup comes next. */
+    if (r == -ENOENT && is_first_try && request->checked &&
+        successor_has(request->fs, node, request->sought))
+        return retry_begin(request, request->checked);
+    return r;
 }
 
 static int open_after_search(struct request *request, struct node *node, int flags,
@@ -214,30 +220,42 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
     return fd == -ESTALE ? open_after_search(request, node, flags, stat) : fd;
 }
 
-/* A file that has one name in the table was just opened by it. */
-static void check_names(struct fs *fs, const struct node *node)
+/* A file that has one name in the table was just opened by it. Returns when a directory above one
+ * of several was found in a new place, if that was just now. */
+static int64_t check_names(struct fs *fs, const struct node *node)
 {
+    int64_t followed_at = 0;
     char name[NAME_MAX + 1];
     AUTO_NODE(second, fs, node_name(&fs->nodes, node, 1, name));
     for (unsigned which = 0; second.node && which < MAX_NAMES_CHECKED; which++) {
         AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
         if (!parent.node)
-            return;
+            break;
+        AUTO(node_path_free) struct node_path path;
+        if (node_path(&fs->nodes, parent.node, 0, &path) == 0 && path.followed_at > followed_at)
+            followed_at = path.followed_at;
         AUTO_NODE(found, fs, NULL);
         if (entry_refresh(fs, (struct place){parent.node, name}, LEARN_KNOWN_ONLY, &found.node) ==
             -ESTALE)
             nodes_miss(&fs->nodes, parent.node, name);
     }
+    return followed_at;
 }
 
-int node_confirm_name(const struct request *request, struct node *node, bool changes)
+bool node_has_no_descriptor(struct fs *fs, const struct node *node)
 {
-    /* A call on a descriptor would not be retried, and only an open file can have one. */
-    struct fs *fs = request->fs;
-    if (node->type != S_IFREG || (!request->by_path && handles_exist(fs, node)))
+    /* The daemon does not hear of every open of the other types. */
+    return node->type == S_IFREG && !handles_exist(fs, node);
+}
+
+int node_confirm_name(const struct request *request, struct node *node)
+{
+    if (node->type != S_IFREG || !request->by_path)
         return 0;
-    check_names(fs, node);
-    return node_has_just_lost_a_name(node) ? retry_once(request, node, changes) : 0;
+    int64_t followed_at = check_names(request->fs, node);
+    if (followed_at != 0 && !request->retried && !retry_since(request, followed_at))
+        return retry_begin(request, node);
+    return node_has_just_lost_a_name(node) ? retry_once(request, node) : 0;
 }
 
 int node_open_dir(struct request *request, struct node *node)

@@ -123,7 +123,7 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
     if (fd < 0)
         return fd;
-    r = node_confirm_name(request, node, changes);
+    r = node_confirm_name(request, node);
     if (r < 0)
         return r;
     retry_end(request);

@@ -3,21 +3,23 @@
 #include "keeper.h"
 #include "wsfs/mutex.h"
 
-#define SLOTS 64
+#define SLOTS 1024
+#define MAX_DESCRIPTORS 64
 #define HOLD_TIME SECOND
 
 struct retry {
     pid_t thread;
-    int64_t began;      /* 0 in a free slot */
+    int64_t began;
     struct node *cause; /* referenced, or NULL */
     bool open_pending;
     struct node *held;
-    int fd;
+    int fd; /* of HELD; -1 if there were too many */
 };
 
 struct retries {
     pthread_mutex_t lock;
-    _Atomic unsigned used; /* spares the lock while nobody retries */
+    _Atomic unsigned used; /* the first slots. It spares the lock while nobody retries */
+    unsigned descriptors;
     struct retry slots[SLOTS];
 };
 
@@ -31,6 +33,7 @@ static void let_go(struct fs *fs, struct retry *retry)
 {
     if (!retry->held)
         return;
+    fs->retries->descriptors -= retry->fd >= 0;
     close_fd(&retry->fd);
     node_unref(&fs->nodes, take_pointer(&retry->held));
 }
@@ -44,23 +47,32 @@ static void clear(struct fs *fs, struct retry *retry)
 
 void retries_destroy(struct fs *fs)
 {
-    for (size_t i = 0; fs->retries && i < SLOTS; i++)
+    for (size_t i = 0; fs->retries && i < fs->retries->used; i++)
         clear(fs, &fs->retries->slots[i]);
     free(fs->retries);
 }
 
 static struct retry *find(const struct request *request)
 {
-    for (size_t i = 0; i < SLOTS; i++) {
+    for (size_t i = 0; i < request->fs->retries->used; i++) {
         struct retry *retry = &request->fs->retries->slots[i];
-        if (retry->began != 0 && retry->thread == request->caller.pid)
+        if (retry->thread == request->caller.pid)
             return retry;
     }
     return NULL;
 }
 
-static struct retry *oldest(struct retries *retries)
+/* A free slot, or else the oldest. If its thread has yet to come back, that call fails. */
+static struct retry *take_slot(struct fs *fs)
 {
+    struct retries *retries = fs->retries;
+    if (retries->used < SLOTS) {
+        unsigned index = retries->used++;
+        if (index == 0)
+            keeper_wake(fs);
+        return &retries->slots[index];
+    }
+
     struct retry *found = &retries->slots[0];
     for (size_t i = 1; i < SLOTS; i++)
         if (retries->slots[i].began < found->began)
@@ -70,13 +82,10 @@ static struct retry *oldest(struct retries *retries)
 
 int retry_begin(const struct request *request, struct node *cause)
 {
-    struct retries *retries = request->fs->retries;
-    LOCKED(&retries->lock);
+    LOCKED(&request->fs->retries->lock);
     struct retry *retry = find(request);
     if (!retry)
-        retry = oldest(retries);
-    if (retry->began == 0 && retries->used++ == 0)
-        keeper_wake(request->fs);
+        retry = take_slot(request->fs);
 
     clear(request->fs, retry);
     *retry = (struct retry){
@@ -90,17 +99,14 @@ int retry_begin(const struct request *request, struct node *cause)
 
 bool retry_follows(const struct request *request, const struct node *cause)
 {
+    if (request->fs->retries->used == 0)
+        return false;
     LOCKED(&request->fs->retries->lock);
     const struct retry *retry = find(request);
     return retry && retry->cause == cause;
 }
 
-static bool is_crowded(const struct retries *retries)
-{
-    return retries->used >= SLOTS / 2;
-}
-
-int retry_once(const struct request *request, struct node *node, bool changes)
+int retry_once(const struct request *request, struct node *node)
 {
     {
         LOCKED(&request->fs->retries->lock);
@@ -109,8 +115,6 @@ int retry_once(const struct request *request, struct node *node, bool changes)
             clear(request->fs, retry);
             return 0;
         }
-        if (!retry && !changes && is_crowded(request->fs->retries))
-            return 0;
     }
     return retry_begin(request, node);
 }
@@ -119,9 +123,7 @@ bool retry_since(const struct request *request, int64_t time)
 {
     LOCKED(&request->fs->retries->lock);
     const struct retry *retry = find(request);
-    if (!retry)
-        return is_crowded(request->fs->retries);
-    return retry->open_pending || retry->began >= time;
+    return retry && (retry->open_pending || retry->began >= time);
 }
 
 void retry_hold(const struct request *request, struct node *node, int *fd)
@@ -139,7 +141,8 @@ void retry_hold(const struct request *request, struct node *node, int *fd)
         node_unref(&fs->nodes, take_pointer(&retry->cause));
     let_go(fs, retry);
     retry->held = node_ref(&fs->nodes, node);
-    retry->fd = take_fd(fd);
+    retry->fd = fs->retries->descriptors < MAX_DESCRIPTORS ? take_fd(fd) : -1;
+    fs->retries->descriptors += retry->fd >= 0;
 }
 
 int retry_open(const struct request *request, const struct node *node, int flags)
@@ -148,7 +151,7 @@ int retry_open(const struct request *request, const struct node *node, int flags
     {
         LOCKED(&request->fs->retries->lock);
         const struct retry *retry = find(request);
-        if (retry && retry->held == node)
+        if (retry && retry->held == node && retry->fd >= 0)
             fd = or_errno(fcntl(retry->fd, F_DUPFD_CLOEXEC, 0));
     }
     return fd < 0 || (flags & O_PATH) ? take_fd(&fd) : jail_reopen(fd, flags);
@@ -159,7 +162,7 @@ bool retry_holds(struct fs *fs, const struct node *node)
     if (fs->retries->used == 0)
         return false;
     LOCKED(&fs->retries->lock);
-    for (size_t i = 0; i < SLOTS; i++)
+    for (size_t i = 0; i < fs->retries->used; i++)
         if (fs->retries->slots[i].held == node)
             return true;
     return false;
@@ -181,12 +184,13 @@ bool retries_expire(struct fs *fs)
         return false;
     LOCKED(&fs->retries->lock);
     int64_t overdue = clock_now() - HOLD_TIME;
-    for (size_t i = 0; i < SLOTS; i++) {
+    for (size_t i = fs->retries->used; i-- > 0;) {
         struct retry *retry = &fs->retries->slots[i];
-        if (retry->began != 0 && retry->began < overdue) {
+        if (retry->began < overdue) {
             clear(fs, retry);
-            retry->began = 0;
-            fs->retries->used--;
+            struct retry *last = &fs->retries->slots[--fs->retries->used];
+            *retry = *last;
+            *last = (struct retry){0};
         }
     }
     return fs->retries->used > 0;

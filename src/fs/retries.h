@@ -15,12 +15,10 @@ int retry_begin(const struct request *request, struct node *cause);
 /* Whether the caller lately got ESTALE because of CAUSE. */
 bool retry_follows(const struct request *request, const struct node *cause);
 
-/* Sends the caller round for NODE with -ESTALE; or returns 0 and ends the retry, if this is it.
- * In a crowd a retry may look like a first try, so a caller who CHANGES nothing is let through. */
-int retry_once(const struct request *request, struct node *node, bool changes);
+/* Sends the caller round for NODE with -ESTALE; or returns 0 and ends the retry, if this is it. */
+int retry_once(const struct request *request, struct node *node);
 
-/* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. Also true
- * in a crowd, where its retry could not be told from a first try. */
+/* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. */
 bool retry_since(const struct request *request, int64_t time);
 
 /* Takes over *FD, which holds NODE, if the caller is retrying. */

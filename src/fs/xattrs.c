@@ -77,9 +77,10 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
     if (r < 0)
         return r;
 
+    request->by_path = node_has_no_descriptor(request->fs, node);
     struct jail_stat stat;
     AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
-    r = fd < 0 ? fd : node_confirm_name(request, node, true);
+    r = fd < 0 ? fd : node_confirm_name(request, node);
     if (r < 0)
         return r;
     node_set(node, NODE_TOUCHED);

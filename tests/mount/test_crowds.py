@@ -102,3 +102,19 @@ def test_more_readers_than_threads_open_a_file_that_the_host_has_just_saved(ws):
 
     with ThreadPoolExecutor(2 * THREADS) as pool:
         assert set().union(*pool.map(read, range(2 * THREADS))) == {"saved"}
+
+
+@pytest.mark.wsfs("--cache", "timed")
+def test_each_of_many_readers_in_turn_gets_the_file_that_the_host_has_saved(ws):
+    """The old files stay within reach through their other links."""
+    names = [str(number) for number in range(2 * THREADS)]
+    for name in names:
+        (ws.source / name).write_text("old")
+        os.link(ws.source / name, ws.source / f"{name}.link")
+        (ws.source / f"{name}.new").write_text("saved")
+    for name in names:
+        (ws / name).stat()
+        (ws / f"{name}.link").stat()
+        (ws.source / f"{name}.new").rename(ws.source / name)
+        with ThreadPoolExecutor(1) as thread:
+            assert thread.submit((ws / name).read_text).result() == "saved"

@@ -5,7 +5,9 @@ import itertools
 import os
 import socket
 import stat
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -182,15 +184,74 @@ def test_a_working_directory_that_the_host_renames_is_found_again(ws):
     assert (ws.source / "z/b/made").is_dir()
 
 
+def replace_directory(ws, aside, parent=""):
+    """Leaves the old directory's name cached."""
+    (ws / parent / "d").stat()
+    ws.owner.sh(f"{aside}; mkdir d; printf new >d/f", cwd=ws.source / parent)
+
+
 @pytest.mark.wsfs("--cache", "timed")
 @pytest.mark.parametrize("aside", ["mv d old", "rm -r d"])
 def test_a_replaced_directory_is_left_also_when_only_the_files_name_has_expired(ws, aside):
+    readers = {str(number): 1 + number % 4 for number in range(12)}
+    for parent in readers:
+        (ws / parent / "d").mkdir(parents=True)
+        (ws / parent / "d/f").write_text("old")
+    time.sleep(1.1)  # The names expire.
+
+    def read(path, start):
+        start.wait()
+        with open(path) as file:
+            return file.read()
+
+    for parent, count in readers.items():
+        replace_directory(ws, aside, parent)
+        start = threading.Barrier(count)
+        with ThreadPoolExecutor(count) as pool:
+            paths = [str(ws / parent / "d/f")] * count
+            assert set(pool.map(read, paths, [start] * count)) == {"new"}
+
+
+@pytest.mark.wsfs("--cache", "timed")
+def test_a_replaced_directory_is_left_also_when_its_file_has_a_link_elsewhere(ws):
     (ws / "d").mkdir()
     (ws / "d/f").write_text("old")
-    time.sleep(1.1)  # Both names expire, and then the directory's is cached anew.
-    (ws / "d").stat()
-    ws.owner.sh(f"{aside}; mkdir d; printf new >d/f", cwd=ws.source)
-    assert (ws / "d/f").read_text() == "new"
+    os.link(ws / "d/f", ws / "link")
+    time.sleep(1.1)  # The names expire.
+    replace_directory(ws, "mv d old")
+    (ws / "link").stat()
+    with open(ws / "d/f", "a") as file:
+        file.write("+")
+    assert [(ws / name).read_text() for name in ("d/f", "old/f", "link")] == ["new+", "old", "old"]
+
+
+@pytest.mark.wsfs("--cache", "timed")
+@pytest.mark.parametrize("change", ["chmod", "setxattr"])
+def test_attributes_are_set_in_the_new_directory_and_not_in_the_replaced_one(ws, change):
+    (ws.source / "d").mkdir()
+    (ws.source / "d/f").write_text("old")
+    (ws / "d/f").stat()
+    replace_directory(ws, "mv d old")
+    if change == "chmod":
+        (ws / "d/f").chmod(0o755)
+    else:
+        os.setxattr(ws / "d/f", "user.a", b"")
+    assert [os.access(path, os.X_OK) or bool(os.listxattr(path))
+            for path in (ws.source / "d/f", ws.source / "old/f")] == [True, False]
+
+
+@pytest.mark.wsfs("--cache", "timed")
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_removed_working_directory_does_not_have_its_successors_files(ws, is_open):
+    (ws / "d").mkdir()
+    (ws / "d/f").write_text("old")
+    os.chdir(ws / "d")
+    with opened("f" if is_open else ".", os.O_RDONLY):
+        time.sleep(1.1)  # The names expire.
+        replace_directory(ws, "rm -r d")
+        errors = {"No such file or directory"} | ({"Stale file handle"} if is_open else set())
+        for _ in range(3):
+            assert ws.owner.sh("! cat f 2>&1").split(": ")[-1].strip() in errors
 
 
 def test_a_socket_is_bound_below_a_directory_that_the_host_has_just_renamed(ws):
