@@ -49,7 +49,17 @@ enum spelling {
     SPELLINGS,
 };
 
+/* That a directory folds case may be a guess, and a link may lead anywhere. Neither may lift a
+ * rule, so exceptions have trees of their own, which only a name's own spelling matches. */
+enum tree {
+    TREE_RULES,
+    TREE_EXCEPTIONS,
+    TREE_GIT_EXCEPTIONS, /* the only ones that a graft takes along: git fails without them */
+    TREES,
+};
+
 struct node {
+    enum tree tree;
     enum node_kind kind;
     uint32_t id;
     struct node *parent;
@@ -59,7 +69,6 @@ struct node {
     char first[SPELLINGS];         /* of a glob: what a match must start with, or 0 */
     char last[SPELLINGS];
 
-    const struct node *twin; /* in the tree of exceptions: the same node in the first tree */
     bool has_literals;
     struct node *globs;
     struct node *next_glob;
@@ -97,12 +106,10 @@ struct rules {
     size_t capacity;
     size_t size; /* bytes in rules and nodes */
     unsigned lists;
+    enum tree exceptions[MAX_LISTS]; /* where each list has its own */
     locale_t locale;
 
-    struct node *root;
-    /* That a directory folds case may be a guess, so folding must lift no rule. Exceptions have a
-     * second tree, which only a name's own spelling matches. */
-    struct node *exceptions;
+    struct node *roots[TREES];
     struct node *newest;
     struct node *nodes[SPELLINGS][NODE_BUCKETS];
 
@@ -118,7 +125,7 @@ struct rules *rules_create(void);
 void rules_destroy(struct rules *rules);
 
 /* Returns the number of a new list, or -errno. */
-int rules_add_list(struct rules *rules, struct error *error);
+int rules_add_list(struct rules *rules, enum tree exceptions, struct error *error);
 
 int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, const char *pattern,
                       const char *origin, struct error *error);

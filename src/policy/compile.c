@@ -8,7 +8,7 @@ static int add_patterns(struct rules *rules, const struct settings *settings, en
     const struct setting_value *previous = NULL;
     for (const struct setting_value *v; (v = settings_next(settings, id, previous)); previous = v) {
         if (!previous || previous->layer != v->layer)
-            list = rules_add_list(rules, error);
+            list = rules_add_list(rules, TREE_EXCEPTIONS, error);
         if (list < 0)
             return list;
         int r = rules_add_pattern(rules, kind, (unsigned)list, v->text, v->origin, error);

@@ -41,7 +41,9 @@ static const struct preset_list {
     {PRESET_GIT, RULE_HIDE, "preset git", "**/.git/**/rr-cache " NOT_IN_REFS},
     {PRESET_GIT, RULE_PROTECT, "preset git",
      "**/.git/**/commondir **/.git/refs/**/objects **/.git/logs/**/objects "
-     "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates"},
+     "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates "
+     /* No ref has this name, but a linked "refs" may lead to a checkout. */
+     "**/.git/refs/**/.git **/.git/logs/**/.git"},
     {PRESET_GIT, RULE_PIN, "preset git", ".git/"},
     {PRESET_GIT, RULE_NO_NEW, "preset git", ".git/"},
     /* The host's git would read and write through one. */
@@ -82,7 +84,8 @@ static int add_list(struct rules *rules, const struct preset_list *source, struc
     if (!patterns)
         return error_errno(error, ENOMEM, "cannot compile the rules");
 
-    int list = rules_add_list(rules, error);
+    enum tree exceptions = source->preset == PRESET_GIT ? TREE_GIT_EXCEPTIONS : TREE_EXCEPTIONS;
+    int list = rules_add_list(rules, exceptions, error);
     int r = list < 0 ? list : 0;
     for (char *rest = patterns, *pattern; r == 0 && (pattern = strsep(&rest, " "));)
         r = rules_add_pattern(rules, source->kind, (unsigned)list, pattern, source->origin, error);

@@ -62,6 +62,7 @@ static char plain_or_zero(char byte)
 static void node_attach(struct rules *rules, struct node *parent, struct node *node)
 {
     node->parent = parent;
+    node->tree = parent->tree;
     size_t length = 0;
     for (enum spelling s = EXACT; s < SPELLINGS; s++) {
         struct node **bucket =
@@ -108,7 +109,7 @@ static struct node *node_child(struct rules *rules, struct node *parent, enum no
 
 static struct node *node_for_path(struct rules *rules, const char *path)
 {
-    struct node *node = rules->root;
+    struct node *node = rules->roots[TREE_RULES];
     size_t length = 0;
     for (const char *name; (name = path_next(&path, &length));) {
         char key[PATH_MAX];
@@ -193,13 +194,14 @@ static void rule_attach(struct rules *rules, struct rule *rule, struct node *end
     rules_drop_states(rules);
 }
 
-int rules_add_list(struct rules *rules, struct error *error)
+int rules_add_list(struct rules *rules, enum tree exceptions, struct error *error)
 {
     if (rules->lists + 1 == MAX_LISTS)
         return error_set(error, E2BIG,
                          "there are more than %d lists of patterns\nMerge some policy files.",
                          MAX_LISTS - 1);
-    return (int)++rules->lists;
+    rules->exceptions[++rules->lists] = exceptions;
+    return (int)rules->lists;
 }
 
 int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, const char *pattern,
@@ -210,9 +212,10 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
     if (r < 0)
         return r;
 
-    struct node *way = node_for_pattern(rules, rules->root, parsed);
-    struct node *end =
-        way && parsed.negated ? node_for_pattern(rules, rules->exceptions, parsed) : way;
+    struct node *way = node_for_pattern(rules, rules->roots[TREE_RULES], parsed);
+    struct node *end = way;
+    if (way && parsed.negated)
+        end = node_for_pattern(rules, rules->roots[rules->exceptions[list]], parsed);
     struct rule *rule = end ? rule_create(rules, kind, "", pattern, origin) : NULL;
     if (!rule)
         return no_room(rules, origin, error);
@@ -223,10 +226,6 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
      * "NODE_MODULES", and be read as "node_modules" where the host takes them for one. */
     if (way != end)
         mark_parents(way, rule);
-    for (struct node *node = end; node != way && node->parent; node = node->parent) {
-        node->twin = way;
-        way = way->parent;
-    }
     rule_attach(rules, rule, end);
     return 0;
 }
@@ -256,6 +255,13 @@ static bool has_graft(const struct node *node, const struct node *graft)
     return false;
 }
 
+static bool is_grafted_along(const struct rules *rules, const struct node *node)
+{
+    if (node == rules->roots[node->tree]->deep) /* It is reached everywhere. */
+        return false;
+    return node->tree == TREE_GIT_EXCEPTIONS || !node->through->negated;
+}
+
 int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
                 const char *origin, struct error *error)
 {
@@ -268,17 +274,13 @@ int rules_graft(struct rules *rules, const char *path, const struct rule_state *
         return no_room(rules, origin, error);
     node->grafts = grafts;
 
-    /* An exception that merely surrounds LIKE, as node_modules does, must not travel. */
     size_t before = node->graft_count;
-    for (size_t i = 0; i < like->count; i++) {
-        const struct node *graft = like->nodes[i];
-        const struct node *way = graft->twin ? graft->twin : graft;
-        if (!way->through->negated && way != rules->root->deep && !has_graft(node, graft))
-            grafts[node->graft_count++] = graft;
-    }
+    for (size_t i = 0; i < like->count; i++)
+        if (is_grafted_along(rules, like->nodes[i]) && !has_graft(node, like->nodes[i]))
+            grafts[node->graft_count++] = like->nodes[i];
 
     rules_drop_states(rules);
-    int r = node != rules->root ? rules_add_path(rules, RULE_PIN, path, origin, error) : 0;
+    int r = node->parent ? rules_add_path(rules, RULE_PIN, path, origin, error) : 0;
     return r < 0 ? r : node->graft_count > before;
 }
 
@@ -296,13 +298,14 @@ struct rules *rules_create(void)
     if (!rules)
         return NULL;
     rules->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    rules->root = node_create(rules, NODE_LITERAL, "");
-    rules->exceptions = node_create(rules, NODE_LITERAL, "");
-    if (!rules->root || !rules->exceptions) {
-        rules_destroy(rules);
-        return NULL;
+    for (enum tree tree = TREE_RULES; tree < TREES; tree++) {
+        rules->roots[tree] = node_create(rules, NODE_LITERAL, "");
+        if (!rules->roots[tree]) {
+            rules_destroy(rules);
+            return NULL;
+        }
+        rules->roots[tree]->tree = tree;
     }
-    rules->exceptions->twin = rules->root;
     return rules;
 }
 

@@ -184,7 +184,7 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
     char last = name[length - (length > 0)];
 
     for (size_t i = 0; i < dir->count; i++) {
-        if (spelling == FOLDED && dir->nodes[i]->twin)
+        if (spelling == FOLDED && dir->nodes[i]->tree != TREE_RULES)
             continue;
         if (dir->nodes[i]->has_literals)
             match_literals(rules, dir->nodes[i], name, hash, spelling, matched);
@@ -275,8 +275,8 @@ int rules_settle(struct rules *rules, struct error *error)
         return 0;
     struct draft draft;
     draft_start(&draft, true);
-    draft_enter(&draft, rules->root);
-    draft_enter(&draft, rules->exceptions);
+    for (enum tree tree = TREE_RULES; tree < TREES; tree++)
+        draft_enter(&draft, rules->roots[tree]);
     draft_finish(&draft);
     rules->start = intern(rules, &draft);
     return rules->start ? 0 : error_errno(error, ENOMEM, "cannot compile the rules");

@@ -15,6 +15,10 @@ struct findings {
     struct strlist links;
     bool has_git;
     bool has_head;
+    bool is_in_git; /* set with HAS_HEAD: it has the rules of a git directory already */
+    bool has_commondir;
+    bool has_objects;
+    bool has_refs;
 };
 
 static bool wants_repositories(const struct survey *survey)
@@ -115,15 +119,18 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
 {
     struct findings *findings = context;
     findings->has_git |= strcmp(entry->name, ".git") == 0;
+    findings->has_commondir |= strcmp(entry->name, "commondir") == 0;
+    findings->has_objects |= strcmp(entry->name, "objects") == 0;
+    findings->has_refs |= strcmp(entry->name, "refs") == 0;
 
-    /* In a git directory, HEAD is no sign of another. There, no name may be a link. */
     const struct rule_state *as_dir = entry->state;
     bool is_head = entry->type != DT_DIR && strcmp(entry->name, "HEAD") == 0;
     if (is_head || entry->type == DT_LNK)
         as_dir = rules_step(survey->rules, entry->dir_state, entry->name, true, survey->fold);
     if (!as_dir)
         return survey_no_state(survey, entry->dir);
-    findings->has_head |= is_head && !as_dir->verdicts.of[RULE_NO_LINKS];
+    findings->has_head |= is_head;
+    findings->is_in_git |= is_head && as_dir->verdicts.of[RULE_NO_LINKS];
 
     int r = 0;
     struct refusal refusal;
@@ -194,6 +201,15 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
     return r <= 0 ? r : survey_graft(survey, target, link, origin);
 }
 
+/* In a git directory, HEAD alone is no sign of another. */
+static int follow_head(struct survey *survey, const char *dir, const struct findings *findings)
+{
+    if (!findings->is_in_git)
+        return survey_git_bare(survey, dir);
+    bool is_repository = findings->has_commondir || (findings->has_objects && findings->has_refs);
+    return is_repository ? survey_git_inner(survey, dir) : 0;
+}
+
 static int read_directory(struct survey *survey)
 {
     AUTO_FREE char *dir = NULL;
@@ -203,7 +219,7 @@ static int read_directory(struct survey *survey)
     if (r == 0 && findings.has_git && wants_repositories(survey))
         r = survey_git_checkout(survey, dir);
     if (r == 0 && findings.has_head && (survey->presets & PRESET_GIT))
-        r = survey_git_bare(survey, dir);
+        r = follow_head(survey, dir, &findings);
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);

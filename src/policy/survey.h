@@ -106,6 +106,9 @@ int survey_git_checkout(struct survey *survey, const char *dir);
 /* Reads DIR as a repository if the HEAD in it is git's. */
 int survey_git_bare(struct survey *survey, const char *dir);
 
+/* Protects all of the repository DIR if it lies in another's refs or logs. */
+int survey_git_inner(struct survey *survey, const char *dir);
+
 /* survey_programs.c */
 
 /* Protects the directory of hooks PATH, taken from DIR, and what the links in it lead to. */

@@ -461,3 +461,15 @@ int survey_git_surroundings(struct survey *survey)
     }
     return r;
 }
+
+int survey_git_inner(struct survey *survey, const char *dir)
+{
+    char config[PATH_MAX];
+    if (!survey_join(config, dir, "config"))
+        return 0;
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, config, false, &state);
+    if (r < 0 || state->verdicts.of[RULE_PROTECT])
+        return r;
+    return survey_protect(survey, "/", dir, ORIGIN ": repository in refs or logs");
+}

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct error error;
     struct rules *rules = rules_create();
-    REQUIRE(rules && rules_add_list(rules, &error) == 1);
+    REQUIRE(rules && rules_add_list(rules, TREE_EXCEPTIONS, &error) == 1);
     for (const char *pattern; (pattern = strsep(&rest, "\n"));)
         if (rules_add_pattern(rules, RULE_PROTECT, 1, pattern, "fuzz", &error) < 0)
             require_printable(error.text);

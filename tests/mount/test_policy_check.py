@@ -125,10 +125,17 @@ def test_rules_hold_behind_a_link_where_they_expect_a_directory(scratch):
                     writable="real/other shared/other", pinned="real/")
 
 
-def test_exceptions_hold_behind_a_link_with_their_rule(scratch):
+def test_an_exception_does_not_follow_a_link(scratch):
     scratch.symlink("source/certs", "real")
-    assert_verdicts(scratch.source, "--hide=/certs/*.pem", "--hide=!/certs/ca.pem",
-                    hidden="real/key.pem", writable="real/ca.pem")
+    rules = ["--hide=/real/*.pem", "--hide=/certs/*.pem", "--hide=!/certs/ca.pem"]
+    assert_verdicts(scratch.source, *rules, hidden="real/key.pem real/ca.pem")
+    assert_verdicts(scratch.source, *rules, "--hide=!/real/ca.pem", hidden="real/key.pem",
+                    writable="real/ca.pem")
+
+    scratch.symlink("source/lib/app", "../packages/app")
+    assert_verdicts(scratch.source, "--hide=.env", "--hide=!**/lib/**",
+                    "--protect=**/lib/**/app/package.json", hidden="packages/app/.env",
+                    protected="packages/app/package.json")
 
 
 def test_a_link_to_the_root_protects_everything_and_says_so(scratch):

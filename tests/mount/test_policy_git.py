@@ -364,6 +364,40 @@ def test_a_git_directory_by_another_name_is_guarded(scratch):
                     writable="HEAD objects/a")
 
 
+@pytest.mark.parametrize("setup, place", [
+    ("git init -q; rm -r .git/hooks; ln -s ../scripts .git/hooks", "scripts/"),
+    ("git init -q; rm -r .git/info; ln -s ../meta .git/info", "meta/"),
+    ("git init -q --bare", ""),
+    ("echo 'ref: refs/heads/main' >HEAD", ""),
+    ("mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD; echo .. >fixture/commondir", ""),
+], ids=["hooks", "info", "bare", "HEAD", "commondir"])
+def test_a_place_that_gets_the_rules_of_a_git_directory_keeps_its_own(scratch, setup, place):
+    git_script(ROOT, scratch.source, setup)
+    assert_verdicts(scratch.source, "--preset=agent", hidden=f"{place}.env {place}a/key.pem",
+                    protected=f"{place}.envrc {place}a/.vscode/tasks.json")
+
+
+@pytest.mark.parametrize("inner", ["out/.git", "out/a/.git", "out/node_modules/a/.git", "out/bare",
+                                   "out/.git/modules/a"])
+@pytest.mark.parametrize("name", ["refs", "logs"])
+def test_a_repository_is_not_freed_by_passing_for_refs_or_logs(scratch, name, inner):
+    git_script(ROOT, scratch.source, f"""
+        git init -q --bare {inner}
+        mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD; ln -s ../out fixture/{name}
+    """)
+    assert_verdicts(scratch.source, "--preset=git", protected=f"{inner}/config {inner}/hooks/a",
+                    writable="out/heads/config")
+
+
+def test_git_works_with_linked_refs_and_logs(user, repository, mount):
+    git_script(user, repository, """
+        for name in refs logs; do mv .git/$name $name; ln -s ../$name .git/$name; done
+    """)
+    assert git_script(user, mount("--preset", "agent"), """
+        git switch -qc config; git commit -q --allow-empty -m second; git log -g -1 --format=%gs
+    """).strip() == "commit: second"
+
+
 def test_a_repository_outside_the_workspace_still_counts(scratch, repository):
     git_script(ROOT, repository, "git worktree add -q ../linked; git config core.hooksPath src/h")
     scratch.symlink("source/.git/hooks/pre-commit", "../../src/lint")
