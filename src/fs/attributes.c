@@ -5,6 +5,7 @@
 #include "ids.h"
 #include "later.h"
 #include "locate.h"
+#include "retries.h"
 #include "wsfs/cleanup.h"
 
 #define TIMED_LIFETIME SECOND
@@ -149,6 +150,7 @@ int fs_setattr(struct request *request, struct node *node, const struct handle *
     if (r < 0)
         return r;
 
+    retry_end(request);
     node_set(node, NODE_TOUCHED);
     r = change(request, node, fd, &stat.st, wanted, which);
     if (r == 0)

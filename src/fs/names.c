@@ -23,6 +23,7 @@ int names_explain_clash(const struct request *request, struct place place, int d
 static int finish(struct request *request, struct place place, int dir, mode_t mode, int result,
                   struct entry *entry)
 {
+    retry_end(request);
     if (result == -EEXIST)
         return names_explain_clash(request, place, dir);
     int r = result < 0 ? result : entry_find(request, place, dir, entry);

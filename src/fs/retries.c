@@ -13,7 +13,7 @@ struct retry {
     struct node *cause; /* referenced, or NULL */
     bool open_pending;
     struct node *held;
-    int fd; /* of HELD; -1 if there were too many */
+    int fd; /* of HELD; -1 once later ones have taken its place */
 };
 
 struct retries {
@@ -29,12 +29,30 @@ int retries_create(struct fs *fs)
     return fs->retries ? -pthread_mutex_init(&fs->retries->lock, NULL) : -ENOMEM;
 }
 
+static void drop_descriptor(struct retries *retries, struct retry *retry)
+{
+    retries->descriptors -= retry->fd >= 0;
+    close_fd(&retry->fd);
+}
+
+/* The oldest has most likely ended unseen, as a stat() does. */
+static void drop_oldest_descriptor(struct retries *retries)
+{
+    struct retry *oldest = NULL;
+    for (size_t i = 0; i < retries->used; i++) {
+        struct retry *retry = &retries->slots[i];
+        if (retry->held && retry->fd >= 0 && (!oldest || retry->began < oldest->began))
+            oldest = retry;
+    }
+    if (oldest)
+        drop_descriptor(retries, oldest);
+}
+
 static void let_go(struct fs *fs, struct retry *retry)
 {
     if (!retry->held)
         return;
-    fs->retries->descriptors -= retry->fd >= 0;
-    close_fd(&retry->fd);
+    drop_descriptor(fs->retries, retry);
     node_unref(&fs->nodes, take_pointer(&retry->held));
 }
 
@@ -140,8 +158,10 @@ void retry_hold(const struct request *request, struct node *node, int *fd)
     if (retry->cause && !node_is_dir(retry->cause))
         node_unref(&fs->nodes, take_pointer(&retry->cause));
     let_go(fs, retry);
+    if (fs->retries->descriptors == MAX_DESCRIPTORS)
+        drop_oldest_descriptor(fs->retries);
     retry->held = node_ref(&fs->nodes, node);
-    retry->fd = fs->retries->descriptors < MAX_DESCRIPTORS ? take_fd(fd) : -1;
+    retry->fd = take_fd(fd);
     fs->retries->descriptors += retry->fd >= 0;
 }
 

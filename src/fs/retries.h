@@ -31,7 +31,7 @@ int retry_open(const struct request *request, const struct node *node, int flags
  * descriptor never serves a call that began after the file was replaced. */
 bool retry_holds(struct fs *fs, const struct node *node);
 
-/* The caller has opened, removed or renamed its file. */
+/* The caller has opened, made, changed or removed its file. */
 void retry_end(const struct request *request);
 
 /* Lets go of what is overdue. Returns whether anything is left. */

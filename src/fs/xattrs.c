@@ -7,6 +7,7 @@
 #include "ids.h"
 #include "later.h"
 #include "locate.h"
+#include "retries.h"
 #include "wsfs/cleanup.h"
 
 static bool is_acl(const char *key)
@@ -83,6 +84,7 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
     r = fd < 0 ? fd : node_confirm_name(request, node);
     if (r < 0)
         return r;
+    retry_end(request);
     node_set(node, NODE_TOUCHED);
     if (!is_acl(key))
         return store(fd, key, value, size, flags);

@@ -63,13 +63,27 @@ def test_a_file_opened_after_an_atomic_save_is_the_new_one(ws):
         assert read_whole(ws / "f") == version(number)
 
 
+def save_and_then(ws, name, call):
+    """Has CALL come by a cached name that leads to another file by now."""
+    (ws.source / name).touch()
+    (ws / name).stat()
+    (ws.source / f"{name}.new").touch()
+    (ws.source / f"{name}.new").rename(ws.source / name)
+    call(ws / name)
+
+
 @pytest.mark.race
-def test_atomic_saves_in_a_tight_loop_never_fail_an_open(ws):
+@pytest.mark.parametrize("crowd", [0, pytest.param(100, marks=pytest.mark.wsfs("--cache=timed"))])
+def test_atomic_saves_in_a_tight_loop_never_fail_an_open(ws, crowd):
+    """The crowd are threads that have just met a saved file, and did not open it."""
     def save_forever():
         for number in itertools.count(1):
             (ws.source / "new").write_bytes(version(number))
             (ws.source / "new").rename(ws.source / "f")
 
+    for number in range(crowd):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(save_and_then, ws, str(number), os.listxattr).result()
     (ws.source / "f").write_bytes(version(0))
     seen = set()
     with ws.owner.background(save_forever):
@@ -213,11 +227,15 @@ def test_a_replaced_directory_is_left_also_when_only_the_files_name_has_expired(
 
 
 @pytest.mark.wsfs("--cache", "timed")
-def test_a_replaced_directory_is_left_also_when_its_file_has_a_link_elsewhere(ws):
+@pytest.mark.parametrize("before", [
+    lambda path: None, lambda path: path.chmod(0o600), lambda path: os.setxattr(path, "user.a", b""),
+], ids=["nothing", "chmod", "setxattr"])
+def test_a_replaced_directory_is_left_also_when_its_file_has_a_link_elsewhere(ws, before):
     (ws / "d").mkdir()
     (ws / "d/f").write_text("old")
     os.link(ws / "d/f", ws / "link")
     time.sleep(1.1)  # The names expire.
+    save_and_then(ws, "other", before)
     replace_directory(ws, "mv d old")
     (ws / "link").stat()
     with open(ws / "d/f", "a") as file:
