@@ -152,11 +152,11 @@ int charade_lookup(struct request *request, struct place place, struct entry *en
         if (play_role(request->fs, place, entry))
             return 0;
     }
-    /* The herald is behind the host, and must leave no absence for others to find cached. */
+    /* The herald is behind the host. It must leave no absence for others to find cached, nor have a
+     * directory dropped, with its mounts, whose rename is still to come. After ENOMEM, the kernel
+     * keeps what it has. */
     int r = fs_lookup(request, place, entry);
-    if (r == 0 && !entry->node)
-        entry->lifetime = 0;
-    return r;
+    return r == -ENOENT || (r == 0 && !entry->node) ? -ENOMEM : r;
 }
 
 int charade_setattr(struct request *request, struct node *node, const struct handle *handle,

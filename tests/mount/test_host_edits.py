@@ -228,7 +228,9 @@ def test_a_replaced_directory_is_left_also_when_only_the_files_name_has_expired(
 
 @pytest.mark.wsfs("--cache", "timed")
 @pytest.mark.parametrize("before", [
-    lambda path: None, lambda path: path.chmod(0o600), lambda path: os.setxattr(path, "user.a", b""),
+    lambda path: None,
+    lambda path: path.chmod(0o600),
+    lambda path: os.setxattr(path, "user.a", b""),
 ], ids=["nothing", "chmod", "setxattr"])
 def test_a_replaced_directory_is_left_also_when_its_file_has_a_link_elsewhere(ws, before):
     (ws / "d").mkdir()

@@ -195,6 +195,19 @@ def test_a_volume_mounted_inside_the_workspace_stays_mounted(scratch, mount):
     assert os.listdir(ws / "renamed/modules") == ["f"]
 
 
+def test_a_late_event_in_a_renamed_directory_does_not_detach_its_volume(scratch, mount):
+    scratch.mkdir("source/app/modules")
+    scratch.write("source/app/f")
+    ws = mount(*WATCH)
+    ROOT.run("mount", "-t", "tmpfs", "volume", ws / "app/modules")
+    with stopped(status_of(ws.path)["herald_pid"]):
+        (ws.source / "app/f").chmod(0o600)
+        time.sleep(0.1)  # Lets the daemon send its order, with the old path.
+        (ws.source / "app").rename(ws.source / "renamed")
+        time.sleep(0.1)  # Lets it expire the old name.
+    wait_for(lambda: mount_entry(ws / "renamed/modules"))
+
+
 def test_forgotten_directories_give_their_watches_and_nodes_back(scratch, mount):
     for number in range(50):
         scratch.write(f"source/d{number}/f")
