@@ -50,11 +50,13 @@ enum spelling {
 };
 
 /* That a directory folds case may be a guess, and a link may lead anywhere. Neither may lift a
- * rule, so exceptions have trees of their own, which only a name's own spelling matches. */
+ * rule, so exceptions have trees of their own, which only a name's own spelling matches. A graft
+ * takes the trees up to one of them along. */
 enum tree {
     TREE_RULES,
+    TREE_HEAD_EXCEPTIONS, /* safe wherever the git preset's other rules go with them */
+    TREE_GIT_EXCEPTIONS,  /* safe only in a real git directory: they free "config" in its refs */
     TREE_EXCEPTIONS,
-    TREE_GIT_EXCEPTIONS, /* the only ones that a graft takes along: git fails without them */
     TREES,
 };
 
@@ -134,10 +136,10 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
 int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, const char *origin,
                    struct error *error);
 
-/* Pins the directory PATH, and applies below it the rules that hold below the state LIKE. Returns
- * 1, or 0 if that was so already. */
+/* Pins the directory PATH, and applies below it what holds below the state LIKE in the trees up to
+ * LAST. Returns 1, or 0 if that was so already. */
 int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
-                const char *origin, struct error *error);
+                enum tree last, const char *origin, struct error *error);
 
 /* Makes the rules ready for rules_root() after additions. */
 int rules_settle(struct rules *rules, struct error *error);

@@ -30,27 +30,29 @@
 static const struct preset_list {
     enum preset preset;
     enum rule_kind kind;
+    enum tree exceptions;
     const char *origin;
     const char *patterns; /* separated by spaces */
 } lists[] = {
-    {PRESET_GIT, RULE_PROTECT, "preset git", "HEAD !HEAD/ !**/.git/**/HEAD .git !.git/"},
+    {PRESET_GIT, RULE_PROTECT, TREE_HEAD_EXCEPTIONS, "preset git",
+     "HEAD !HEAD/ !**/.git/**/HEAD .git !.git/"},
     /* A directory named config belongs to a submodule of that name. */
-    {PRESET_GIT, RULE_PROTECT, "preset git",
+    {PRESET_GIT, RULE_PROTECT, TREE_GIT_EXCEPTIONS, "preset git",
      "**/.git/**/hooks " CONFIGURATION "!**/.git/**/config/ " PENDING_WRITES NOT_IN_REFS},
     /* Where this exists git turns rerere on, and would then fail to write MERGE_RR. */
-    {PRESET_GIT, RULE_HIDE, "preset git", "**/.git/**/rr-cache " NOT_IN_REFS},
-    {PRESET_GIT, RULE_PROTECT, "preset git",
+    {PRESET_GIT, RULE_HIDE, TREE_GIT_EXCEPTIONS, "preset git", "**/.git/**/rr-cache " NOT_IN_REFS},
+    {PRESET_GIT, RULE_PROTECT, TREE_GIT_EXCEPTIONS, "preset git",
      "**/.git/**/commondir **/.git/refs/**/objects **/.git/logs/**/objects "
      "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates "
-     /* No ref has this name, but a linked "refs" may lead to a checkout. */
+     /* No ref has this name, but a checkout may lie in what passes for a "logs". */
      "**/.git/refs/**/.git **/.git/logs/**/.git"},
-    {PRESET_GIT, RULE_PIN, "preset git", ".git/"},
-    {PRESET_GIT, RULE_NO_NEW, "preset git", ".git/"},
+    {PRESET_GIT, RULE_PIN, TREE_GIT_EXCEPTIONS, "preset git", ".git/"},
+    {PRESET_GIT, RULE_NO_NEW, TREE_GIT_EXCEPTIONS, "preset git", ".git/"},
     /* The host's git would read and write through one. */
-    {PRESET_GIT, RULE_NO_LINKS, "preset git", "**/.git/**"},
+    {PRESET_GIT, RULE_NO_LINKS, TREE_GIT_EXCEPTIONS, "preset git", "**/.git/**"},
 
     /* A directory named .env is a virtualenv. */
-    {PRESET_SECRETS, RULE_HIDE, "preset secrets",
+    {PRESET_SECRETS, RULE_HIDE, TREE_EXCEPTIONS, "preset secrets",
      ".env .env.* .env~ !.env/ !.env*.example !.env*.sample !.env*.template !.env*.dist "
      "!.env.defaults "
      "!.env.schema .dev.vars "
@@ -60,7 +62,7 @@ static const struct preset_list {
      "credentials.json .credentials.json **/.docker/config.json **/.cargo/credentials.toml "
      "**/.config/gcloud **/.config/gh/hosts.yml" NOT_IN_PACKAGES NOT_IN_GIT},
 
-    {PRESET_AGENT, RULE_PROTECT, "preset agent",
+    {PRESET_AGENT, RULE_PROTECT, TREE_EXCEPTIONS, "preset agent",
      ".vscode *.code-workspace .idea .zed .dir-locals.el .exrc .nvim.lua .nvimrc .vimrc "
      ".devcontainer .devcontainer.json "
      ".mcp.json .claude .claude.json .codex .cursor .gemini "
@@ -84,8 +86,7 @@ static int add_list(struct rules *rules, const struct preset_list *source, struc
     if (!patterns)
         return error_errno(error, ENOMEM, "cannot compile the rules");
 
-    enum tree exceptions = source->preset == PRESET_GIT ? TREE_GIT_EXCEPTIONS : TREE_EXCEPTIONS;
-    int list = rules_add_list(rules, exceptions, error);
+    int list = rules_add_list(rules, source->exceptions, error);
     int r = list < 0 ? list : 0;
     for (char *rest = patterns, *pattern; r == 0 && (pattern = strsep(&rest, " "));)
         r = rules_add_pattern(rules, source->kind, (unsigned)list, pattern, source->origin, error);

@@ -255,15 +255,15 @@ static bool has_graft(const struct node *node, const struct node *graft)
     return false;
 }
 
-static bool is_grafted_along(const struct rules *rules, const struct node *node)
+static bool is_grafted_along(const struct rules *rules, const struct node *node, enum tree last)
 {
     if (node == rules->roots[node->tree]->deep) /* It is reached everywhere. */
         return false;
-    return node->tree == TREE_GIT_EXCEPTIONS || !node->through->negated;
+    return node->tree == TREE_RULES ? !node->through->negated : node->tree <= last;
 }
 
 int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
-                const char *origin, struct error *error)
+                enum tree last, const char *origin, struct error *error)
 {
     struct node *node = node_for_path(rules, path);
     const struct node **grafts = NULL;
@@ -276,7 +276,7 @@ int rules_graft(struct rules *rules, const char *path, const struct rule_state *
 
     size_t before = node->graft_count;
     for (size_t i = 0; i < like->count; i++)
-        if (is_grafted_along(rules, like->nodes[i]) && !has_graft(node, like->nodes[i]))
+        if (is_grafted_along(rules, like->nodes[i], last) && !has_graft(node, like->nodes[i]))
             grafts[node->graft_count++] = like->nodes[i];
 
     rules_drop_states(rules);

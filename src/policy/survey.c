@@ -9,16 +9,15 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/path.h"
 
 /* What one directory holds that calls for new rules. */
 struct findings {
     struct strlist links;
     bool has_git;
     bool has_head;
-    bool is_in_git; /* set with HAS_HEAD: it has the rules of a git directory already */
-    bool has_commondir;
+    bool has_inner_head; /* where the rules of a git directory hold already */
     bool has_objects;
-    bool has_refs;
 };
 
 static bool wants_repositories(const struct survey *survey)
@@ -119,18 +118,17 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
 {
     struct findings *findings = context;
     findings->has_git |= strcmp(entry->name, ".git") == 0;
-    findings->has_commondir |= strcmp(entry->name, "commondir") == 0;
     findings->has_objects |= strcmp(entry->name, "objects") == 0;
-    findings->has_refs |= strcmp(entry->name, "refs") == 0;
 
+    /* In a git directory, no name may be a link. */
     const struct rule_state *as_dir = entry->state;
     bool is_head = entry->type != DT_DIR && strcmp(entry->name, "HEAD") == 0;
     if (is_head || entry->type == DT_LNK)
         as_dir = rules_step(survey->rules, entry->dir_state, entry->name, true, survey->fold);
     if (!as_dir)
         return survey_no_state(survey, entry->dir);
-    findings->has_head |= is_head;
-    findings->is_in_git |= is_head && as_dir->verdicts.of[RULE_NO_LINKS];
+    findings->has_head |= is_head && !as_dir->verdicts.of[RULE_NO_LINKS];
+    findings->has_inner_head |= is_head && as_dir->verdicts.of[RULE_NO_LINKS];
 
     int r = 0;
     struct refusal refusal;
@@ -198,16 +196,20 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
 
     char target[PATH_MAX];
     r = survey_resolve(survey, dir, name, origin, target);
-    return r <= 0 ? r : survey_graft(survey, target, link, origin);
+    return r <= 0 ? r : survey_graft(survey, target, link, TREE_HEAD_EXCEPTIONS, origin);
 }
 
-/* In a git directory, HEAD alone is no sign of another. */
-static int follow_head(struct survey *survey, const char *dir, const struct findings *findings)
+/* In a git directory, HEAD alone is no sign of another. What lies in a ".git" is read by way of
+ * its checkout. */
+static bool may_be_bare(const struct survey *survey, const char *dir, const struct findings *found)
 {
-    if (!findings->is_in_git)
-        return survey_git_bare(survey, dir);
-    bool is_repository = findings->has_commondir || (findings->has_objects && findings->has_refs);
-    return is_repository ? survey_git_inner(survey, dir) : 0;
+    if (found->has_head || !found->has_inner_head || !found->has_objects)
+        return found->has_head;
+    size_t length = 0;
+    for (const char *rest = survey_inside(survey, dir), *name; (name = path_next(&rest, &length));)
+        if (length == strlen(".git") && memcmp(name, ".git", length) == 0)
+            return false;
+    return true;
 }
 
 static int read_directory(struct survey *survey)
@@ -218,8 +220,8 @@ static int read_directory(struct survey *survey)
 
     if (r == 0 && findings.has_git && wants_repositories(survey))
         r = survey_git_checkout(survey, dir);
-    if (r == 0 && findings.has_head && (survey->presets & PRESET_GIT))
-        r = follow_head(survey, dir, &findings);
+    if (r == 0 && (survey->presets & PRESET_GIT) && may_be_bare(survey, dir, &findings))
+        r = survey_git_bare(survey, dir);
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);

@@ -92,8 +92,10 @@ int survey_resolve(struct survey *survey, const char *dir, const char *path, con
 /* Protects what PATH, taken from DIR, leads to, and pins the way there. */
 int survey_protect(struct survey *survey, const char *dir, const char *path, const char *origin);
 
-/* Applies below the resolved directory PATH the rules that would hold below the directory LIKE. */
-int survey_graft(struct survey *survey, const char *path, const char *like, const char *origin);
+/* Applies below the resolved directory PATH the rules that would hold below the directory LIKE,
+ * with the exceptions in the trees up to LAST. */
+int survey_graft(struct survey *survey, const char *path, const char *like, enum tree last,
+                 const char *origin);
 
 /* survey_git.c */
 
@@ -105,9 +107,6 @@ int survey_git_checkout(struct survey *survey, const char *dir);
 
 /* Reads DIR as a repository if the HEAD in it is git's. */
 int survey_git_bare(struct survey *survey, const char *dir);
-
-/* Protects all of the repository DIR if it lies in another's refs or logs. */
-int survey_git_inner(struct survey *survey, const char *dir);
 
 /* survey_programs.c */
 

@@ -302,6 +302,16 @@ static int follow_pointer(struct repository *repository, const char *dir, const 
     return r < 0 ? r : 0;
 }
 
+/* Tells a git directory from one that a planted pointer names, such as ".git/modules". There, a
+ * submodule could pass for the refs. */
+static bool has_own_config(const struct survey *survey, const char *dir)
+{
+    char path[PATH_MAX];
+    AUTO_CLOSE int fd = survey_join(path, dir, "config") ? survey_open(survey, path, O_PATH) : -1;
+    struct jail_stat found;
+    return fd >= 0 && jail_stat(fd, &found) == 0 && S_ISREG(found.st.st_mode);
+}
+
 /* Gives DIR the rules of a ".git", whatever its name. */
 static int guard_git_directory(struct repository *repository, const char *dir)
 {
@@ -313,7 +323,8 @@ static int guard_git_directory(struct repository *repository, const char *dir)
     if (strcmp(strrchr(dir, '/'), "/.git") == 0 ||
         !survey_join(model, survey->workspace->path, ".git"))
         return 0;
-    return survey_graft(survey, dir, model, ORIGIN ": git directory");
+    enum tree last = has_own_config(survey, dir) ? TREE_GIT_EXCEPTIONS : TREE_HEAD_EXCEPTIONS;
+    return survey_graft(survey, dir, model, last, ORIGIN ": git directory");
 }
 
 static int warn_of_rerere(const struct repository *repository)
@@ -460,16 +471,4 @@ int survey_git_surroundings(struct survey *survey)
         r = survey_git_checkout(survey, dir);
     }
     return r;
-}
-
-int survey_git_inner(struct survey *survey, const char *dir)
-{
-    char config[PATH_MAX];
-    if (!survey_join(config, dir, "config"))
-        return 0;
-    const struct rule_state *state = NULL;
-    int r = survey_state(survey, config, false, &state);
-    if (r < 0 || state->verdicts.of[RULE_PROTECT])
-        return r;
-    return survey_protect(survey, "/", dir, ORIGIN ": repository in refs or logs");
 }

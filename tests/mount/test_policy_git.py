@@ -11,6 +11,8 @@ from harness import ROOT, WSFS, fails_with, need_programs, snapshot
 from harness.policy import CAPS, GIT_ENVIRONMENT, assert_verdicts, check, git_script, refusal
 
 COMMIT = "1" * 40
+# What a cloned repository may hold, and what passes for a git directory.
+FIXTURE = "mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD"
 
 
 @pytest.fixture(autouse=True)
@@ -369,7 +371,7 @@ def test_a_git_directory_by_another_name_is_guarded(scratch):
     ("git init -q; rm -r .git/info; ln -s ../meta .git/info", "meta/"),
     ("git init -q --bare", ""),
     ("echo 'ref: refs/heads/main' >HEAD", ""),
-    ("mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD; echo .. >fixture/commondir", ""),
+    (f"{FIXTURE}; echo .. >fixture/commondir", ""),
 ], ids=["hooks", "info", "bare", "HEAD", "commondir"])
 def test_a_place_that_gets_the_rules_of_a_git_directory_keeps_its_own(scratch, setup, place):
     git_script(ROOT, scratch.source, setup)
@@ -377,16 +379,43 @@ def test_a_place_that_gets_the_rules_of_a_git_directory_keeps_its_own(scratch, s
                     protected=f"{place}.envrc {place}a/.vscode/tasks.json")
 
 
-@pytest.mark.parametrize("inner", ["out/.git", "out/a/.git", "out/node_modules/a/.git", "out/bare",
-                                   "out/.git/modules/a"])
+@pytest.mark.parametrize("inner", ["out", "out/.git", "out/node_modules/a/.git", "out/bare",
+                                   "out/.git/modules/node_modules/a"])
 @pytest.mark.parametrize("name", ["refs", "logs"])
-def test_a_repository_is_not_freed_by_passing_for_refs_or_logs(scratch, name, inner):
+def test_a_link_lets_no_repository_pass_for_refs_or_logs(scratch, name, inner):
     git_script(ROOT, scratch.source, f"""
-        git init -q --bare {inner}
-        mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD; ln -s ../out fixture/{name}
+        git init -q --bare {inner}; ln -s {inner}/config .envrc
+        {FIXTURE}; touch fixture/config; ln -s ../out fixture/{name}
     """)
-    assert_verdicts(scratch.source, "--preset=git", protected=f"{inner}/config {inner}/hooks/a",
-                    writable="out/heads/config")
+    assert_verdicts(scratch.source, "--preset=agent",
+                    protected=f"{inner}/config {inner}/config.lock {inner}/hooks/a out/a/config")
+
+
+@pytest.mark.parametrize("name", ["refs", "logs"])
+def test_a_pointer_lets_no_repository_pass_for_refs_or_logs(scratch, repository, name):
+    git_script(scratch.owner, repository, f"""
+        git submodule -q add ../library {name}; git submodule -q add ../library config
+        {FIXTURE}; echo ../.git/modules >fixture/commondir
+        mkdir other; cp fixture/HEAD other; touch other/config; git init -q other/{name}/checkout
+    """)
+    for inner in (f".git/modules/{name}", f"other/{name}/checkout/.git"):
+        assert_verdicts(repository, "--preset=git", protected=f"{inner}/config {inner}/hooks/a")
+
+
+def test_a_stray_head_keeps_no_bare_repository_from_being_read(scratch):
+    git_script(ROOT, scratch.source, """
+        git init -q --bare srv/bare; git -C srv/bare config core.hooksPath "$PWD/scripts"
+        echo 'ref: refs/heads/main' >HEAD
+    """)
+    assert_verdicts(scratch.source, "--preset=git", protected="scripts/pre-receive",
+                    writable="srv/bare/refs/heads/config")
+
+
+def test_remote_branches_do_not_pass_for_a_repository(scratch, repository):
+    git_script(scratch.owner, repository, """
+        for name in HEAD objects/a refs/a; do git update-ref refs/remotes/origin/$name HEAD; done
+    """)
+    assert_verdicts(repository, "--preset=git", writable=".git/refs/remotes/origin/main")
 
 
 def test_git_works_with_linked_refs_and_logs(user, repository, mount):
@@ -394,7 +423,7 @@ def test_git_works_with_linked_refs_and_logs(user, repository, mount):
         for name in refs logs; do mv .git/$name $name; ln -s ../$name .git/$name; done
     """)
     assert git_script(user, mount("--preset", "agent"), """
-        git switch -qc config; git commit -q --allow-empty -m second; git log -g -1 --format=%gs
+        git switch -qc topic; git commit -q --allow-empty -m second; git log -g -1 --format=%gs
     """).strip() == "commit: second"
 
 
