@@ -139,3 +139,39 @@ def test_random_operations_change_nothing_protected_and_read_nothing_hidden(scra
         assert ruled_files(scratch.source) == before
     print(totals)
     assert len(totals) == 12, "some operation never succeeded"
+
+
+@pytest.mark.once
+def test_no_planted_link_or_pointer_lifts_a_rule(scratch, tmpfs, rng):
+    need_programs("git")
+    tmpfs("source")
+    repositories = [".git", ".git/modules/refs", ".git/modules/logs/a", "a/bare", "logs/b/.git",
+                    ".git/modules/node_modules/a"]
+    for path in repositories:
+        ROOT.run("git", "init", "-q", "--bare", scratch.source / path)
+    places = [scratch.mkdir(f"source/{path}") for path in ("a/refs", "b", "c/d", "node_modules/a")]
+    places += [scratch.source / path for path in ("", "a", "logs")]
+    targets = places + [scratch.source / path for path in (*repositories, ".git/modules")]
+    ruled = [f"{path}/{name}" for path in repositories for name in ("config.lock", "hooks/a")]
+    ruled += [f"{path}{name}" for path in ("", "a/", "a/refs/", "b/", "c/d/", "logs/")
+              for name in (".env", ".envrc", "mine")]
+    settings = ["--preset=agent", "--hide=mine", "--hide=!/c/refs/mine", "--hide=/c/refs/other"]
+    before = verdicts(scratch.source, ruled, *settings)
+    assert set(before.values()) == {"hidden", "protected"}
+
+    for _ in range(length(150, 5_000)):
+        planted = {}
+        for place in rng.sample([*places, scratch.source / "c"], 3):
+            planted[place / "HEAD"] = "ref: refs/heads/main"
+            for name in rng.sample(["config", "commondir", "refs", "logs", "info", "modules"], 3):
+                planted[place / name] = os.path.relpath(rng.choice(targets), place)
+        planted = {path: text for path, text in planted.items() if not path.exists()}
+        for path, text in planted.items():
+            if path.name in ("HEAD", "commondir", "config"):
+                path.write_text("" if path.name == "config" else text)
+            else:
+                path.symlink_to(text)
+        after = verdicts(scratch.source, ruled, *settings)
+        assert all(after[path] in (before[path], "hidden") for path in ruled), (planted, after)
+        for path in planted:
+            path.unlink()
