@@ -54,7 +54,7 @@ enum spelling {
  * takes the trees up to one of them along. */
 enum tree {
     TREE_RULES,
-    TREE_HEAD_EXCEPTIONS, /* safe wherever the git preset's other rules go with them */
+    TREE_HEAD_EXCEPTIONS, /* where they go, no new "config" can be made to go with a HEAD */
     TREE_GIT_EXCEPTIONS,  /* safe only in a real git directory: they free "config" in its refs */
     TREE_EXCEPTIONS,
     TREES,

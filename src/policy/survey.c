@@ -16,8 +16,9 @@ struct findings {
     struct strlist links;
     bool has_git;
     bool has_head;
-    bool has_inner_head; /* where the rules of a git directory hold already */
+    bool has_config;
     bool has_objects;
+    bool has_refs;
 };
 
 static bool wants_repositories(const struct survey *survey)
@@ -99,6 +100,26 @@ int survey_next_directory(struct survey *survey, char **dir, survey_visitor *vis
                   : visit_entries(survey, fd, &entry, visit, context);
 }
 
+static bool is_in_dot_git(const struct survey *survey, const char *dir)
+{
+    size_t length = 0;
+    for (const char *rest = survey_inside(survey, dir), *name; (name = path_next(&rest, &length));)
+        if (length == strlen(".git") && memcmp(name, ".git", length) == 0)
+            return true;
+    return false;
+}
+
+/* Outside a ".git", a link or a pointer may have given any directory git's rules. */
+static bool holds_only_objects(const struct survey *survey, const struct survey_entry *entry)
+{
+    if (!entry->state->verdicts.of[RULE_NO_LINKS])
+        return false;
+    if (strcmp(entry->name, "objects") == 0)
+        return is_in_dot_git(survey, entry->dir);
+    return strcmp(strrchr(entry->dir, '/'), "/objects") == 0 && strlen(entry->name) == 2 &&
+           strspn(entry->name, "0123456789abcdef") == 2;
+}
+
 /* Packages and git's objects are most of a tree, and hold nothing that the host would follow. */
 static bool is_worth_reading(const struct survey *survey, const struct survey_entry *entry)
 {
@@ -109,7 +130,7 @@ static bool is_worth_reading(const struct survey *survey, const struct survey_en
     if (survey_is_covered(entry->state) && !(survey->presets & PRESET_GIT))
         return false;
     if (strcmp(entry->name, "node_modules") == 0 || strcmp(entry->name, "site-packages") == 0 ||
-        (strcmp(entry->name, "objects") == 0 && verdicts->expected && verdicts->of[RULE_NO_LINKS]))
+        holds_only_objects(survey, entry))
         return false;
     return entry->state->count > 0 || (survey->presets & PRESET_GITLINKS);
 }
@@ -119,8 +140,10 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
     struct findings *findings = context;
     findings->has_git |= strcmp(entry->name, ".git") == 0;
     findings->has_objects |= strcmp(entry->name, "objects") == 0;
+    findings->has_refs |= strcmp(entry->name, "refs") == 0;
+    findings->has_config |= entry->type != DT_DIR && strcmp(entry->name, "config") == 0;
 
-    /* In a git directory, no name may be a link. */
+    /* In a git directory, HEAD is no sign of another. There, no name may be a link. */
     const struct rule_state *as_dir = entry->state;
     bool is_head = entry->type != DT_DIR && strcmp(entry->name, "HEAD") == 0;
     if (is_head || entry->type == DT_LNK)
@@ -128,7 +151,6 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
     if (!as_dir)
         return survey_no_state(survey, entry->dir);
     findings->has_head |= is_head && !as_dir->verdicts.of[RULE_NO_LINKS];
-    findings->has_inner_head |= is_head && as_dir->verdicts.of[RULE_NO_LINKS];
 
     int r = 0;
     struct refusal refusal;
@@ -199,17 +221,14 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
     return r <= 0 ? r : survey_graft(survey, target, link, TREE_HEAD_EXCEPTIONS, origin);
 }
 
-/* In a git directory, HEAD alone is no sign of another. What lies in a ".git" is read by way of
- * its checkout. */
-static bool may_be_bare(const struct survey *survey, const char *dir, const struct findings *found)
+/* What lies in a ".git" is read by way of its checkout. */
+static int read_if_bare(struct survey *survey, const char *dir, const struct findings *found)
 {
-    if (found->has_head || !found->has_inner_head || !found->has_objects)
-        return found->has_head;
-    size_t length = 0;
-    for (const char *rest = survey_inside(survey, dir), *name; (name = path_next(&rest, &length));)
-        if (length == strlen(".git") && memcmp(name, ".git", length) == 0)
-            return false;
-    return true;
+    int r = found->has_head ? survey_git_bare(survey, dir) : 0;
+    if (r == 0 && found->has_config && found->has_objects && found->has_refs &&
+        !is_in_dot_git(survey, dir))
+        r = survey_git_lookalike(survey, dir);
+    return r < 0 ? r : 0;
 }
 
 static int read_directory(struct survey *survey)
@@ -220,8 +239,8 @@ static int read_directory(struct survey *survey)
 
     if (r == 0 && findings.has_git && wants_repositories(survey))
         r = survey_git_checkout(survey, dir);
-    if (r == 0 && (survey->presets & PRESET_GIT) && may_be_bare(survey, dir, &findings))
-        r = survey_git_bare(survey, dir);
+    if (r == 0 && (survey->presets & PRESET_GIT))
+        r = read_if_bare(survey, dir, &findings);
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);

@@ -105,8 +105,12 @@ int survey_git_surroundings(struct survey *survey);
 /* Reads the repository whose ".git" is in DIR. */
 int survey_git_checkout(struct survey *survey, const char *dir);
 
-/* Reads DIR as a repository if the HEAD in it is git's. */
+/* Reads DIR as a repository if the HEAD in it is git's. Returns 1 if it is. */
 int survey_git_bare(struct survey *survey, const char *dir);
+
+/* Guards DIR, which has a repository's other parts. An earlier mount may have let them be made, or
+ * let the HEAD be spoiled, so it gets the rules and none of their exceptions. */
+int survey_git_lookalike(struct survey *survey, const char *dir);
 
 /* survey_programs.c */
 

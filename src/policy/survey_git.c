@@ -28,7 +28,8 @@ struct repository {
     size_t gitlink_bytes;      /* a compressed index can repeat a long path at little cost */
     const char *rerere_config; /* the one that turns rerere on, if any does */
     bool is_sparse;            /* the index leaves some directories unexpanded */
-    bool has_error;            /* a visitor has filled the survey's error */
+    bool is_lookalike;
+    bool has_error; /* a visitor has filled the survey's error */
 };
 
 static void repository_free(struct repository *repository)
@@ -54,7 +55,8 @@ static int report(struct repository *repository, const char *path, int failure)
         cause = "it is damaged";
     else if (failure == -EPROTONOSUPPORT)
         cause = "its format is unknown";
-    bool is_needed = strcmp(repository->worktree, survey->workspace->path) == 0 &&
+    bool is_needed = !repository->is_lookalike &&
+                     strcmp(repository->worktree, survey->workspace->path) == 0 &&
                      (survey->presets & (PRESET_GIT | PRESET_GITLINKS));
     if (!is_needed && !is_shortage(failure))
         return survey_warn(survey, "cannot read git's file \"%s\": %s",
@@ -302,29 +304,34 @@ static int follow_pointer(struct repository *repository, const char *dir, const 
     return r < 0 ? r : 0;
 }
 
-/* Tells a git directory from one that a planted pointer names, such as ".git/modules". There, a
- * submodule could pass for the refs. */
-static bool has_own_config(const struct survey *survey, const char *dir)
+static bool has_file(const struct survey *survey, const char *dir, const char *name)
 {
     char path[PATH_MAX];
-    AUTO_CLOSE int fd = survey_join(path, dir, "config") ? survey_open(survey, path, O_PATH) : -1;
+    AUTO_CLOSE int fd = survey_join(path, dir, name) ? survey_open(survey, path, O_PATH) : -1;
     struct jail_stat found;
-    return fd >= 0 && jail_stat(fd, &found) == 0 && S_ISREG(found.st.st_mode);
+    return fd >= 0 && jail_stat(fd, &found) == 0 && !S_ISDIR(found.st.st_mode);
+}
+
+static int graft_git_rules(struct survey *survey, const char *dir, enum tree last)
+{
+    char model[PATH_MAX];
+    if (!survey_join(model, survey->workspace->path, ".git"))
+        return 0;
+    return survey_graft(survey, dir, model, last, ORIGIN ": git directory");
 }
 
 /* Gives DIR the rules of a ".git", whatever its name. */
-static int guard_git_directory(struct repository *repository, const char *dir)
+static int guard_git_directory(struct survey *survey, const char *dir)
 {
-    struct survey *survey = repository->survey;
-    if (!survey_inside(survey, dir))
+    const char *inside = survey_inside(survey, dir);
+    if (!inside)
         return survey_protect_hooks(survey, dir, "hooks");
-
-    char model[PATH_MAX];
-    if (strcmp(strrchr(dir, '/'), "/.git") == 0 ||
-        !survey_join(model, survey->workspace->path, ".git"))
+    if (inside[0] != '\0' && strcmp(strrchr(dir, '/'), "/.git") == 0)
         return 0;
-    enum tree last = has_own_config(survey, dir) ? TREE_GIT_EXCEPTIONS : TREE_HEAD_EXCEPTIONS;
-    return survey_graft(survey, dir, model, last, ORIGIN ": git directory");
+
+    /* A planted pointer may name ".git/modules", where a submodule could pass for the refs. */
+    bool is_real = has_file(survey, dir, "config") || has_file(survey, dir, "commondir");
+    return graft_git_rules(survey, dir, is_real ? TREE_GIT_EXCEPTIONS : TREE_HEAD_EXCEPTIONS);
 }
 
 static int warn_of_rerere(const struct repository *repository)
@@ -337,9 +344,9 @@ static int warn_of_rerere(const struct repository *repository)
 
 static int guard(struct repository *repository)
 {
-    int r = guard_git_directory(repository, repository->common);
+    int r = guard_git_directory(repository->survey, repository->common);
     if (r == 0)
-        r = guard_git_directory(repository, repository->gitdir);
+        r = guard_git_directory(repository->survey, repository->gitdir);
     if (r == 0)
         r = protect_programs(repository, &repository->programs);
     if (r == 0 && repository->rerere_config)
@@ -419,7 +426,6 @@ int survey_git_bare(struct survey *survey, const char *dir)
     if (!survey_join(head, dir, "HEAD"))
         return 0;
 
-    /* The preset keeps a HEAD that git would not accept from becoming one that it would. */
     AUTO_FREE char *data = NULL;
     size_t size = 0;
     if (survey_read(survey, head, MAX_CONFIG_SIZE, &data, &size) == 0 &&
@@ -427,7 +433,29 @@ int survey_git_bare(struct survey *survey, const char *dir)
         return 0;
 
     (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
-    return read_repository(&repository);
+    int r = read_repository(&repository);
+    return r < 0 ? r : 1;
+}
+
+int survey_git_lookalike(struct survey *survey, const char *dir)
+{
+    AUTO(repository_free)
+    struct repository repository = {.survey = survey, .worktree = dir, .is_lookalike = true};
+    char hooks[PATH_MAX];
+    if (!survey_join(hooks, dir, "hooks"))
+        return 0;
+    (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
+
+    /* Were each of many nested ones grafted, all below it would be read again. */
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, hooks, true, &state);
+    if (r == 0 && !state->verdicts.of[RULE_NO_LINKS])
+        r = graft_git_rules(survey, dir, TREE_RULES);
+    if (r == 0 && add_path(&repository.configs, dir, "config") < 0)
+        r = survey_no_memory(survey);
+    if (r == 0)
+        r = read_configs(&repository, 1);
+    return r < 0 ? r : protect_programs(&repository, &repository.programs);
 }
 
 static int read_global_configs(struct survey *survey)

@@ -17,9 +17,9 @@ GIT_ENVIRONMENT = {
 }
 
 
-def check(*arguments, by=ROOT, **options):
+def check(*arguments, prefix=(), by=ROOT, **options):
     """The report of a check that must pass."""
-    return json.loads(by.run(WSFS, "check", "--json", *arguments, **options).stdout)
+    return json.loads(by.run(*prefix, WSFS, "check", "--json", *arguments, **options).stdout)
 
 
 def verdicts(source, paths, *settings, **options):

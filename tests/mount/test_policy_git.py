@@ -407,8 +407,59 @@ def test_a_stray_head_keeps_no_bare_repository_from_being_read(scratch):
         git init -q --bare srv/bare; git -C srv/bare config core.hooksPath "$PWD/scripts"
         echo 'ref: refs/heads/main' >HEAD
     """)
-    assert_verdicts(scratch.source, "--preset=git", protected="scripts/pre-receive",
-                    writable="srv/bare/refs/heads/config")
+    assert_verdicts(scratch.source, "--preset=git", protected="scripts/pre-receive")
+
+
+@pytest.mark.parametrize("damage", ["echo x >HEAD", "rm HEAD"])
+@pytest.mark.parametrize("bare", ["one", "one/inner"])
+def test_a_repository_with_a_spoiled_head_stays_guarded(scratch, bare, damage):
+    git_script(ROOT, scratch.source, f"""
+        git init -q --bare one; git init -q --bare {bare}
+        git -C {bare} config include.path "$PWD/included"
+        git -C {bare} config core.hooksPath own; cd {bare}; {damage}
+    """)
+    assert_verdicts(scratch.source, "--preset=git",
+                    protected=f"included {bare}/config {bare}/hooks/a {bare}/own/a")
+
+
+def test_no_repository_is_completed_from_what_an_earlier_mount_allowed(scratch):
+    git_script(ROOT, scratch.source, """
+        mkdir -p made/objects made/refs other; touch made/config; echo ../other >made/commondir
+        git init -q --bare bare; mkdir bare/app; touch bare/app/config
+        for dir in bare/app bare/app/logs/x; do
+            mkdir -p $dir/objects $dir/refs; cp bare/HEAD $dir
+        done
+    """)
+    assert_verdicts(scratch.source, "--preset=git", writable="other/config",
+                    protected="made/HEAD other/HEAD bare/app/logs/x/config bare/app/logs/x/hooks/a")
+
+
+def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
+    git_script(ROOT, scratch.source, "git init -q --bare bare")
+    for path in (f"source/{top}{'/a' * depth}" for top in ("bare", "b") for depth in range(1, 150)):
+        for name in ("objects/a", "refs/a", "config"):
+            scratch.write(f"{path}/{name}", "")
+        scratch.write(f"{path}/HEAD", "ref: refs/heads/main")
+    assert check("--preset=git", scratch.source, prefix=CAPS)["warnings"] == []
+
+
+def test_a_pointer_keeps_no_directory_from_being_surveyed(scratch):
+    scratch.symlink("source/app/objects/.env", "../plain")
+    git_script(ROOT, scratch.source, f"{FIXTURE}; echo ../app >fixture/commondir")
+    assert_verdicts(scratch.source, "--preset=agent", hidden="app/plain")
+
+
+def test_refs_have_any_name_in_a_worktree_and_beside_a_linked_configuration(scratch, repository):
+    git_script(scratch.owner, repository, """
+        git worktree add -q work; git init -q --bare bare; ln -sf ../settings bare/config
+    """)
+    assert_verdicts(repository, "--preset=git",
+                    writable=".git/worktrees/work/refs/rewritten/hooks bare/refs/heads/config")
+
+
+def test_a_workspace_that_is_a_git_directory_is_guarded(repository):
+    assert_verdicts(repository / ".git", "--preset=git", protected="config hooks/a",
+                    writable="HEAD refs/heads/config")
 
 
 def test_remote_branches_do_not_pass_for_a_repository(scratch, repository):
