@@ -8,6 +8,7 @@ sources += files(
   'links.c',
   'pattern.c',
   'presets.c',
+  'repository.c',
   'rules.c',
   'settings.c',
   'states.c',

@@ -8,6 +8,8 @@ from .environment import WSFS
 # A prefix under which input past a limit must still get its proper refusal.
 CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=2"]
 
+COMMIT = "1" * 40
+
 GIT_ENVIRONMENT = {
     "GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@localhost",
     "GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@localhost",
@@ -44,3 +46,21 @@ def refusal(*arguments, status=1, prefix=(), by=ROOT, **options):
 def git_script(actor, directory, script):
     """Runs a shell script that may commit, and returns its output."""
     return actor.sh(script, cwd=directory, env=GIT_ENVIRONMENT)
+
+
+def make_repository(scratch, tmpfs):
+    """A checkout with a populated submodule, an unpopulated one, and a repository nested in it."""
+    tmpfs("source")
+    git_script(scratch.owner, scratch.path, f"""
+        git init -q library
+        git -C library commit -q --allow-empty -m library
+        git init -q source
+        cd source
+        mkdir src; echo one >src/a; git add src
+        git submodule -q add ../library libs/full
+        git update-index --add --cacheinfo 160000,{COMMIT},libs/deep/empty
+        mkdir -p libs/deep/empty
+        git commit -qm first
+        git init -q nested; echo /nested >.git/info/exclude
+    """)
+    return scratch.source

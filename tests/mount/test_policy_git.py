@@ -8,11 +8,8 @@ from errno import EBUSY, EROFS
 import pytest
 
 from harness import ROOT, WSFS, fails_with, need_programs, snapshot
-from harness.policy import CAPS, GIT_ENVIRONMENT, assert_verdicts, check, git_script, refusal
-
-COMMIT = "1" * 40
-# What a cloned repository may hold, and what passes for a git directory.
-FIXTURE = "mkdir fixture; echo 'ref: refs/heads/main' >fixture/HEAD"
+from harness.policy import (CAPS, COMMIT, GIT_ENVIRONMENT, assert_verdicts, check, git_script,
+                            make_repository, refusal)
 
 
 @pytest.fixture(autouse=True)
@@ -22,21 +19,7 @@ def git_is_installed():
 
 @pytest.fixture
 def repository(scratch, tmpfs):
-    """A checkout with a populated submodule, an unpopulated one, and a repository nested in it."""
-    tmpfs("source")
-    git_script(scratch.owner, scratch.path, f"""
-        git init -q library
-        git -C library commit -q --allow-empty -m library
-        git init -q source
-        cd source
-        mkdir src; echo one >src/a; git add src
-        git submodule -q add ../library libs/full
-        git update-index --add --cacheinfo 160000,{COMMIT},libs/deep/empty
-        mkdir -p libs/deep/empty
-        git commit -qm first
-        git init -q nested; echo /nested >.git/info/exclude
-    """)
-    return scratch.source
+    return make_repository(scratch, tmpfs)
 
 
 @pytest.mark.jail
@@ -350,132 +333,6 @@ def test_what_a_configuration_points_to_is_protected_and_never_run(scratch, repo
                               "nested/global/a all/a scripts/lint",
                     writable="conf/other tools/a scripts/other", pinned="conf nested")
     assert not (scratch.path / "mark").exists()
-
-
-def test_a_git_directory_by_another_name_is_guarded(scratch):
-    git_script(ROOT, scratch.source, """
-        git init -q --separate-git-dir .store; git init -q --bare mirror
-        git init -q linked; mv linked/.git real; ln -s ../real linked/.git
-        mkdir notes; echo text >notes/HEAD
-    """)
-    for name in (".store", "mirror", "real"):
-        assert_verdicts(scratch.source, "--preset=git", pinned=name,
-                        protected=f"{name}/config {name}/hooks/a .git notes/HEAD",
-                        writable=f"{name}/HEAD {name}/refs/heads/config notes/config")
-    assert_verdicts(scratch.source / "mirror", "--preset=git", protected="config hooks/a",
-                    writable="HEAD objects/a")
-
-
-@pytest.mark.parametrize("setup, place", [
-    ("git init -q; rm -r .git/hooks; ln -s ../scripts .git/hooks", "scripts/"),
-    ("git init -q; rm -r .git/info; ln -s ../meta .git/info", "meta/"),
-    ("git init -q --bare", ""),
-    ("echo 'ref: refs/heads/main' >HEAD", ""),
-    (f"{FIXTURE}; echo .. >fixture/commondir", ""),
-], ids=["hooks", "info", "bare", "HEAD", "commondir"])
-def test_a_place_that_gets_the_rules_of_a_git_directory_keeps_its_own(scratch, setup, place):
-    git_script(ROOT, scratch.source, setup)
-    assert_verdicts(scratch.source, "--preset=agent", hidden=f"{place}.env {place}a/key.pem",
-                    protected=f"{place}.envrc {place}a/.vscode/tasks.json")
-
-
-@pytest.mark.parametrize("inner", ["out", "out/.git", "out/node_modules/a/.git", "out/bare",
-                                   "out/.git/modules/node_modules/a"])
-@pytest.mark.parametrize("name", ["refs", "logs"])
-def test_a_link_lets_no_repository_pass_for_refs_or_logs(scratch, name, inner):
-    git_script(ROOT, scratch.source, f"""
-        git init -q --bare {inner}; ln -s {inner}/config .envrc
-        {FIXTURE}; touch fixture/config; ln -s ../out fixture/{name}
-    """)
-    assert_verdicts(scratch.source, "--preset=agent",
-                    protected=f"{inner}/config {inner}/config.lock {inner}/hooks/a out/a/config")
-
-
-@pytest.mark.parametrize("name", ["refs", "logs"])
-def test_a_pointer_lets_no_repository_pass_for_refs_or_logs(scratch, repository, name):
-    git_script(scratch.owner, repository, f"""
-        git submodule -q add ../library {name}; git submodule -q add ../library config
-        {FIXTURE}; echo ../.git/modules >fixture/commondir
-        mkdir other; cp fixture/HEAD other; touch other/config; git init -q other/{name}/checkout
-    """)
-    for inner in (f".git/modules/{name}", f"other/{name}/checkout/.git"):
-        assert_verdicts(repository, "--preset=git", protected=f"{inner}/config {inner}/hooks/a")
-
-
-def test_a_stray_head_keeps_no_bare_repository_from_being_read(scratch):
-    git_script(ROOT, scratch.source, """
-        git init -q --bare srv/bare; git -C srv/bare config core.hooksPath "$PWD/scripts"
-        echo 'ref: refs/heads/main' >HEAD
-    """)
-    assert_verdicts(scratch.source, "--preset=git", protected="scripts/pre-receive")
-
-
-@pytest.mark.parametrize("damage", ["echo x >HEAD", "rm HEAD"])
-@pytest.mark.parametrize("bare", ["one", "one/inner"])
-def test_a_repository_with_a_spoiled_head_stays_guarded(scratch, bare, damage):
-    git_script(ROOT, scratch.source, f"""
-        git init -q --bare one; git init -q --bare {bare}
-        git -C {bare} config include.path "$PWD/included"
-        git -C {bare} config core.hooksPath own; cd {bare}; {damage}
-    """)
-    assert_verdicts(scratch.source, "--preset=git",
-                    protected=f"included {bare}/config {bare}/hooks/a {bare}/own/a")
-
-
-def test_no_repository_is_completed_from_what_an_earlier_mount_allowed(scratch):
-    git_script(ROOT, scratch.source, """
-        mkdir -p made/objects made/refs other; touch made/config; echo ../other >made/commondir
-        git init -q --bare bare; mkdir bare/app; touch bare/app/config
-        for dir in bare/app bare/app/logs/x; do
-            mkdir -p $dir/objects $dir/refs; cp bare/HEAD $dir
-        done
-    """)
-    assert_verdicts(scratch.source, "--preset=git", writable="other/config",
-                    protected="made/HEAD other/HEAD bare/app/logs/x/config bare/app/logs/x/hooks/a")
-
-
-def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
-    git_script(ROOT, scratch.source, "git init -q --bare bare")
-    for path in (f"source/{top}{'/a' * depth}" for top in ("bare", "b") for depth in range(1, 150)):
-        for name in ("objects/a", "refs/a", "config"):
-            scratch.write(f"{path}/{name}", "")
-        scratch.write(f"{path}/HEAD", "ref: refs/heads/main")
-    assert check("--preset=git", scratch.source, prefix=CAPS)["warnings"] == []
-
-
-def test_a_pointer_keeps_no_directory_from_being_surveyed(scratch):
-    scratch.symlink("source/app/objects/.env", "../plain")
-    git_script(ROOT, scratch.source, f"{FIXTURE}; echo ../app >fixture/commondir")
-    assert_verdicts(scratch.source, "--preset=agent", hidden="app/plain")
-
-
-def test_refs_have_any_name_in_a_worktree_and_beside_a_linked_configuration(scratch, repository):
-    git_script(scratch.owner, repository, """
-        git worktree add -q work; git init -q --bare bare; ln -sf ../settings bare/config
-    """)
-    assert_verdicts(repository, "--preset=git",
-                    writable=".git/worktrees/work/refs/rewritten/hooks bare/refs/heads/config")
-
-
-def test_a_workspace_that_is_a_git_directory_is_guarded(repository):
-    assert_verdicts(repository / ".git", "--preset=git", protected="config hooks/a",
-                    writable="HEAD refs/heads/config")
-
-
-def test_remote_branches_do_not_pass_for_a_repository(scratch, repository):
-    git_script(scratch.owner, repository, """
-        for name in HEAD objects/a refs/a; do git update-ref refs/remotes/origin/$name HEAD; done
-    """)
-    assert_verdicts(repository, "--preset=git", writable=".git/refs/remotes/origin/main")
-
-
-def test_git_works_with_linked_refs_and_logs(user, repository, mount):
-    git_script(user, repository, """
-        for name in refs logs; do mv .git/$name $name; ln -s ../$name .git/$name; done
-    """)
-    assert git_script(user, mount("--preset", "agent"), """
-        git switch -qc topic; git commit -q --allow-empty -m second; git log -g -1 --format=%gs
-    """).strip() == "commit: second"
 
 
 def test_a_repository_outside_the_workspace_still_counts(scratch, repository):

@@ -1,0 +1,281 @@
+#include "repository.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "values.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_CONFIG_FILES 256
+#define MAX_INDEX_SIZE ((size_t)1 << 30)
+#define MAX_GITLINK_BYTES ((size_t)16 << 20)
+
+void repository_free(struct repository *repository)
+{
+    strlist_free(&repository->configs);
+    strlist_free(&repository->programs.hooks);
+    strlist_free(&repository->programs.commands);
+}
+
+int repository_report(struct repository *repository, const char *path, int failure)
+{
+    struct survey *survey = repository->survey;
+    if (failure >= 0 || repository->has_error)
+        return failure < 0 ? failure : 0;
+
+    const char *cause = strerror(-failure);
+    if (failure == -EINVAL || failure == -EISDIR)
+        cause = "it is not a regular file";
+    else if (failure == -E2BIG)
+        cause = "it names too many files";
+    else if (failure == -EBADMSG)
+        cause = "it is damaged";
+    else if (failure == -EPROTONOSUPPORT)
+        cause = "its format is unknown";
+    bool is_needed = !repository->is_lookalike &&
+                     strcmp(repository->worktree, survey->workspace->path) == 0 &&
+                     (survey->presets & (PRESET_GIT | PRESET_GITLINKS));
+    if (!is_needed && !is_shortage(failure))
+        return survey_warn(survey, "cannot read git's file \"%s\": %s",
+                           ESCAPED(survey_shown(survey, path)), cause);
+    return error_set(survey->error, failure,
+                     "cannot read git's file \"%s\": %s\n"
+                     "Repair it, or mount without the git, gitlinks and agent presets.",
+                     ESCAPED(survey_shown(survey, path)), cause);
+}
+
+/* Marks RESULT as coming from a call that has filled the survey's error. */
+static int pass_on(struct repository *repository, int result)
+{
+    repository->has_error |= result < 0;
+    return result < 0 ? result : 0;
+}
+
+/* Reads the file that NAME in DIR leads to. *DATA stays NULL if there is none. */
+static int load(struct repository *repository, const char *dir, const char *name, size_t limit,
+                char **data, size_t *size)
+{
+    char path[PATH_MAX];
+    int r = survey_resolve(repository->survey, dir, name, NULL, path);
+    if (r <= 0)
+        return pass_on(repository, r);
+    r = survey_read(repository->survey, path, limit, data, size);
+
+    /* Git, run by the same user, would get nothing from an unreadable file outside either. */
+    bool is_foreign = !survey_inside(repository->survey, path) && (r == -EACCES || r == -EINVAL);
+    return is_foreign || survey_is_out_of_reach(r) ? 0 : r;
+}
+
+static int add_once(struct strlist *list, const char *text)
+{
+    if (strlist_contains(list, text))
+        return 0;
+    return list->count < MAX_CONFIG_FILES ? strlist_add(list, text) : -E2BIG;
+}
+
+int repository_add_path(struct strlist *list, const char *dir, const char *value)
+{
+    AUTO_FREE char *path = NULL;
+    int r = survey_expand_home(value, &path);
+    if (!path)
+        return r;
+
+    char joined[PATH_MAX];
+    if (dir && !survey_join(joined, dir, path))
+        return 0;
+    return add_once(list, dir ? joined : path);
+}
+
+/* Whether git runs the value of KEY in the course of another command. An alias is asked for. */
+static bool is_command(const char *key)
+{
+    return strncmp(key, "pager.", strlen("pager.")) == 0 ||
+           value_choice("core.fsmonitor|core.editor|core.pager|core.askpass|core.sshcommand|"
+                        "sequence.editor|filter.clean|filter.smudge|filter.process|diff.textconv|"
+                        "diff.command|diff.external|merge.driver|gpg.program|gpg.defaultkeycommand|"
+                        "hook.command|trailer.cmd|trailer.command|credential.helper",
+                        key) >= 0;
+}
+
+/* Conditions and overrides are ignored: each may change, so every value counts. */
+static int note_variable(void *context, const char *key, const char *value)
+{
+    struct repository *repository = context;
+    if (strcmp(key, "extensions.objectformat") == 0)
+        repository->hash_size = strcmp(value, "sha256") == 0 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
+    if (strcmp(key, "rerere.enabled") == 0)
+        repository->rerere_config =
+            value_choice("false|no|off|0", value) < 0 ? repository->config : NULL;
+    if (strcmp(key, "core.hookspath") == 0)
+        return repository_add_path(&repository->programs.hooks, NULL, value);
+    if (is_command(key))
+        return add_once(&repository->programs.commands, value);
+    if (strcmp(key, "include.path") != 0 && strcmp(key, "includeif.path") != 0)
+        return 0;
+
+    char dir[PATH_MAX];
+    (void)snprintf(dir, sizeof dir, "%.*s",
+                   (int)(strrchr(repository->config, '/') - repository->config),
+                   repository->config);
+    return repository_add_path(&repository->configs, dir, value);
+}
+
+/* Git writes the lock and renames it, so whoever can open that can write the file. */
+static int protect_config(struct survey *survey, const char *path)
+{
+    char lock[PATH_MAX + sizeof ".lock"];
+    int r = survey_protect(survey, "/", path, ORIGIN ": configuration");
+    if (r == 0)
+        r = survey_resolve(survey, "/", path, NULL, lock);
+    if (r <= 0)
+        return r;
+    memcpy(strchr(lock, '\0'), ".lock", sizeof ".lock");
+    return survey_protect(survey, "/", lock, ORIGIN ": configuration");
+}
+
+/* A pattern covers the lock beside PATH, but git puts it beside what a link there leads to. */
+static int protect_config_if_link(struct survey *survey, const char *path)
+{
+    char resolved[PATH_MAX];
+    int r = survey_resolve(survey, "/", path, NULL, resolved);
+    if (r <= 0)
+        return r;
+    return strcmp(resolved, path) != 0 ? protect_config(survey, path) : 0;
+}
+
+int repository_read_configs(struct repository *repository, size_t first_open)
+{
+    struct survey *survey = repository->survey;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < repository->configs.count; i++) {
+        const char *path = repository->config = repository->configs.items[i];
+        if (survey->presets & PRESET_GIT)
+            r = pass_on(repository, i < first_open ? protect_config_if_link(survey, path)
+                                                   : protect_config(survey, path));
+
+        AUTO_FREE char *data = NULL;
+        size_t size = 0;
+        if (r == 0)
+            r = load(repository, "/", path, MAX_CONFIG_SIZE, &data, &size);
+        if (data)
+            r = git_config_visit(data, size, note_variable, repository);
+        r = repository_report(repository, path, r);
+    }
+    return r;
+}
+
+int repository_protect_programs(struct repository *repository, const struct programs *programs)
+{
+    struct survey *survey = repository->survey;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < programs->hooks.count; i++) {
+        /* The hooks that a push triggers run in the git directory. */
+        r = survey_protect_hooks(survey, repository->worktree, programs->hooks.items[i]);
+        if (r == 0)
+            r = survey_protect_hooks(survey, repository->gitdir, programs->hooks.items[i]);
+    }
+    for (size_t i = 0; r == 0 && i < programs->commands.count; i++)
+        r = survey_protect_command(survey, repository->worktree, programs->commands.items[i]);
+    return r;
+}
+
+static int add_gitlink(struct repository *repository, const char *name)
+{
+    struct survey *survey = repository->survey;
+    char path[PATH_MAX];
+    char git[PATH_MAX];
+    repository->gitlink_bytes += strlen(name);
+    if (repository->gitlink_bytes > MAX_GITLINK_BYTES)
+        return -E2BIG;
+    if (name[0] == '/' || !survey_join(path, repository->worktree, name) ||
+        !survey_join(git, path, ".git"))
+        return 0;
+    const char *inside = survey_inside(survey, path);
+    if (!inside || path_below("", inside) || !(survey->presets & (PRESET_GIT | PRESET_GITLINKS)))
+        return 0;
+
+    bool seal_all = survey->presets & PRESET_GITLINKS;
+    const char *origin = seal_all ? "preset gitlinks" : ORIGIN ": gitlink";
+    AUTO_CLOSE int populated = seal_all ? -1 : survey_open(survey, git, O_PATH);
+    int r = rules_add_path(survey->rules, RULE_PIN, inside, origin, survey->error);
+    if (r == 0 && populated < 0)
+        r = rules_add_path(survey->rules, RULE_SEAL, inside, origin, survey->error);
+    return pass_on(repository, r);
+}
+
+static int note_index_entry(void *context, const char *path, uint32_t mode)
+{
+    struct repository *repository = context;
+    struct survey *survey = repository->survey;
+    if ((mode & S_IFMT) == GIT_MODE_GITLINK)
+        return add_gitlink(repository, path);
+    repository->is_sparse |= (mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
+    return survey->inspect
+               ? pass_on(repository, survey_check_tracked(survey, repository->worktree, path))
+               : 0;
+}
+
+/* The gitlinks in a sparse directory are in git's object store, but .gitmodules names them too. */
+static int note_submodule(void *context, const char *key, const char *value)
+{
+    return strcmp(key, "submodule.path") == 0 ? add_gitlink(context, value) : 0;
+}
+
+static int load_index(struct repository *repository, const char *name, char **data,
+                      struct git_index *index)
+{
+    size_t size = 0;
+    int r = load(repository, repository->gitdir, name, MAX_INDEX_SIZE, data, &size);
+    return *data ? git_index_parse(*data, size, repository->hash_size, index) : r;
+}
+
+int repository_read_index(struct repository *repository)
+{
+    AUTO_FREE char *data = NULL;
+    struct git_index index = {0};
+    int r = load_index(repository, "index", &data, &index);
+    if (r < 0 || !data)
+        return r;
+
+    AUTO_FREE char *shared_data = NULL;
+    struct git_index shared = {0};
+    if (index.shared[0] != '\0') {
+        char name[sizeof "sharedindex." + sizeof index.shared];
+        (void)snprintf(name, sizeof name, "sharedindex.%s", index.shared);
+        r = load_index(repository, name, &shared_data, &shared);
+        if (r < 0 || !shared_data)
+            return r < 0 ? r : -EBADMSG;
+    }
+    r = git_index_visit(&index, shared_data ? &shared : NULL, note_index_entry, repository);
+
+    AUTO_FREE char *modules = NULL;
+    size_t size = 0;
+    if (r == 0 && repository->is_sparse)
+        r = load(repository, repository->worktree, ".gitmodules", MAX_CONFIG_SIZE, &modules, &size);
+    return modules ? git_config_visit(modules, size, note_submodule, repository) : r;
+}
+
+int repository_follow_pointer(struct repository *repository, const char *dir, const char *name,
+                              const char *prefix, char out[static PATH_MAX])
+{
+    struct survey *survey = repository->survey;
+    AUTO_FREE char *data = NULL;
+    size_t size = 0;
+    int r = load(repository, dir, name, PATH_MAX + strlen(prefix), &data, &size);
+    if (r == -EISDIR || r == -EINVAL || r == -EFBIG)
+        return 0;
+    if (!data || strncmp(data, prefix, strlen(prefix)) != 0)
+        return repository_report(repository, dir, r);
+
+    while (size > 0 && (data[size - 1] == '\n' || data[size - 1] == '\r'))
+        data[--size] = '\0';
+    char target[PATH_MAX];
+    r = survey_resolve(survey, dir, data + strlen(prefix),
+                       survey->presets & PRESET_GIT ? ORIGIN ": git directory" : NULL, target);
+    if (r > 0)
+        memcpy(out, target, strlen(target) + 1);
+    return r < 0 ? r : 0;
+}
