@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/jail.h"
 
 void listing_init(struct listing *listing, int fd, size_t batch)
 {
@@ -18,6 +19,12 @@ void listing_init(struct listing *listing, int fd, size_t batch)
 static const struct dirent64 *entry_at(const struct listing *listing, size_t offset)
 {
     return (const struct dirent64 *)(listing->buffer + offset);
+}
+
+static bool is_removed(int fd)
+{
+    struct jail_stat stat;
+    return jail_stat(fd, &stat) == 0 && stat.st.st_nlink == 0;
 }
 
 int listing_seek(struct listing *listing, off_t position)
@@ -36,8 +43,10 @@ int listing_seek(struct listing *listing, off_t position)
         offset += entry_at(listing, offset)->d_reclen;
     }
 
-    if (lseek(listing->fd, position, SEEK_SET) < 0)
-        return negative_errno();
+    /* In a directory that has been removed, ext4 refuses the positions that it gave out. */
+    int r = lseek(listing->fd, position, SEEK_SET) < 0 ? negative_errno() : 0;
+    if (r < 0 && !is_removed(listing->fd))
+        return r;
     listing->start = position;
     listing->filled = 0;
     listing->next = 0;

@@ -4,6 +4,7 @@ units = [
   'container_path',
   'git',
   'image_data',
+  'listing',
   'rules',
   'settings',
   'workspace',
