@@ -1,5 +1,6 @@
 #include "attributes.h"
 
+#include "crossing.h"
 #include "entries.h"
 #include "guard.h"
 #include "ids.h"
@@ -37,7 +38,8 @@ struct attributes attributes_grant(struct fs *fs, struct node *node, const struc
 {
     node_save_stat(&fs->nodes, node, st);
     struct attributes attributes = attributes_show(fs, st);
-    attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_covered(&fs->nodes, node));
+    if (!crossing_leads_to(fs, node))
+        attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_covered(&fs->nodes, node));
     return attributes;
 }
 
@@ -53,6 +55,7 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
                struct attributes *attributes)
 {
     struct fs *fs = request->fs;
+    crossing_yield(request, node);
     struct jail_stat stat;
     AUTO_CLOSE_LATER int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;

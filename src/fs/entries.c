@@ -1,6 +1,7 @@
 #include "entries.h"
 
 #include "attributes.h"
+#include "crossing.h"
 #include "guard.h"
 #include "later.h"
 #include "locate.h"
@@ -234,6 +235,7 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
      * without a new walk. That must not pass for the retry. */
     struct nodes *nodes = &request->fs->nodes;
     AUTO_NODE(known, request->fs, nodes_find(nodes, place.dir, place.name, false));
+    crossing_yield(request, known.node);
     request->sought = place.name;
     if (known.node && node_is_known_to_kernel(nodes, known.node) &&
         !retry_follows(request, known.node))
@@ -243,6 +245,8 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
     if (dir < 0)
         return dir;
     int r = entry_find(request, place, dir, entry);
+    if (r == 0 && node_is_dir(entry->node))
+        crossing_note_lookup(request, place.dir);
     return r == -ENOENT ? 0 : r;
 }
 

@@ -46,6 +46,7 @@ struct fs {
     struct watch *watch;   /* NULL unless the host is watched */
     struct replay *replay; /* this and the next are NULL unless events are forwarded */
     struct charade *charade;
+    struct crossing *crossing; /* likewise */
 
     /* Orders a spliced answer before the requests that follow from it, as the kernel does out of
      * ThreadSanitizer's sight. */

@@ -3,6 +3,7 @@ sources += files(
   'changes.c',
   'charade.c',
   'climbs.c',
+  'crossing.c',
   'entries.c',
   'guard.c',
   'handles.c',

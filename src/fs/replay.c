@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "charade.h"
+#include "crossing.h"
 #include "listing.h"
 #include "locate.h"
 #include "staging.h"
@@ -46,6 +47,8 @@ int replay_create(struct fs *fs, int channel, pid_t herald)
     if (r == 0)
         r = charade_create(fs, herald);
     if (r == 0)
+        r = crossing_create(fs);
+    if (r == 0)
         fs->report->events = EVENTS_ACTIVE;
     return r;
 }
@@ -58,6 +61,7 @@ void replay_destroy(struct fs *fs)
     changes_free(&replay->queue);
     close_fd(&replay->stage.stop);
     charade_destroy(fs);
+    crossing_destroy(fs);
 }
 
 static void note_missed(struct replay *replay, int64_t since)

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "charade.h"
+#include "crossing.h"
 #include "entries.h"
 #include "guard.h"
 #include "handles.h"
@@ -200,11 +201,14 @@ static int stage_rename(struct stage *stage, const struct present *from, const s
     AUTO_NODE(replaced, fs, find_predecessor(fs, to));
 
     struct scene scene = {{{from->place, moved.node}, {to->place, replaced.node}}};
+    if (node_is_dir(moved.node) && from->place.dir != to->place.dir)
+        crossing_begin(fs, moved.node, to->place.dir);
     /* If the kernel has the directory under its new name already, this lookup takes it back. The
      * one inside rename() could not. */
     if (node_is_dir(moved.node))
         (void)perform(stage, HERALD_PROBE, st->st_mode, from->place, NULL, &scene);
     r = perform(stage, HERALD_RENAME, st->st_mode, to->place, &from->place, &scene);
+    crossing_end(fs);
     if (replaced.node)
         kernel_drop_attributes(fs, replaced.node);
     return r;

@@ -1,5 +1,6 @@
 """Host changes raise inotify events on the mount."""
 
+import errno
 import mmap
 import os
 import signal
@@ -172,6 +173,24 @@ def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
             os.kill(herald, signal.SIGCONT)
             listener.all_so_far()
             assert os.listdir(directory) == ["volume"]
+
+
+@pytest.mark.race
+def test_replaying_a_move_to_another_parent_seldom_fails_a_lookup(scratch, mount):
+    scratch.mkdir("source/from")
+    ws = mount(*WATCH)
+    failed = set()
+    for name in map(str, range(400)):
+        (ws / "from" / name).mkdir()
+        (ws.source / "from" / name).rename(ws.source / name)
+        end = time.monotonic() + 0.002
+        while time.monotonic() < end:
+            try:
+                (ws / name).stat()
+            except OSError as error:
+                assert error.errno == errno.ESTALE
+                failed.add(name)
+    assert len(failed) < 12
 
 
 @pytest.mark.race

@@ -101,6 +101,7 @@ def test_no_repository_is_completed_from_what_an_earlier_mount_allowed(scratch):
                     protected="made/HEAD other/HEAD bare/app/logs/x/config bare/app/logs/x/hooks/a")
 
 
+@pytest.mark.once
 def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
     git_script(ROOT, scratch.source, "git init -q --bare bare")
     for path in (f"source/{top}{'/a' * depth}" for top in ("bare", "b") for depth in range(1, 150)):

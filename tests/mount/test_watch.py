@@ -1,6 +1,7 @@
 """The watch cache: long-lived, true to the host, and cheap."""
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -38,8 +39,10 @@ def view(root):
 
 def converge(ws):
     def agrees():
-        with contextlib.suppress(FileNotFoundError):
+        try:
             return view(ws.path) == view(ws.source)
+        except OSError as error:  # The change is on its way.
+            assert error.errno in (errno.ENOENT, errno.ESTALE)
 
     wait_for(agrees, "the mount to show what the host has")
 

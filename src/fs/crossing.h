@@ -1,0 +1,24 @@
+/* Keeps users of the mount from failing while the herald moves a directory to another parent.
+ *
+ * A lookup of the new name has the kernel move the directory too. That is ESTALE while the herald
+ * holds the kernel's lock for renames, and waits for the lookup to let go of the new parent. The
+ * one retry would overtake the herald, so it is held back before it locks that parent. */
+#pragma once
+
+#include "fs.h"
+
+int crossing_create(struct fs *fs);
+void crossing_destroy(struct fs *fs);
+
+/* PARENT, the new one, is borrowed until crossing_end(). */
+void crossing_begin(struct fs *fs, const struct node *moved, const struct node *parent);
+void crossing_end(struct fs *fs);
+
+/* Whether NODE is the new parent. Its attributes must then not be cached. */
+bool crossing_leads_to(const struct fs *fs, const struct node *node);
+
+/* Call before answering a lookup in PARENT with a directory. It may have been moved there too. */
+void crossing_note_lookup(const struct request *request, const struct node *parent);
+
+/* Call before describing NODE, which may be NULL. Waits if a retry may be on its way through it. */
+void crossing_yield(const struct request *request, const struct node *node);
