@@ -6,12 +6,14 @@
 
 /* A caller may hold a lock that the herald needs. */
 #define MAX_WAIT (250 * MILLISECOND)
+#define PAUSE MILLISECOND
 
 struct crossing {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     const struct node *_Atomic dir; /* the new parent, or NULL */
     bool is_contested;
+    const struct node *_Atomic answered; /* the last moved directory; only ever compared */
 };
 
 int crossing_create(struct fs *fs)
@@ -63,10 +65,27 @@ static bool concerns(const struct request *request, const struct node *node)
     return crossing_leads_to(request->fs, node) && !charade_is_for(request);
 }
 
-void crossing_note_lookup(const struct request *request, const struct node *parent)
+/* Whoever holds the old parent's lock may be waiting for the processor that the caller spins on. */
+static void pause_if_repeated(const struct request *request, const struct node *found)
+{
+    struct fs *fs = request->fs;
+    if (!node_may_lag(&fs->nodes, found, clock_now() - MAX_WAIT) ||
+        atomic_exchange(&fs->crossing->answered, found) != found)
+        return;
+    AUTO_PERMIT(permit, fs);
+    if (permit.fs)
+        (void)nanosleep(&(struct timespec){.tv_nsec = PAUSE}, NULL);
+}
+
+void crossing_note_lookup(const struct request *request, const struct node *parent,
+                          const struct node *found)
 {
     struct crossing *crossing = request->fs->crossing;
-    if (!concerns(request, parent))
+    if (!crossing || charade_is_for(request))
+        return;
+    if (crossing->dir != parent)
+        pause_if_repeated(request, found);
+    if (crossing->dir != parent)
         return;
     LOCKED(&crossing->lock);
     if (crossing->dir == parent)

@@ -2,7 +2,9 @@
  *
  * A lookup of the new name has the kernel move the directory too. That is ESTALE while the herald
  * holds the kernel's lock for renames, and waits for the lookup to let go of the new parent. The
- * one retry would overtake the herald, so it is held back before it locks that parent. */
+ * one retry would overtake the herald, so it is held back before it locks that parent.
+ *
+ * The same lookup is ESTALE while anyone holds the old parent's lock, so a repeated one pauses. */
 #pragma once
 
 #include "fs.h"
@@ -17,8 +19,9 @@ void crossing_end(struct fs *fs);
 /* Whether NODE is the new parent. Its attributes must then not be cached. */
 bool crossing_leads_to(const struct fs *fs, const struct node *node);
 
-/* Call before answering a lookup in PARENT with a directory. It may have been moved there too. */
-void crossing_note_lookup(const struct request *request, const struct node *parent);
+/* Call before answering a lookup in PARENT with the directory FOUND. It may wait. */
+void crossing_note_lookup(const struct request *request, const struct node *parent,
+                          const struct node *found);
 
 /* Call before describing NODE, which may be NULL. Waits if a retry may be on its way through it. */
 void crossing_yield(const struct request *request, const struct node *node);

@@ -246,7 +246,7 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
         return dir;
     int r = entry_find(request, place, dir, entry);
     if (r == 0 && node_is_dir(entry->node))
-        crossing_note_lookup(request, place.dir);
+        crossing_note_lookup(request, place.dir, entry->node);
     return r == -ENOENT ? 0 : r;
 }
 

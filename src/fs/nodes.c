@@ -344,6 +344,12 @@ bool node_is_shown_in(struct nodes *nodes, const struct node *node, const struct
            (!node_is_dir(node) || (node->dir->shown == parent && node->dir->found_at == 0));
 }
 
+bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since)
+{
+    LOCKED(&nodes->lock);
+    return node->dir->former && node->dir->followed_at > since;
+}
+
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past)
 {
     LOCKED(&nodes->lock);

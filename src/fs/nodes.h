@@ -169,6 +169,8 @@ void node_forget(struct nodes *nodes, struct node *node, uint64_t count);
 bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node);
 /* Whether the kernel has NODE, and a directory in PARENT under the name that the table has. */
 bool node_is_shown_in(struct nodes *nodes, const struct node *node, const struct node *parent);
+/* Whether the directory NODE moved after SINCE, and the kernel may have it in its old parent. */
+bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since);
 
 /* Returns the node that has, or with PAST last had, NAME in PARENT, referenced; or NULL. */
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past);
