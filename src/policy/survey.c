@@ -17,6 +17,8 @@ struct findings {
     bool has_git;
     bool has_head;
     bool has_config;
+    bool has_worktree_config;
+    bool has_commondir;
     bool has_objects;
     bool has_refs;
 };
@@ -112,12 +114,8 @@ static bool is_in_dot_git(const struct survey *survey, const char *dir)
 /* Outside a ".git", a link or a pointer may have given any directory git's rules. */
 static bool holds_only_objects(const struct survey *survey, const struct survey_entry *entry)
 {
-    if (!entry->state->verdicts.of[RULE_NO_LINKS])
-        return false;
-    if (strcmp(entry->name, "objects") == 0)
-        return is_in_dot_git(survey, entry->dir);
-    return strcmp(strrchr(entry->dir, '/'), "/objects") == 0 && strlen(entry->name) == 2 &&
-           strspn(entry->name, "0123456789abcdef") == 2;
+    return entry->state->verdicts.of[RULE_NO_LINKS] && strcmp(entry->name, "objects") == 0 &&
+           is_in_dot_git(survey, entry->dir);
 }
 
 /* Packages and git's objects are most of a tree, and hold nothing that the host would follow. */
@@ -142,6 +140,8 @@ static int note_entry(struct survey *survey, const struct survey_entry *entry, v
     findings->has_objects |= strcmp(entry->name, "objects") == 0;
     findings->has_refs |= strcmp(entry->name, "refs") == 0;
     findings->has_config |= entry->type != DT_DIR && strcmp(entry->name, "config") == 0;
+    findings->has_worktree_config |= strcmp(entry->name, "config.worktree") == 0;
+    findings->has_commondir |= strcmp(entry->name, "commondir") == 0;
 
     /* In a git directory, HEAD is no sign of another. There, no name may be a link. */
     const struct rule_state *as_dir = entry->state;
@@ -221,13 +221,16 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
     return r <= 0 ? r : survey_graft(survey, target, link, TREE_HEAD_EXCEPTIONS, origin);
 }
 
-/* What lies in a ".git" is read by way of its checkout. */
-static int read_if_bare(struct survey *survey, const char *dir, const struct findings *found)
+/* The rest of what lies in a ".git" is read by way of its checkout. */
+static int read_if_git_directory(struct survey *survey, const char *dir,
+                                 const struct findings *found)
 {
     int r = found->has_head ? survey_git_bare(survey, dir) : 0;
     if (r == 0 && found->has_config && found->has_objects && found->has_refs &&
         !is_in_dot_git(survey, dir))
         r = survey_git_lookalike(survey, dir);
+    if (r == 0 && found->has_worktree_config && found->has_commondir)
+        r = survey_git_worktree(survey, dir);
     return r < 0 ? r : 0;
 }
 
@@ -240,7 +243,7 @@ static int read_directory(struct survey *survey)
     if (r == 0 && findings.has_git && wants_repositories(survey))
         r = survey_git_checkout(survey, dir);
     if (r == 0 && (survey->presets & PRESET_GIT))
-        r = read_if_bare(survey, dir, &findings);
+        r = read_if_git_directory(survey, dir, &findings);
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);

@@ -97,6 +97,10 @@ int survey_protect(struct survey *survey, const char *dir, const char *path, con
 int survey_graft(struct survey *survey, const char *path, const char *like, enum tree last,
                  const char *origin);
 
+/* The same, where all below PATH is yet to be read anyway. Returns 1 if it added rules. */
+int survey_graft_ahead(struct survey *survey, const char *path, const char *like, enum tree last,
+                       const char *origin);
+
 /* survey_git.c */
 
 /* Reads what holds for every repository, and the repository that the workspace is a part of. */
@@ -111,6 +115,9 @@ int survey_git_bare(struct survey *survey, const char *dir);
 /* Guards DIR, which has a repository's other parts. An earlier mount may have let them be made, or
  * let the HEAD be spoiled, so it gets the rules and none of their exceptions. */
 int survey_git_lookalike(struct survey *survey, const char *dir);
+
+/* Reads the configuration in DIR, the git directory of a worktree that may lie elsewhere. */
+int survey_git_worktree(struct survey *survey, const char *dir);
 
 /* survey_programs.c */
 

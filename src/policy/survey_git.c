@@ -142,24 +142,54 @@ int survey_git_bare(struct survey *survey, const char *dir)
     return r < 0 ? r : 1;
 }
 
+/* Were each of many nested ones read again, the work would double with each. */
+static int guard_lookalike(struct survey *survey, const char *dir)
+{
+    char hooks[PATH_MAX];
+    char model[PATH_MAX];
+    if (!survey_join(hooks, dir, "hooks") || !survey_join(model, survey->workspace->path, ".git"))
+        return 0;
+    const struct rule_state *state = NULL;
+    int r = survey_state(survey, hooks, true, &state);
+    if (r == 0 && state->verdicts.of[RULE_NO_LINKS])
+        r = survey_graft_ahead(survey, dir, model, TREE_RULES, ORIGIN ": git directory");
+    else if (r == 0)
+        r = graft_git_rules(survey, dir, TREE_RULES);
+    return r < 0 ? r : 0;
+}
+
 int survey_git_lookalike(struct survey *survey, const char *dir)
 {
     AUTO(repository_free)
     struct repository repository = {.survey = survey, .worktree = dir, .is_lookalike = true};
-    char hooks[PATH_MAX];
-    if (!survey_join(hooks, dir, "hooks"))
-        return 0;
     (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
 
-    /* Were each of many nested ones grafted, all below it would be read again. */
-    const struct rule_state *state = NULL;
-    int r = survey_state(survey, hooks, true, &state);
-    if (r == 0 && !state->verdicts.of[RULE_NO_LINKS])
-        r = graft_git_rules(survey, dir, TREE_RULES);
-    if (r == 0 && repository_add_path(&repository.configs, dir, "config") < 0)
+    int r = guard_lookalike(survey, dir);
+    if (r == 0 && (repository_add_path(&repository.configs, dir, "config") < 0 ||
+                   repository_add_path(&repository.configs, dir, "config.worktree") < 0))
         r = survey_no_memory(survey);
     if (r == 0)
-        r = repository_read_configs(&repository, 1);
+        r = repository_read_configs(&repository, 2);
+
+    const struct programs *own = &repository.programs;
+    if (r == 0 && repository.configs.count + own->hooks.count + own->commands.count > 2)
+        r = survey_warn(survey,
+                        "\"%s\" passes for a git directory, so the files that its configuration "
+                        "names are protected",
+                        ESCAPED(survey_shown(survey, dir)));
+    if (r == 0)
+        r = repository_protect_programs(&repository, own);
+    return r < 0 ? r : repository_protect_programs(&repository, &survey->global);
+}
+
+int survey_git_worktree(struct survey *survey, const char *dir)
+{
+    AUTO(repository_free)
+    struct repository repository = {.survey = survey, .worktree = dir, .is_lookalike = true};
+    (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
+    if (repository_add_path(&repository.configs, dir, "config.worktree") < 0)
+        return survey_no_memory(survey);
+    int r = repository_read_configs(&repository, 1);
     return r < 0 ? r : repository_protect_programs(&repository, &repository.programs);
 }
 

@@ -247,8 +247,8 @@ int survey_protect(struct survey *survey, const char *dir, const char *path, con
     return r < 0 ? r : revisit(survey, resolved);
 }
 
-int survey_graft(struct survey *survey, const char *path, const char *like, enum tree last,
-                 const char *origin)
+int survey_graft_ahead(struct survey *survey, const char *path, const char *like, enum tree last,
+                       const char *origin)
 {
     const char *inside = survey_inside(survey, path);
     if (!inside || strcmp(path, like) == 0)
@@ -256,7 +256,12 @@ int survey_graft(struct survey *survey, const char *path, const char *like, enum
 
     const struct rule_state *state = NULL;
     int r = survey_state(survey, like, true, &state);
-    if (r == 0)
-        r = rules_graft(survey->rules, inside, state, last, origin, survey->error);
+    return r < 0 ? r : rules_graft(survey->rules, inside, state, last, origin, survey->error);
+}
+
+int survey_graft(struct survey *survey, const char *path, const char *like, enum tree last,
+                 const char *origin)
+{
+    int r = survey_graft_ahead(survey, path, like, last, origin);
     return r <= 0 ? r : revisit(survey, path);
 }

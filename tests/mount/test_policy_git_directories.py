@@ -101,6 +101,41 @@ def test_no_repository_is_completed_from_what_an_earlier_mount_allowed(scratch):
                     protected="made/HEAD other/HEAD bare/app/logs/x/config bare/app/logs/x/hooks/a")
 
 
+@pytest.mark.parametrize("outer", ["git init -q --bare srv",
+                                   "mkdir -p srv/objects srv/refs; touch srv/config"],
+                         ids=["bare", "lookalike"])
+def test_what_lies_above_a_repository_takes_none_of_its_rules_away(scratch, outer):
+    scratch.write("global", "[core]\nhooksPath = .githooks\n")
+    git_script(ROOT, scratch.source, f"""
+        {outer}; git init -q --bare srv/r.git
+        git config -f srv/r.git/config.worktree include.path "$PWD/included"
+    """)
+    assert_verdicts(scratch.source, "--preset=git", pinned="srv/r.git",
+                    env={"GIT_CONFIG_GLOBAL": str(scratch.path / "global")},
+                    protected="included srv/r.git/.githooks/a srv/r.git/objects/info/alternates "
+                              "srv/r.git/worktrees/a/gitdir")
+
+
+def test_a_lookalike_that_names_files_is_named(scratch):
+    git_script(ROOT, scratch.source, """
+        for dir in quiet made; do mkdir -p $dir/objects $dir/refs; touch $dir/config; done
+        git config -f made/config core.hooksPath ../src
+    """)
+    [warning] = check("--preset=git", scratch.source)["warnings"]
+    assert warning.startswith('"made" passes for a git directory')
+
+
+@pytest.mark.parametrize("workspace, gitdir", [(".", ".git"), (".git", ".")])
+def test_the_configuration_of_a_worktree_elsewhere_is_read(scratch, repository, workspace, gitdir):
+    source = (repository / workspace).resolve()
+    git_script(scratch.owner, repository, f"""
+        git worktree add -q ../elsewhere
+        git config -f .git/worktrees/elsewhere/config.worktree include.path {source}/included
+    """)
+    assert_verdicts(source, "--preset=git", protected="included",
+                    writable=f"{gitdir}/worktrees/elsewhere/HEAD")
+
+
 @pytest.mark.once
 def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
     git_script(ROOT, scratch.source, "git init -q --bare bare")
@@ -111,9 +146,13 @@ def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
     assert check("--preset=git", scratch.source, prefix=CAPS)["warnings"] == []
 
 
-def test_a_pointer_keeps_no_directory_from_being_surveyed(scratch):
-    scratch.symlink("source/app/objects/.env", "../plain")
-    git_script(ROOT, scratch.source, f"{FIXTURE}; echo ../app >fixture/commondir")
+@pytest.mark.parametrize("setup", [f"{FIXTURE}; echo ../app >fixture/commondir",
+                                   "mkdir app/refs; touch app/config"],
+                         ids=["pointer", "lookalike"])
+@pytest.mark.parametrize("link, target", [(".env", "../plain"), ("db/.env", "../../plain")])
+def test_the_rules_of_git_keep_no_directory_from_being_surveyed(scratch, setup, link, target):
+    scratch.symlink(f"source/app/objects/{link}", target)
+    git_script(ROOT, scratch.source, setup)
     assert_verdicts(scratch.source, "--preset=agent", hidden="app/plain")
 
 
