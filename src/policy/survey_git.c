@@ -123,26 +123,33 @@ int survey_git_checkout(struct survey *survey, const char *dir)
     return r < 0 ? r : read_repository(&repository);
 }
 
-int survey_git_bare(struct survey *survey, const char *dir)
+/* One that cannot be read, such as a symlink, may be git's. */
+static bool has_spoiled_head(const struct survey *survey, const char *dir)
 {
-    AUTO(repository_free)
-    struct repository repository = {.survey = survey, .worktree = dir, .hash_size = GIT_SHA1_SIZE};
     char head[PATH_MAX];
     if (!survey_join(head, dir, "HEAD"))
-        return 0;
+        return true;
 
     AUTO_FREE char *data = NULL;
     size_t size = 0;
-    if (survey_read(survey, head, MAX_CONFIG_SIZE, &data, &size) == 0 &&
-        strncmp(data, "ref:", 4) != 0 && strspn(data, "0123456789abcdefABCDEF") < 2 * GIT_SHA1_SIZE)
+    return survey_read(survey, head, MAX_CONFIG_SIZE, &data, &size) == 0 &&
+           strncmp(data, "ref:", 4) != 0 &&
+           strspn(data, "0123456789abcdefABCDEF") < 2 * GIT_SHA1_SIZE;
+}
+
+int survey_git_bare(struct survey *survey, const char *dir)
+{
+    if (has_spoiled_head(survey, dir))
         return 0;
 
+    AUTO(repository_free)
+    struct repository repository = {.survey = survey, .worktree = dir, .hash_size = GIT_SHA1_SIZE};
     (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
     int r = read_repository(&repository);
     return r < 0 ? r : 1;
 }
 
-/* Were each of many nested ones read again, the work would double with each. */
+/* Were each of many nested ones read again, the innermost would be read once for each level. */
 static int guard_lookalike(struct survey *survey, const char *dir)
 {
     char hooks[PATH_MAX];
@@ -158,6 +165,24 @@ static int guard_lookalike(struct survey *survey, const char *dir)
     return r < 0 ? r : 0;
 }
 
+/* Protects what its first COUNT configuration files name. A sound git directory comes here too,
+ * once it has git's rules. */
+static int read_lookalike(struct repository *repository, size_t count)
+{
+    struct survey *survey = repository->survey;
+    const char *dir = repository->gitdir;
+    const struct programs *own = &repository->programs;
+
+    int r = repository_read_configs(repository, count);
+    if (r == 0 && repository->configs.count + own->hooks.count + own->commands.count > count &&
+        (!has_file(survey, dir, "HEAD") || has_spoiled_head(survey, dir)))
+        r = survey_warn(survey,
+                        "\"%s\" passes for a git directory, so the files that its configuration "
+                        "names are protected",
+                        ESCAPED(survey_shown(survey, dir)));
+    return r < 0 ? r : repository_protect_programs(repository, own);
+}
+
 int survey_git_lookalike(struct survey *survey, const char *dir)
 {
     AUTO(repository_free)
@@ -169,16 +194,7 @@ int survey_git_lookalike(struct survey *survey, const char *dir)
                    repository_add_path(&repository.configs, dir, "config.worktree") < 0))
         r = survey_no_memory(survey);
     if (r == 0)
-        r = repository_read_configs(&repository, 2);
-
-    const struct programs *own = &repository.programs;
-    if (r == 0 && repository.configs.count + own->hooks.count + own->commands.count > 2)
-        r = survey_warn(survey,
-                        "\"%s\" passes for a git directory, so the files that its configuration "
-                        "names are protected",
-                        ESCAPED(survey_shown(survey, dir)));
-    if (r == 0)
-        r = repository_protect_programs(&repository, own);
+        r = read_lookalike(&repository, 2);
     return r < 0 ? r : repository_protect_programs(&repository, &survey->global);
 }
 
@@ -189,8 +205,7 @@ int survey_git_worktree(struct survey *survey, const char *dir)
     (void)snprintf(repository.gitdir, sizeof repository.gitdir, "%s", dir);
     if (repository_add_path(&repository.configs, dir, "config.worktree") < 0)
         return survey_no_memory(survey);
-    int r = repository_read_configs(&repository, 1);
-    return r < 0 ? r : repository_protect_programs(&repository, &repository.programs);
+    return read_lookalike(&repository, 1);
 }
 
 static int read_global_configs(struct survey *survey)

@@ -1,5 +1,8 @@
 """Git directories by other names, and places that only pass for one."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from harness import ROOT, need_programs
@@ -116,13 +119,36 @@ def test_what_lies_above_a_repository_takes_none_of_its_rules_away(scratch, oute
                               "srv/r.git/worktrees/a/gitdir")
 
 
-def test_a_lookalike_that_names_files_is_named(scratch):
-    git_script(ROOT, scratch.source, """
-        for dir in quiet made; do mkdir -p $dir/objects $dir/refs; touch $dir/config; done
-        git config -f made/config core.hooksPath ../src
+@pytest.mark.parametrize("head", ["true", "echo x >made/HEAD", "mkdir made/HEAD"],
+                         ids=["absent", "spoiled", "directory"])
+@pytest.mark.parametrize("parts, config", [
+    ("mkdir objects refs; touch config", "config"),
+    ("touch commondir config.worktree", "config.worktree"),
+    ("mkdir objects refs; touch config commondir config.worktree", "config.worktree"),
+], ids=["repository", "worktree", "both"])
+def test_a_lookalike_that_names_files_is_named(scratch, parts, config, head):
+    git_script(ROOT, scratch.source, f"""
+        for dir in quiet made; do mkdir $dir; (cd $dir; {parts}); done
+        git config -f made/{config} core.hooksPath ../src; {head}
     """)
     [warning] = check("--preset=git", scratch.source)["warnings"]
     assert warning.startswith('"made" passes for a git directory')
+    assert_verdicts(scratch.source, "--preset=git", protected="src/a")
+
+
+@pytest.mark.parametrize("setup, gitdir, workspace", [
+    ("git init -q --bare r.git", "r.git", "."),
+    ("git init -q --bare r.git", "r.git", "r.git"),
+    ("git init -q --separate-git-dir .store", ".store", "."),
+    ("git init -q --bare r.git; git init -q --bare r.git/modules/a", "r.git/modules/a", "."),
+    ("git init -q", ".git", ".git"),
+], ids=["bare", "in-bare", "separate", "module", "in-dot-git"])
+def test_a_sound_repository_is_not_called_a_lookalike(scratch, setup, gitdir, workspace):
+    git_script(ROOT, scratch.source, f"""
+        {setup}; git config -f {gitdir}/config core.hooksPath own
+        git config -f {gitdir}/config core.editor vim
+    """)
+    assert check("--preset=git", scratch.source / workspace)["warnings"] == []
 
 
 @pytest.mark.parametrize("workspace, gitdir", [(".", ".git"), (".git", ".")])
@@ -134,16 +160,22 @@ def test_the_configuration_of_a_worktree_elsewhere_is_read(scratch, repository, 
     """)
     assert_verdicts(source, "--preset=git", protected="included",
                     writable=f"{gitdir}/worktrees/elsewhere/HEAD")
+    assert check("--preset=git", source)["warnings"] == []
 
 
 @pytest.mark.once
-def test_nested_lookalikes_are_surveyed_within_caps_on_memory_and_time(scratch):
+def test_nested_lookalikes_are_not_read_again_for_each_level(scratch):
+    need_programs("strace")
     git_script(ROOT, scratch.source, "git init -q --bare bare")
-    for path in (f"source/{top}{'/a' * depth}" for top in ("bare", "b") for depth in range(1, 150)):
+    for path in (f"source/{top}{'/a' * depth}" for top in ("bare", "b") for depth in range(1, 20)):
         for name in ("objects/a", "refs/a", "config"):
             scratch.write(f"{path}/{name}", "")
         scratch.write(f"{path}/HEAD", "ref: refs/heads/main")
-    assert check("--preset=git", scratch.source, prefix=CAPS)["warnings"] == []
+    trace = scratch.path / "trace"
+    strace = ["strace", "-o", trace, "-e", "trace=openat2", *CAPS]
+    assert check("--preset=git", scratch.source, prefix=strace)["warnings"] == []
+    reads = Counter(re.findall(r'"([^"]*)", .*O_DIRECTORY', trace.read_text()))
+    assert "b/a/a/." in reads and max(reads.values()) <= 3
 
 
 @pytest.mark.parametrize("setup", [f"{FIXTURE}; echo ../app >fixture/commondir",
