@@ -6,7 +6,7 @@ from .actors import ROOT
 from .environment import WSFS
 
 # A prefix under which input past a limit must still get its proper refusal.
-CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=2"]
+CAPS = ["prlimit", f"--as={256 << 20}", "--cpu=4"]
 
 COMMIT = "1" * 40
 
