@@ -193,6 +193,23 @@ static bool send_signal(const struct launch *launch, int number)
     return pid > 1 && kill(-pid, number) == 0;
 }
 
+/* Process 1 leaves bwrap's process group before it asks to die with bwrap, so it survives a kill
+ * between the two. It does not get that far unreported. The namespace rules out a reused id. */
+static int remove_sandbox(const struct launch *launch, bool clean, struct error *error)
+{
+    (void)clean;
+    long long init = launch->status_file ? reported(launch, "\"child-pid\":") : -1;
+    char path[48];
+    struct stat st;
+    (void)snprintf(path, sizeof path, "/proc/%lld/ns/pid", init);
+    if (init <= 1 || stat(path, &st) < 0 ||
+        (long long)st.st_ino != reported(launch, "\"pid-namespace\":"))
+        return 0;
+    if (kill((pid_t)init, SIGKILL) < 0 && errno != ESRCH)
+        return error_errno(error, errno, "cannot kill process %lld", init);
+    return 0;
+}
+
 const struct engine engine_bwrap = {
     .name = "bwrap",
     .confines = true,
@@ -203,4 +220,5 @@ const struct engine engine_bwrap = {
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,
+    .remove = remove_sandbox,
 };

@@ -156,9 +156,10 @@ void launch_abandon(const struct launch_request *request)
     struct launch *launch = NULL;
     if (launch_create(request, &(struct guardian){.signals = -1}, NULL, &launch, &ignored) < 0)
         return;
+    bool has_stage = stage_name(launch, &ignored) == 0;
     if (launch->engine->remove && find_engine(launch, &ignored) == 0)
         (void)launch->engine->remove(launch, false, &ignored);
-    if (stage_name(launch, &ignored) == 0)
+    if (has_stage)
         stage_clear(launch);
     (void)launch_finish(launch, &ignored);
 }

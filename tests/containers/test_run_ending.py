@@ -140,6 +140,19 @@ def test_a_signal_while_the_engine_starts_leaves_nothing(runner, number):
     assert process.wait() == (143 if number == signal.SIGTERM else -number)
 
 
+@pytest.mark.parametrize("victim", ["caller", "guardian", "engine"])
+def test_a_sandbox_that_is_not_yet_tied_to_bwrap_is_ended(runner, victim):
+    """Its process 1 asks to die with bwrap late. Without the option, that moment never comes."""
+    runner.intercept("--unshare", """
+        for word; do shift; [ "$word" = --die-with-parent ] || set -- "$@" "$word"; done""")
+    process = runner.start(WAIT)
+    guardian = guardian_of(process)
+    engine, = set(children(guardian)) - {supervisor_of(process)}
+    assert "--die-with-parent" not in read_proc(engine, "cmdline")
+    os.kill({"caller": process.pid, "guardian": guardian, "engine": engine}[victim], signal.SIGKILL)
+    wait_for(lambda: not runner.leftovers())
+
+
 @engines(*KINDS)
 def test_the_death_of_the_guardian_is_125(runner):
     process = runner.start(WAIT)

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from .mounts import processes
 # The directory that holds Docker's usr/sbin/dockerd. Without it, no Docker test is collected.
 DOCKER_ROOT = os.environ.get("WSFS_TEST_DOCKER")
 DOCKER_STATE = Path("/run/test-host/docker")
+
+# The command of a test that ends the run itself.
+SLEEPER = ["sleep", "1000"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,7 +121,7 @@ class Runner:
         found = list(Path(runtime, "wsfs-run").glob("wsfs-*"))
         for pid in processes():
             words = read_proc(pid, "cmdline").split("\0")
-            if words[:2] == ["sleep", "1000"] or (
+            if words[:2] == SLEEPER or (
                     "run" in words and any(word.endswith("/wsfs") for word in words)):
                 found.append(words)
             found += (line for line in read_proc(pid, "mounts").split("\n") if "wsfs-run" in line)
@@ -136,7 +140,14 @@ class Runner:
         with contextlib.suppress(AssertionError):
             wait_for(lambda: not self.leftovers())
             return
-        self.assert_nothing_is_left()
+        try:
+            self.assert_nothing_is_left()
+        finally:
+            # Otherwise each later test would wait for the same command, and fail.
+            for pid in processes():
+                if read_proc(pid, "cmdline").split("\0")[:2] == SLEEPER:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
 
 
 def _remove_cgroups(name):
