@@ -11,6 +11,7 @@
 
 struct guardian {
     int signals;     /* readable while guardian_next_signal() has something */
+    int tether;      /* the process group that owns it, by F_SETOWN, dies with the guardian */
     bool foreground; /* stdin is a terminal that the caller was entitled to read */
 };
 

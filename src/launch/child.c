@@ -53,6 +53,8 @@ static void become(const struct child_spec *spec, pid_t parent)
 {
     if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         return;
+    if (spec->tether > 0 && fcntl(spec->tether, F_SETOWN, -getpid()) < 0)
+        return;
     if ((spec->directory >= 0 && fchdir(spec->directory) < 0) || place_descriptors(spec) < 0)
         return;
     if (spec->takes_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)

@@ -24,7 +24,16 @@ static sigset_t awaited_signals(void)
     return set;
 }
 
-static int relay(pid_t guardian, int pipe, struct error *error)
+/* PR_SET_PDEATHSIG reaches only a group's leader. The kernel keeps an owner by reference, so the id
+ * is not a reused one. O_ASYNC would not do: its SIGKILL spares a namespace's process 1. */
+static void kill_tethered(int tether)
+{
+    struct f_owner_ex owner;
+    if (fcntl(tether, F_GETOWN_EX, &owner) == 0 && owner.type == F_OWNER_PGRP && owner.pid > 1)
+        kill(-owner.pid, SIGKILL);
+}
+
+static int relay(pid_t guardian, int pipe, int tether, struct error *error)
 {
     sigset_t awaited = awaited_signals();
     int status = 0;
@@ -37,6 +46,7 @@ static int relay(pid_t guardian, int pipe, struct error *error)
     }
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
+    kill_tethered(tether);
     return error_set(error, EOWNERDEAD, "the process that guards the sandbox died of signal %d",
                      WTERMSIG(status));
 }
@@ -85,10 +95,10 @@ int guardian_run(int (*job)(const struct guardian *guardian, void *context), voi
     if (pid < 0)
         return error_errno(error, errno, "cannot start a process");
     if (pid > 0)
-        return relay(pid, writer, error);
+        return relay(pid, writer, reader, error);
 
     close_fd(&writer);
-    struct guardian guardian = {.signals = reader, .foreground = claim_input()};
+    struct guardian guardian = {.signals = reader, .tether = reader, .foreground = claim_input()};
     setsid();
     exit(job(&guardian, context));
 }

@@ -155,8 +155,9 @@ def test_a_sandbox_that_is_not_yet_tied_to_bwrap_is_ended(runner, victim):
 
 @engines(*KINDS)
 def test_the_death_of_the_guardian_is_125(runner):
-    process = runner.start(WAIT)
+    process = runner.start(f"sleep 1000 & {WAIT}")
     os.kill(guardian_of(process), signal.SIGKILL)
+    wait_for(lambda: not runner.leftovers())
     status, stderr = ending(process)
     assert status == 125 and "died of signal 9" in stderr
 
