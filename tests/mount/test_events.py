@@ -175,8 +175,18 @@ def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
             assert os.listdir(directory) == ["volume"]
 
 
+@pytest.fixture
+def one_processor():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
 @pytest.mark.race
+@pytest.mark.usefixtures("one_processor")
 def test_replaying_a_move_to_another_parent_seldom_fails_a_lookup(scratch, mount):
+    """With two processors, this would count how often a hypervisor stalls a lock's holder."""
     scratch.mkdir("source/from")
     ws = mount(*WATCH)
     failed = set()
@@ -190,7 +200,7 @@ def test_replaying_a_move_to_another_parent_seldom_fails_a_lookup(scratch, mount
             except OSError as error:
                 assert error.errno == errno.ESTALE
                 failed.add(name)
-    assert len(failed) < 12
+    assert len(failed) < 6
 
 
 @pytest.mark.race
