@@ -457,6 +457,17 @@ void ops_process(struct fs *fs, struct fuse_in_header *header, size_t size)
         let_go(fs, header);
 }
 
+/* It drops one with each later request, and none with the session. */
+void ops_drop_interrupts(struct fs *fs)
+{
+    struct {
+        struct fuse_in_header header;
+        struct fuse_batch_forget_in batch;
+    } nothing = {.header = {.len = sizeof nothing, .opcode = FUSE_BATCH_FORGET}};
+    for (uint64_t left = fs->report->requests[FUSE_INTERRUPT]; left > 0; left--)
+        ops_process(fs, &nothing.header, sizeof nothing);
+}
+
 const struct fuse_lowlevel_ops fs_operations = {
     .init = handshake_choose,
     .lookup = op_lookup,

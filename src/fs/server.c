@@ -13,6 +13,7 @@
 #include "handshake.h"
 #include "keeper.h"
 #include "loop.h"
+#include "ops.h"
 #include "replay.h"
 #include "retries.h"
 #include "waits.h"
@@ -144,6 +145,7 @@ static int serve(struct fs *fs, int signals)
         stop_notifying(fs);
     }
     waits_stop(fs);
+    ops_drop_interrupts(fs);
     return r < 0 ? r : 0;
 }
 
