@@ -9,9 +9,9 @@
 
 #include "wsfs/error.h"
 
+/* If the guardian is killed, so is the process group that owns SIGNALS, by F_SETOWN. */
 struct guardian {
     int signals;     /* readable while guardian_next_signal() has something */
-    int tether;      /* the process group that owns it, by F_SETOWN, dies with the guardian */
     bool foreground; /* stdin is a terminal that the caller was entitled to read */
 };
 

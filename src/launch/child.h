@@ -22,7 +22,7 @@ struct child_spec {
     char **environment;  /* or NULL for this process's */
     int fds[4];          /* become descriptors 0 to 3, and no other is inherited; -1 for none */
     int directory;       /* or -1 */
-    int tether;          /* the guardian's, for its process group to own; or 0 */
+    int tether;          /* the guardian's SIGNALS, for its process group to own; or 0 */
     bool takes_terminal; /* descriptor 0 becomes its controlling terminal */
 };
 

@@ -98,7 +98,7 @@ int guardian_run(int (*job)(const struct guardian *guardian, void *context), voi
         return relay(pid, writer, reader, error);
 
     close_fd(&writer);
-    struct guardian guardian = {.signals = reader, .tether = reader, .foreground = claim_input()};
+    struct guardian guardian = {.signals = reader, .foreground = claim_input()};
     setsid();
     exit(job(&guardian, context));
 }

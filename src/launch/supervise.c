@@ -131,7 +131,7 @@ static pid_t start_client(struct watch *watch, const struct invocation *invocati
         .environment = invocation->environment.items,
         .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, status},
         .directory = directory,
-        .tether = launch->guardian->tether,
+        .tether = launch->guardian->signals,
         .takes_terminal = launch->interactive && !engine->sets_up_terminal,
     };
     for (int fd = 0; launch->interactive && fd <= STDERR_FILENO; fd++)
