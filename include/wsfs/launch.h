@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "wsfs/error.h"
-#include "wsfs/guardian.h"
+#include "wsfs/monitor.h"
 #include "wsfs/settings.h"
 #include "wsfs/strlist.h"
 
@@ -33,7 +33,7 @@ struct launch_request {
 int launch_request_complete(struct launch_request *request, struct error *error);
 
 /* Borrows its arguments. Lines for the user are added to NOTES, already escaped. */
-int launch_create(const struct launch_request *request, const struct guardian *guardian,
+int launch_create(const struct launch_request *request, const struct monitor *monitor,
                   struct strlist *notes, struct launch **out, struct error *error);
 
 /* Validates everything and then, unless this is a dry run, makes the sources that are to be made.
@@ -49,5 +49,5 @@ int launch_run(struct launch *launch, struct error *error);
 /* Brings back the commits of a private checkout, and frees LAUNCH. */
 int launch_finish(struct launch *launch, struct error *error);
 
-/* Removes the container and the directory of a run whose guardian was killed. */
+/* Removes the container and the directory of a run whose monitor was killed. */
 void launch_abandon(const struct launch_request *request);

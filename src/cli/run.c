@@ -162,14 +162,14 @@ static int dry_run(const struct launch *launch, bool as_json, struct error *erro
     return EXIT_SUCCESS;
 }
 
-static int run_guarded(const struct guardian *guardian, void *context)
+static int run_in_monitor(const struct monitor *monitor, void *context)
 {
     const struct run *run = context;
     struct strlist notes = {0};
     struct launch *launch = NULL;
     struct error error;
 
-    int status = launch_create(&run->request, guardian, &notes, &launch, &error);
+    int status = launch_create(&run->request, monitor, &notes, &launch, &error);
     if (status == 0)
         status = launch_prepare(launch, &error);
     if (status == 0) {
@@ -178,7 +178,7 @@ static int run_guarded(const struct guardian *guardian, void *context)
             run->request.dry_run ? dry_run(launch, run->json, &error) : launch_run(launch, &error);
     }
     if (status == -ECANCELED) {
-        status = 128 + guardian_next_signal(guardian);
+        status = 128 + monitor_next_signal(monitor);
     } else if (status < 0) {
         note_failure(&notes, &error);
         status = EXIT_SANDBOX;
@@ -259,7 +259,7 @@ int command_run(int argc, char **argv)
     messages_flush();
 
     struct error error;
-    if (status == CLI_PROCEED && (status = guardian_run(run_guarded, &run, &error)) < 0) {
+    if (status == CLI_PROCEED && (status = monitor_run(run_in_monitor, &run, &error)) < 0) {
         launch_abandon(&run.request);
         struct strlist notes = {0};
         note_failure(&notes, &error);

@@ -29,7 +29,7 @@ static const struct mount_flag {
 };
 
 /* One set of options, in the forms that the two ways of mounting take. */
-struct request {
+struct mount_options {
     unsigned long flags;
     char data[OPTIONS_SIZE];  /* for mount(2): the words that are no flag */
     char words[OPTIONS_SIZE]; /* for fusermount3: all of them */
@@ -61,28 +61,28 @@ static bool append_word(char list[static OPTIONS_SIZE], const char *word)
     return used + (size_t)length < OPTIONS_SIZE;
 }
 
-static void request_add(struct request *request, const char *word)
+static void options_add(struct mount_options *options, const char *word)
 {
-    request->flags |= flag_of(word);
-    if (!append_word(request->words, word) || (!flag_of(word) && !append_word(request->data, word)))
-        request->too_long = true;
+    options->flags |= flag_of(word);
+    if (!append_word(options->words, word) || (!flag_of(word) && !append_word(options->data, word)))
+        options->too_long = true;
 }
 
-static void request_fill(struct request *request, const struct workspace *workspace,
+static void options_fill(struct mount_options *options, const struct workspace *workspace,
                          const struct daemon_config *config)
 {
-    request_add(request, "nosuid");
-    request_add(request, "nodev");
-    request_add(request, "default_permissions");
+    options_add(options, "nosuid");
+    options_add(options, "nodev");
+    options_add(options, "default_permissions");
     /* A larger answer does not fit in a user's pipe, and would be copied where it is now spliced.
      */
-    request_add(request, "max_read=524288");
+    options_add(options, "max_read=524288");
     if (workspace->settings->read_only && !config->writable_mount)
-        request_add(request, "ro");
+        options_add(options, "ro");
     if (config->allow_other || geteuid() == 0)
-        request_add(request, "allow_other");
+        options_add(options, "allow_other");
     for (size_t i = 0; config->kernel_options && i < config->kernel_options->count; i++)
-        request_add(request, config->kernel_options->items[i]);
+        options_add(options, config->kernel_options->items[i]);
 }
 
 /* A root worker could chmod the host's /dev/fuse through its descriptor, unless that was opened
@@ -100,7 +100,7 @@ static int open_device(void)
 
 /* Returns the FUSE descriptor. */
 static int mount_on(const struct mountpoint *mountpoint, const struct workspace *workspace,
-                    struct request *request, struct error *error)
+                    struct mount_options *options, struct error *error)
 {
     AUTO_CLOSE int fuse = open_device();
     if (fuse < 0)
@@ -110,16 +110,16 @@ static int mount_on(const struct mountpoint *mountpoint, const struct workspace 
     char connection[96];
     (void)snprintf(connection, sizeof connection, "fd=%d,rootmode=%o,user_id=%u,group_id=%u", fuse,
                    workspace->jail.is_file ? S_IFREG : S_IFDIR, geteuid(), getegid());
-    if (!append_word(request->data, connection) || request->too_long)
+    if (!append_word(options->data, connection) || options->too_long)
         return error_set(error, E2BIG, "the mount options are longer than %d bytes", OPTIONS_SIZE);
 
     char held[32];
     (void)snprintf(held, sizeof held, "/proc/self/fd/%d", mountpoint->fd);
-    if (mount(workspace->path, held, "fuse.wsfs", request->flags, request->data) == 0)
+    if (mount(workspace->path, held, "fuse.wsfs", options->flags, options->data) == 0)
         return take_fd(&fuse);
     if (errno != EPERM)
         return error_set(error, errno, "%s", strerror(errno));
-    return fusermount_mount(workspace->path, mountpoint->path, request->words, error);
+    return fusermount_mount(workspace->path, mountpoint->path, options->words, error);
 }
 
 /* The newest wsfs mount that agrees with all that is known of ours. PATH may be NULL. */
@@ -175,12 +175,12 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
         return identify(out, NULL, error);
     }
 
-    struct request request = {0};
-    request_fill(&request, workspace, config);
+    struct mount_options options = {0};
+    options_fill(&options, workspace, config);
 
     AUTO_CLOSE int lock = -1;
     int r = mountpoint_claim(mountpoint, &lock, error);
-    out->fuse = r < 0 ? r : mount_on(mountpoint, workspace, &request, error);
+    out->fuse = r < 0 ? r : mount_on(mountpoint, workspace, &options, error);
     if (out->fuse < 0)
         return error_set(error, error->code, "cannot mount on \"%s\": %s",
                          ESCAPED(mountpoint->path), error->text);

@@ -21,7 +21,7 @@ static const char *const inherited[] = {
     "TERM", "COLORTERM", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
 };
 
-static bool is_shown(const char *path)
+static bool is_system_path(const char *path)
 {
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
         if (path_below(path, system_directories[i]))
@@ -33,7 +33,7 @@ static int kind(struct launch *launch, const char *path, struct error *error)
 {
     (void)launch;
     struct stat st;
-    int r = is_shown(path) ? or_errno(lstat(path, &st)) : -ENOENT;
+    int r = is_system_path(path) ? or_errno(lstat(path, &st)) : -ENOENT;
     if (r < 0 && r != -ENOENT)
         return error_errno(error, r, "cannot look at \"%s\"", ESCAPED(path));
     return r < 0 ? KIND_MISSING : (int)file_kind_of(st.st_mode);
@@ -45,9 +45,9 @@ static bool lies_below(const char *path, const char *directory)
     return rest && rest[0] != '\0';
 }
 
-static int show(const struct launch *launch, const char *path, struct strlist *argv);
+static int bind_host_path(const struct launch *launch, const char *path, struct strlist *argv);
 
-static int show_entries(const struct launch *launch, const char *path, struct strlist *argv)
+static int bind_entries(const struct launch *launch, const char *path, struct strlist *argv)
 {
     int r = ADD_WORDS(argv, "--dir", path);
     DIR *stream = opendir(path);
@@ -55,16 +55,16 @@ static int show_entries(const struct launch *launch, const char *path, struct st
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
         AUTO_FREE char *child = text_format("%s/%s", path, entry->d_name);
-        r |= child ? show(launch, child, argv) : -ENOMEM;
+        r |= child ? bind_host_path(launch, child, argv) : -ENOMEM;
     }
     if (stream)
         closedir(stream);
     return r;
 }
 
-/* Shows the host's PATH, read-only. A directory is put together entry by entry where a mountpoint
+/* Binds the host's PATH, read-only. A directory is put together entry by entry where a mountpoint
  * must be made in it, or where it would show the source without its rules. */
-static int show(const struct launch *launch, const char *path, struct strlist *argv)
+static int bind_host_path(const struct launch *launch, const char *path, struct strlist *argv)
 {
     struct stat st;
     if (strcmp(path, launch->source) == 0 || lstat(path, &st) < 0)
@@ -74,27 +74,27 @@ static int show(const struct launch *launch, const char *path, struct strlist *a
     if (S_ISLNK(st.st_mode) && readlink(path, target, sizeof target - 1) > 0)
         return ADD_WORDS(argv, "--symlink", target, path);
 
-    bool in_pieces = lies_below(launch->source, path);
+    bool by_entry = lies_below(launch->source, path);
     for (size_t i = 0; i < launch->count; i++) {
         const char *destination = launch->shares[i].destination;
         if (strcmp(destination, path) == 0)
             return 0;
-        in_pieces |= lies_below(destination, path);
+        by_entry |= lies_below(destination, path);
     }
-    return in_pieces ? show_entries(launch, path, argv)
-                     : ADD_WORDS(argv, "--ro-bind-try", path, path);
+    return by_entry ? bind_entries(launch, path, argv)
+                    : ADD_WORDS(argv, "--ro-bind-try", path, path);
 }
 
 static int add_filesystem(const struct launch *launch, struct strlist *argv)
 {
     int r = 0;
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
-        r |= show(launch, system_directories[i], argv);
+        r |= bind_host_path(launch, system_directories[i], argv);
     r |= ADD_WORDS(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp");
 
     /* It is often a link into /run. */
     AUTO_FREE char *resolver = realpath("/etc/resolv.conf", NULL);
-    if (launch->request->network && resolver && !is_shown(resolver))
+    if (launch->request->network && resolver && !is_system_path(resolver))
         r |= ADD_WORDS(argv, "--ro-bind", resolver, resolver);
 
     for (size_t i = 0; i < launch->count; i++) {
@@ -157,7 +157,7 @@ static int invocation(const struct launch *launch, struct invocation *out)
     r |= ADD_WORDS(argv, "--");
 
     const char *shell = getenv("SHELL");
-    bool has_shell = shell && is_shown(shell) && access(shell, X_OK) == 0;
+    bool has_shell = shell && is_system_path(shell) && access(shell, X_OK) == 0;
     return r | engine_add_command(launch, has_shell ? shell : "/bin/sh", argv);
 }
 
@@ -215,7 +215,7 @@ const struct engine engine_bwrap = {
     .confines = true,
     .reports_status = true,
     .sets_up_terminal = true,
-    .audience = AUDIENCE_CHILD,
+    .mount_user = MOUNT_USER_CHILD,
     .files = &(const struct image_reader){.kind = kind},
     .invocation = invocation,
     .has_started = has_started,

@@ -16,7 +16,7 @@
 #include "wsfs/process.h"
 
 #define DEFAULT_OUTPUT_LIMIT ((size_t)1 << 30)
-#define COMPLAINT_LIMIT ((size_t)1 << 20)
+#define STDERR_LIMIT ((size_t)1 << 20)
 
 int words_add(struct strlist *list, const char *const *words)
 {
@@ -49,11 +49,11 @@ static int place_descriptors(const struct child_spec *spec)
 }
 
 /* Returns only on failure, with errno set. */
-static void become(const struct child_spec *spec, pid_t parent)
+static void exec_child(const struct child_spec *spec, pid_t parent)
 {
     if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         return;
-    if (spec->tether > 0 && fcntl(spec->tether, F_SETOWN, -getpid()) < 0)
+    if (spec->group_owner > 0 && fcntl(spec->group_owner, F_SETOWN, -getpid()) < 0)
         return;
     if ((spec->directory >= 0 && fchdir(spec->directory) < 0) || place_descriptors(spec) < 0)
         return;
@@ -82,7 +82,7 @@ pid_t child_start(const struct child_spec *spec)
     if (pid < 0)
         return negative_errno();
     if (pid == 0) {
-        become(spec, parent);
+        exec_child(spec, parent);
         (void)!write(writer, &(int){negative_errno()}, sizeof(int));
         _exit(EXIT_FAILURE);
     }
@@ -149,7 +149,7 @@ static int capture_read(int fd, struct tool_output *out)
     return 0;
 }
 
-static int explain(const struct tool *tool, int result, int complaints, struct error *error)
+static int explain(const struct tool *tool, int result, int errors, struct error *error)
 {
     const char *name = basename(tool->program);
     if (result == -ETIMEDOUT)
@@ -158,21 +158,20 @@ static int explain(const struct tool *tool, int result, int complaints, struct e
     if (result < 0)
         return error_errno(error, result, "cannot run %s", name);
 
-    char said[1024] = {0};
-    (void)!pread(complaints, said, sizeof said - 1, 0);
-    for (size_t end = strlen(said); end > 0 && said[end - 1] == '\n';)
-        said[--end] = '\0';
-    for (char *c = said; (c = strpbrk(c, "\n\"")); c++)
+    char message[1024] = {0};
+    (void)!pread(errors, message, sizeof message - 1, 0);
+    for (size_t end = strlen(message); end > 0 && message[end - 1] == '\n';)
+        message[--end] = '\0';
+    for (char *c = message; (c = strpbrk(c, "\n\"")); c++)
         *c = *c == '\n' ? ' ' : '\'';
-    if (said[0] == '\0')
+    if (message[0] == '\0')
         error_format(error, EIO, "%s ended with status %d", name, result);
     else
-        error_format(error, EIO, "%s: %s", name, ESCAPED(said));
+        error_format(error, EIO, "%s: %s", name, ESCAPED(message));
     return result;
 }
 
-static int run_to_end(const struct tool *tool, const char *const *arguments, int output,
-                      int complaints)
+static int run_to_end(const struct tool *tool, const char *const *arguments, int output, int errors)
 {
     AUTO(strlist_free) struct strlist argv = {0};
     if ((strlist_add(&argv, tool->program) | words_add(&argv, arguments)) < 0)
@@ -182,7 +181,7 @@ static int run_to_end(const struct tool *tool, const char *const *arguments, int
         .argv = argv.items,
         .environment = tool->environment,
         .fds = {tool->input > 0 ? tool->input : -1, tool->output > 0 ? tool->output : output,
-                tool->shows_progress ? STDERR_FILENO : complaints, -1},
+                tool->shows_progress ? STDERR_FILENO : errors, -1},
         .directory = tool->directory > 0 ? tool->directory : -1,
     });
     if (pid < 0)
@@ -196,15 +195,15 @@ int tool_run(const struct tool *tool, const char *const *arguments, struct tool_
              struct error *error)
 {
     AUTO_CLOSE int output = capture_open(tool->limit > 0 ? tool->limit : DEFAULT_OUTPUT_LIMIT);
-    AUTO_CLOSE int complaints = capture_open(COMPLAINT_LIMIT);
-    if (output < 0 || complaints < 0)
-        return explain(tool, output < 0 ? output : complaints, -1, error);
+    AUTO_CLOSE int errors = capture_open(STDERR_LIMIT);
+    if (output < 0 || errors < 0)
+        return explain(tool, output < 0 ? output : errors, -1, error);
 
-    int result = run_to_end(tool, arguments, output, complaints);
+    int result = run_to_end(tool, arguments, output, errors);
     int r = result >= 0 && out ? capture_read(output, out) : 0;
     if (r < 0)
         result = r;
-    return result == 0 ? 0 : explain(tool, result, complaints, error);
+    return result == 0 ? 0 : explain(tool, result, errors, error);
 }
 
 int tool_check(const struct tool *tool, const char *const *arguments, struct tool_output *out,

@@ -22,7 +22,7 @@ struct child_spec {
     char **environment;  /* or NULL for this process's */
     int fds[4];          /* become descriptors 0 to 3, and no other is inherited; -1 for none */
     int directory;       /* or -1 */
-    int tether;          /* the guardian's SIGNALS, for its process group to own; or 0 */
+    int group_owner;     /* the monitor's SIGNALS, for its process group to own; or 0 */
     bool takes_terminal; /* descriptor 0 becomes its controlling terminal */
 };
 
@@ -54,7 +54,7 @@ struct tool_output {
 };
 
 /* Runs TOOL to its end. Returns its exit status, or -errno if it has none. For any result but 0,
- * ERROR holds what it said. OUT may be NULL; it is filled whatever the status. */
+ * ERROR holds its stderr. OUT may be NULL; it is filled whatever the status. */
 int tool_run(const struct tool *tool, const char *const *arguments, struct tool_output *out,
              struct error *error);
 

@@ -50,7 +50,7 @@ static int copy_out(const struct launch *launch, const char *path, bool with_con
         return out_of_memory(error);
 
     struct tool tool = engine_tool(launch);
-    tool.cancel = launch->guardian->signals;
+    tool.cancel = launch->monitor->signals;
     tool.limit = HEADER_LIMIT + (with_content ? IMAGE_FILE_LIMIT : 0);
     const char *follow = with_content ? "--follow-link=true" : "--follow-link=false";
     int r = tool_run(&tool, WORDS("cp", follow, source, "-"), out, error);
@@ -127,7 +127,7 @@ const struct engine engine_docker = {
     .name = "docker",
     .takes_image = true,
     .confines = true,
-    .audience = AUDIENCE_SERVICE,
+    .mount_user = MOUNT_USER_SERVICE,
     .files = &(const struct image_reader){create_reader, kind, read_file, remove_reader},
     .invocation = invocation,
     .has_started = has_started,

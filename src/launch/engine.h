@@ -18,10 +18,10 @@ struct invocation {
 void invocation_free(struct invocation *invocation);
 
 /* Who must be able to see the mounts. */
-enum audience {
-    AUDIENCE_CHILD,     /* a child, which shares our mount namespace */
-    AUDIENCE_NAMESPACE, /* a child that might leave the private one in which they are made */
-    AUDIENCE_SERVICE,   /* a service that runs as root, in whatever mount namespace it has */
+enum mount_user {
+    MOUNT_USER_CHILD,     /* a child, which shares our mount namespace */
+    MOUNT_USER_NAMESPACE, /* a child that might leave the private one in which they are made */
+    MOUNT_USER_SERVICE,   /* a service that runs as root, in whatever mount namespace it has */
 };
 
 /* Members that an engine does not need are NULL. */
@@ -32,7 +32,7 @@ struct engine {
     bool reports_status;        /* on descriptor 3, which is the launch's status file */
     bool sets_up_terminal;      /* for the command, so it must not control that terminal itself */
     bool hides_missing_command; /* its init process ends with status 1 for that */
-    enum audience audience;
+    enum mount_user mount_user;
     const struct image_reader *files;
 
     /* Enters the namespaces in which the engine keeps its images. */

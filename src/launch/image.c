@@ -17,7 +17,7 @@ static int refuse_image(const struct launch *launch, struct error *error)
                      ESCAPED(launch->request->image), error->text);
 }
 
-static char *facts_path(const struct launch *launch, char path[static PATH_MAX])
+static char *cache_path(const struct launch *launch, char path[static PATH_MAX])
 {
     (void)snprintf(path, PATH_MAX, "%s/image-%s-%s", launch->runtime, launch->engine->name,
                    launch->image.config.id);
@@ -33,7 +33,7 @@ static int fetch_config(const struct launch *launch, struct tool_output *out, st
 {
     const char *const *inspect = WORDS("image", "inspect", "--", launch->request->image);
     struct tool tool = engine_tool(launch);
-    tool.cancel = launch->guardian->signals;
+    tool.cancel = launch->monitor->signals;
     int r = tool_check(&tool, inspect, out, error);
     if (r != -EIO || !is_unknown_image(error))
         return r;
@@ -57,10 +57,10 @@ int image_inspect(struct launch *launch, struct error *error)
         image_config_parse(out.data, out.size, &image->config, error) < 0)
         return refuse_image(launch, error);
 
-    image->facts = json_load_file(facts_path(launch, (char[PATH_MAX]){0}), 0, NULL);
-    if (!json_is_object(image->facts)) {
-        json_decref(image->facts);
-        image->facts = json_object();
+    image->cache = json_load_file(cache_path(launch, (char[PATH_MAX]){0}), 0, NULL);
+    if (!json_is_object(image->cache)) {
+        json_decref(image->cache);
+        image->cache = json_object();
     }
     return 0;
 }
@@ -75,24 +75,24 @@ static int open_files(struct launch *launch, struct error *error)
     return reader->open(launch, error);
 }
 
-static bool recall(const struct image *image, const char *key, id_t *value)
+static bool cache_get(const struct image *image, const char *key, id_t *value)
 {
-    const json_t *fact = json_object_get(image->facts, key);
-    if (json_is_integer(fact))
-        *value = (id_t)json_integer_value(fact);
-    return json_is_integer(fact);
+    const json_t *cached = json_object_get(image->cache, key);
+    if (json_is_integer(cached))
+        *value = (id_t)json_integer_value(cached);
+    return json_is_integer(cached);
 }
 
-static void learn(struct image *image, const char *key, id_t value)
+static void cache_put(struct image *image, const char *key, id_t value)
 {
-    image->learned |= json_object_set_new(image->facts, key, json_integer(value)) == 0;
+    image->cache_changed |= json_object_set_new(image->cache, key, json_integer(value)) == 0;
 }
 
 int image_user(struct launch *launch, uid_t *uid, gid_t *gid, struct error *error)
 {
     struct image *image = &launch->image;
     const char *user = image->config.user;
-    if (recall(image, "uid", uid) && recall(image, "gid", gid))
+    if (cache_get(image, "uid", uid) && cache_get(image, "gid", gid))
         return 0;
 
     const struct image_reader *reader = launch->engine->files;
@@ -108,15 +108,15 @@ int image_user(struct launch *launch, uid_t *uid, gid_t *gid, struct error *erro
     if (r < 0)
         return refuse_image(launch, error);
 
-    learn(image, "uid", *uid);
-    learn(image, "gid", *gid);
+    cache_put(image, "uid", *uid);
+    cache_put(image, "gid", *gid);
     return 0;
 }
 
 int image_kind(struct launch *launch, const char *path, struct error *error)
 {
     id_t known = 0;
-    if (recall(&launch->image, path, &known) && known <= KIND_OTHER)
+    if (cache_get(&launch->image, path, &known) && known <= KIND_OTHER)
         return (int)known;
 
     int r = open_files(launch, error);
@@ -124,7 +124,7 @@ int image_kind(struct launch *launch, const char *path, struct error *error)
         r = launch->engine->files->kind(launch, path, error);
     if (r < 0)
         return launch->request->image ? refuse_image(launch, error) : r;
-    learn(&launch->image, path, (id_t)r);
+    cache_put(&launch->image, path, (id_t)r);
     return r;
 }
 
@@ -134,19 +134,20 @@ void image_release(struct launch *launch)
     if (image->is_open && launch->engine->files->close)
         launch->engine->files->close(launch);
     image->is_open = false;
-    if (!image->learned)
+    if (!image->cache_changed)
         return;
 
-    char draft[PATH_MAX];
-    (void)snprintf(draft, sizeof draft, "%s/%s.image", launch->runtime, launch->request->name);
-    if (json_dump_file(image->facts, draft, 0) < 0 ||
-        rename(draft, facts_path(launch, (char[PATH_MAX]){0})) < 0)
-        unlink(draft);
-    image->learned = false;
+    char temporary[PATH_MAX];
+    (void)snprintf(temporary, sizeof temporary, "%s/%s.image", launch->runtime,
+                   launch->request->name);
+    if (json_dump_file(image->cache, temporary, 0) < 0 ||
+        rename(temporary, cache_path(launch, (char[PATH_MAX]){0})) < 0)
+        unlink(temporary);
+    image->cache_changed = false;
 }
 
 void image_free(struct image *image)
 {
     image_config_free(&image->config);
-    json_decref(image->facts);
+    json_decref(image->cache);
 }

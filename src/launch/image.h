@@ -9,8 +9,8 @@ struct launch;
 
 struct image {
     struct image_config config;
-    json_t *facts; /* what was learned of its files, in this run or an earlier one */
-    bool learned;
+    json_t *cache; /* what was read from its files, in this run or an earlier one */
+    bool cache_changed;
     bool is_open; /* the engine has something to release */
     int root;     /* for the engine */
 };
@@ -34,6 +34,6 @@ int image_user(struct launch *launch, uid_t *uid, gid_t *gid, struct error *erro
 /* Returns the enum file_kind of PATH. */
 int image_kind(struct launch *launch, const char *path, struct error *error);
 
-/* Ends the reading, and remembers what was learned. */
+/* Ends the reading, and saves the cache. */
 void image_release(struct launch *launch);
 void image_free(struct image *image);

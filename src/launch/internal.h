@@ -28,7 +28,7 @@ struct share {
 
 struct launch {
     const struct launch_request *request;
-    const struct guardian *guardian;
+    const struct monitor *monitor;
     struct strlist *notes;
     const struct engine *engine;
     char *program; /* the engine's */
@@ -46,9 +46,9 @@ struct launch {
     const char *missing_command; /* its name, if the container certainly lacks it */
 
     char *runtime;     /* this user's directory for all runs */
-    char *stage;       /* this run's, in that */
+    char *directory;   /* this run's, in that */
     char *status_file; /* where the engine tells that the command has started */
-    struct share base; /* holds the mountpoints, for AUDIENCE_SERVICE */
+    struct share base; /* holds the mountpoints, for MOUNT_USER_SERVICE */
 };
 
 static inline int out_of_memory(struct error *error)
@@ -69,27 +69,27 @@ int shares_configure(struct launch *launch, struct error *error);
 int shares_compile(struct launch *launch, struct error *error);
 void share_free(struct share *share);
 
-/* places.c: settles and checks the destinations. */
-int places_check_mounts(struct launch *launch, struct error *error);
-int places_choose_workdir(struct launch *launch, struct error *error);
-int places_check_image(struct launch *launch, struct error *error);
-int places_check_workspace(const struct launch *launch, struct error *error);
+/* destinations.c: settles and checks the destinations. */
+int destinations_check_mounts(struct launch *launch, struct error *error);
+int destinations_choose_workdir(struct launch *launch, struct error *error);
+int destinations_check_image(struct launch *launch, struct error *error);
+int destinations_check_workspace(const struct launch *launch, struct error *error);
 /* Sets MISSING_COMMAND where the engine would not tell. */
-int places_lack_command(struct launch *launch, struct error *error);
+int destinations_find_command(struct launch *launch, struct error *error);
 
-/* stage.c */
-int stage_name(struct launch *launch, struct error *error);
-/* Enters a private mount namespace, for AUDIENCE_NAMESPACE. */
-int stage_isolate(struct launch *launch, struct error *error);
-int stage_mount(struct launch *launch, struct error *error);
+/* mounts.c */
+int mounts_choose_paths(struct launch *launch, struct error *error);
+/* Enters a private mount namespace, for MOUNT_USER_NAMESPACE. */
+int mounts_unshare(struct launch *launch, struct error *error);
+int mounts_start(struct launch *launch, struct error *error);
 /* Whether a daemon has ended before its time. */
-bool stage_has_failed(const struct launch *launch);
-int stage_unmount(struct launch *launch, struct error *error);
-/* Removes the stage of daemons that are ending by themselves. */
-void stage_clear(const struct launch *launch);
+bool mounts_have_failed(const struct launch *launch);
+int mounts_stop(struct launch *launch, struct error *error);
+/* Removes the run's directory of daemons that are ending by themselves. */
+void mounts_clean_up(const struct launch *launch);
 
-/* supervise.c: runs the engine to its end. Returns the command's status, or -errno. */
-int supervise(struct launch *launch, struct error *error);
+/* engine_wait.c: runs the engine to its end. Returns the command's status, or -errno. */
+int engine_wait(struct launch *launch, struct error *error);
 
 /* summary.c: adds notes on what happened in the mounts. */
-void summarise(struct launch *launch);
+void summary_add_notes(struct launch *launch);

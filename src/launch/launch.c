@@ -19,7 +19,7 @@ char *text_format(const char *format, ...)
     return length < 0 ? NULL : text;
 }
 
-int launch_create(const struct launch_request *request, const struct guardian *guardian,
+int launch_create(const struct launch_request *request, const struct monitor *monitor,
                   struct strlist *notes, struct launch **out, struct error *error)
 {
     struct launch *launch = malloc(sizeof *launch);
@@ -27,10 +27,10 @@ int launch_create(const struct launch_request *request, const struct guardian *g
         return out_of_memory(error);
     *launch = (struct launch){
         .request = request,
-        .guardian = guardian,
+        .monitor = monitor,
         .notes = notes,
         .engine = engine_named(request->engine),
-        .interactive = guardian->foreground && isatty(STDOUT_FILENO),
+        .interactive = monitor->foreground && isatty(STDOUT_FILENO),
         .image.root = -1,
         .checkout = CHECKOUT_NONE,
         .base.denials = -1,
@@ -84,14 +84,14 @@ static int check_branch(struct launch *launch, struct error *error)
     if (!request->branch)
         return 0;
     launch->checkout.timeout = request->engine_timeout * LONG_JOB_FACTOR;
-    launch->checkout.cancel = launch->guardian->signals;
+    launch->checkout.cancel = launch->monitor->signals;
     return checkout_plan(&launch->checkout, &launch->shares[0].workspace.jail, request->branch,
                          request->name, error);
 }
 
 static int look_for_command(struct launch *launch, struct error *error)
 {
-    int r = places_lack_command(launch, error);
+    int r = destinations_find_command(launch, error);
     image_release(launch);
     return r;
 }
@@ -100,9 +100,21 @@ int launch_prepare(struct launch *launch, struct error *error)
 {
     /* Sources are admitted before any namespace changes who seems to own the way to them. */
     static int (*const steps[])(struct launch *, struct error *) = {
-        shares_admit,  places_check_mounts,   find_engine,  stage_name,         join_engine,
-        inspect_image, places_choose_workdir, choose_user,  places_check_image, look_for_command,
-        stage_isolate, shares_reopen,         check_branch, shares_configure,   shares_compile,
+        shares_admit,
+        destinations_check_mounts,
+        find_engine,
+        mounts_choose_paths,
+        join_engine,
+        inspect_image,
+        destinations_choose_workdir,
+        choose_user,
+        destinations_check_image,
+        look_for_command,
+        mounts_unshare,
+        shares_reopen,
+        check_branch,
+        shares_configure,
+        shares_compile,
     };
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
@@ -120,15 +132,15 @@ int launch_run(struct launch *launch, struct error *error)
     }
 
     launch->checkout.was_served = true;
-    int r = stage_mount(launch, error);
+    int r = mounts_start(launch, error);
     if (r == 0)
-        r = supervise(launch, error);
+        r = engine_wait(launch, error);
 
     /* A daemon's failure explains whatever else went wrong. */
     struct error failure;
-    if (stage_unmount(launch, &failure) < 0)
+    if (mounts_stop(launch, &failure) < 0)
         r = error_set(error, failure.code, "%s", failure.text);
-    summarise(launch);
+    summary_add_notes(launch);
     return r;
 }
 
@@ -144,7 +156,7 @@ int launch_finish(struct launch *launch, struct error *error)
     free(launch->source);
     free(launch->program);
     free(launch->runtime);
-    free(launch->stage);
+    free(launch->directory);
     free(launch->status_file);
     free(launch);
     return r;
@@ -154,12 +166,12 @@ void launch_abandon(const struct launch_request *request)
 {
     struct error ignored;
     struct launch *launch = NULL;
-    if (launch_create(request, &(struct guardian){.signals = -1}, NULL, &launch, &ignored) < 0)
+    if (launch_create(request, &(struct monitor){.signals = -1}, NULL, &launch, &ignored) < 0)
         return;
-    bool has_stage = stage_name(launch, &ignored) == 0;
+    bool has_directory = mounts_choose_paths(launch, &ignored) == 0;
     if (launch->engine->remove && find_engine(launch, &ignored) == 0)
         (void)launch->engine->remove(launch, false, &ignored);
-    if (has_stage)
-        stage_clear(launch);
+    if (has_directory)
+        mounts_clean_up(launch);
     (void)launch_finish(launch, &ignored);
 }

@@ -36,7 +36,7 @@ static bool send_signal(const struct launch *launch, int number)
 
 const struct engine engine_none = {
     .name = "none",
-    .audience = AUDIENCE_CHILD,
+    .mount_user = MOUNT_USER_CHILD,
     .invocation = invocation,
     .signal = send_signal,
 };

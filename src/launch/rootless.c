@@ -66,7 +66,7 @@ static int join_process(int process)
 
 /* Has Podman start a process in its namespaces that tells its id, and waits for the end of input.
  */
-static int join_visitor(const struct launch *launch)
+static int join_through_unshare(const struct launch *launch)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -82,7 +82,7 @@ static int join_visitor(const struct launch *launch)
         return pid;
 
     char text[32] = {0};
-    struct pollfd fds[] = {{ours, POLLIN, 0}, {launch->guardian->signals, POLLIN, 0}};
+    struct pollfd fds[] = {{ours, POLLIN, 0}, {launch->monitor->signals, POLLIN, 0}};
     int r = poll(fds, ARRAY_SIZE(fds), launch->request->engine_timeout * 1000);
     if (r <= 0 || fds[1].revents) {
         r = r <= 0 ? -ETIMEDOUT : -ECANCELED;
@@ -107,7 +107,7 @@ int rootless_join(const struct launch *launch, struct error *error)
     uid_t uid = geteuid();
     gid_t gid = getegid();
     AUTO_CLOSE int pause_process = open_pause_process();
-    int r = pause_process >= 0 ? join_process(pause_process) : join_visitor(launch);
+    int r = pause_process >= 0 ? join_process(pause_process) : join_through_unshare(launch);
     if (r == -ETIMEDOUT)
         return error_set(error, r, "podman did not answer within %d s\n" SLOW_ENGINE_HINT,
                          launch->request->engine_timeout);

@@ -107,7 +107,7 @@ int shares_reopen(struct launch *launch, struct error *error)
 {
     int r = 0;
     for (size_t i = 0; r == 0 && i < launch->count; i++)
-        if (launch->engine->audience == AUDIENCE_NAMESPACE &&
+        if (launch->engine->mount_user == MOUNT_USER_NAMESPACE &&
             launch->shares[i].workspace.jail.root >= 0)
             r = reopen(&launch->shares[i], error);
     return r;
@@ -215,7 +215,7 @@ static int compile_workspace(struct launch *launch, struct error *error)
     }
     if (r == 0)
         r = compile(launch, share, error);
-    return r < 0 ? r : places_check_workspace(launch, error);
+    return r < 0 ? r : destinations_check_workspace(launch, error);
 }
 
 int shares_compile(struct launch *launch, struct error *error)

@@ -109,7 +109,7 @@ static void note_packed_autostash(struct launch *launch)
                            "`git commit` may apply over protected files\nRemove that line first.");
 }
 
-void summarise(struct launch *launch)
+void summary_add_notes(struct launch *launch)
 {
     note_denials(launch);
     note_unfinished_rebase(launch);

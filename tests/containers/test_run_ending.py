@@ -14,16 +14,16 @@ engines = pytest.mark.engines
 WAIT = "echo ready; exec sleep 1000"
 
 
-def guardian_of(process):
-    guardian, = children(process.pid)
-    return guardian
+def monitor_of(process):
+    monitor, = children(process.pid)
+    return monitor
 
 
 def supervisor_of(process):
     """The daemon of the workspace, which is started last when there is no other mount."""
-    guardian = guardian_of(process)
-    return [pid for pid in children(guardian)
-            if read_proc(pid, "cmdline") == read_proc(guardian, "cmdline")][-1]
+    monitor = monitor_of(process)
+    return [pid for pid in children(monitor)
+            if read_proc(pid, "cmdline") == read_proc(monitor, "cmdline")][-1]
 
 
 def ending(process):
@@ -140,23 +140,23 @@ def test_a_signal_while_the_engine_starts_leaves_nothing(runner, number):
     assert process.wait() == (143 if number == signal.SIGTERM else -number)
 
 
-@pytest.mark.parametrize("victim", ["caller", "guardian", "engine"])
+@pytest.mark.parametrize("victim", ["caller", "monitor", "engine"])
 def test_a_sandbox_that_is_not_yet_tied_to_bwrap_is_ended(runner, victim):
     """Its process 1 asks to die with bwrap late. Without the option, that moment never comes."""
     runner.intercept("--unshare", """
         for word; do shift; [ "$word" = --die-with-parent ] || set -- "$@" "$word"; done""")
     process = runner.start(WAIT)
-    guardian = guardian_of(process)
-    engine, = set(children(guardian)) - {supervisor_of(process)}
+    monitor = monitor_of(process)
+    engine, = set(children(monitor)) - {supervisor_of(process)}
     assert "--die-with-parent" not in read_proc(engine, "cmdline")
-    os.kill({"caller": process.pid, "guardian": guardian, "engine": engine}[victim], signal.SIGKILL)
+    os.kill({"caller": process.pid, "monitor": monitor, "engine": engine}[victim], signal.SIGKILL)
     wait_for(lambda: not runner.leftovers())
 
 
 @engines(*KINDS)
-def test_the_death_of_the_guardian_is_125(runner):
+def test_the_death_of_the_monitor_is_125(runner):
     process = runner.start(f"sleep 1000 & {WAIT}")
-    os.kill(guardian_of(process), signal.SIGKILL)
+    os.kill(monitor_of(process), signal.SIGKILL)
     wait_for(lambda: not runner.leftovers())
     status, stderr = ending(process)
     assert status == 125 and "died of signal 9" in stderr
@@ -184,21 +184,21 @@ def test_unmounting_ends_the_run(runner):
 @engines(*SANDBOXES)
 def test_a_daemon_that_dies_before_the_bind_leaves_no_empty_workspace(runner):
     runner.scratch.write("source/file")
-    # The guardian is held, so that it cannot stop the engine before that has tried.
+    # The monitor is held, so that it cannot stop the engine before that has tried.
     mark = runner.scratch.path / "starting"
     runner.intercept("run*|--unshare", f"touch {mark}; while [ -e {mark} ]; do sleep 0.01; done")
     process = runner.popen(command=["sh", "-c", "ls && echo started"])
     wait_for(mark.exists)
-    guardian, supervisor = guardian_of(process), supervisor_of(process)
-    pause(guardian)
+    monitor, supervisor = monitor_of(process), supervisor_of(process)
+    pause(monitor)
     try:
         os.kill(supervisor, signal.SIGTERM)
-        wait_for(lambda: supervisor not in children(guardian))
-        client = children(guardian)[-1]
+        wait_for(lambda: supervisor not in children(monitor))
+        client = children(monitor)[-1]
         mark.unlink()
-        wait_for(lambda: client not in children(guardian))
+        wait_for(lambda: client not in children(monitor))
     finally:
-        os.kill(guardian, signal.SIGCONT)
+        os.kill(monitor, signal.SIGCONT)
     assert (process.stdout.read(), process.wait()) == ("", 125)
 
 

@@ -1,4 +1,4 @@
-#include "wsfs/guardian.h"
+#include "wsfs/monitor.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -26,28 +26,28 @@ static sigset_t awaited_signals(void)
 
 /* PR_SET_PDEATHSIG reaches only a group's leader. The kernel keeps an owner by reference, so the id
  * is not a reused one. O_ASYNC would not do: its SIGKILL spares a namespace's process 1. */
-static void kill_tethered(int tether)
+static void kill_engine_group(int group_owner)
 {
     struct f_owner_ex owner;
-    if (fcntl(tether, F_GETOWN_EX, &owner) == 0 && owner.type == F_OWNER_PGRP && owner.pid > 1)
+    if (fcntl(group_owner, F_GETOWN_EX, &owner) == 0 && owner.type == F_OWNER_PGRP && owner.pid > 1)
         kill(-owner.pid, SIGKILL);
 }
 
-static int relay(pid_t guardian, int pipe, int tether, struct error *error)
+static int relay(pid_t monitor, int pipe, int group_owner, struct error *error)
 {
     sigset_t awaited = awaited_signals();
     int status = 0;
-    while (waitpid(guardian, &status, WNOHANG) == 0) {
+    while (waitpid(monitor, &status, WNOHANG) == 0) {
         int number = sigwaitinfo(&awaited, NULL);
         if (number == SIGWINCH)
-            kill(guardian, SIGWINCH);
+            kill(monitor, SIGWINCH);
         else if (number > 0 && number != SIGCHLD)
             (void)!write(pipe, &(char){(char)number}, 1);
     }
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
-    kill_tethered(tether);
-    return error_set(error, EOWNERDEAD, "the process that guards the sandbox died of signal %d",
+    kill_engine_group(group_owner);
+    return error_set(error, EOWNERDEAD, "the process that monitors the sandbox died of signal %d",
                      WTERMSIG(status));
 }
 
@@ -74,8 +74,8 @@ static void fill_standard_descriptors(void)
     close_fd(&fd);
 }
 
-int guardian_run(int (*job)(const struct guardian *guardian, void *context), void *context,
-                 struct error *error)
+int monitor_run(int (*job)(const struct monitor *monitor, void *context), void *context,
+                struct error *error)
 {
     /* This includes SIGTSTP: the command would go on without the job that stands for it. */
     sigset_t all;
@@ -98,13 +98,13 @@ int guardian_run(int (*job)(const struct guardian *guardian, void *context), voi
         return relay(pid, writer, reader, error);
 
     close_fd(&writer);
-    struct guardian guardian = {.signals = reader, .foreground = claim_input()};
+    struct monitor monitor = {.signals = reader, .foreground = claim_input()};
     setsid();
-    exit(job(&guardian, context));
+    exit(job(&monitor, context));
 }
 
-int guardian_next_signal(const struct guardian *guardian)
+int monitor_next_signal(const struct monitor *monitor)
 {
     char number = 0;
-    return read(guardian->signals, &number, 1) == 0 ? SIGKILL : number;
+    return read(monitor->signals, &number, 1) == 0 ? SIGKILL : number;
 }

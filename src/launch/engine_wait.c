@@ -15,17 +15,17 @@
 #define RETRY_MILLISECONDS 20
 
 /* How long a signal waits for a container that is still starting, and the client for a dead one. */
-#define GRACE (3 * SECOND)
+#define GRACE_PERIOD (3 * SECOND)
 
-struct watch {
+struct waiter {
     struct launch *launch;
     struct terminal terminal;
-    int events;       /* SIGCHLD and SIGWINCH */
-    int pending;      /* a signal that the command has yet to get */
-    int last_signal;  /* that the user sent */
-    bool killing;     /* no more signals matter */
-    bool stuck;       /* the command did not start in time */
-    int64_t start_by; /* deadlines */
+    int events;           /* SIGCHLD and SIGWINCH */
+    int pending;          /* a signal that the command has yet to get */
+    int last_signal;      /* that the user sent */
+    bool killing;         /* no more signals matter */
+    bool start_timed_out; /* the command did not start in time */
+    int64_t start_by;     /* deadlines */
     int64_t deliver_by;
     int64_t end_by;
 };
@@ -45,77 +45,77 @@ static bool has_started(const struct launch *launch, int status)
     return !launch->engine->has_started || launch->engine->has_started(launch, status);
 }
 
-static void queue_signal(struct watch *watch, int number)
+static void queue_signal(struct waiter *waiter, int number)
 {
-    if (watch->killing)
+    if (waiter->killing)
         return;
-    watch->killing = number == SIGKILL;
-    watch->pending = number;
-    watch->deliver_by = earlier(watch->deliver_by, clock_now() + GRACE);
+    waiter->killing = number == SIGKILL;
+    waiter->pending = number;
+    waiter->deliver_by = earlier(waiter->deliver_by, clock_now() + GRACE_PERIOD);
 
     /* The other signals are the command's to interpret. */
     if (number == SIGTERM || number == SIGHUP)
-        watch->end_by = earlier(watch->end_by, engine_deadline(watch->launch));
+        waiter->end_by = earlier(waiter->end_by, engine_deadline(waiter->launch));
 }
 
-static void deliver(struct watch *watch)
+static void deliver(struct waiter *waiter)
 {
-    if (!watch->launch->engine->signal(watch->launch, watch->pending))
+    if (!waiter->launch->engine->signal(waiter->launch, waiter->pending))
         return;
-    watch->pending = 0;
-    watch->deliver_by = watch->killing ? clock_now() + GRACE : NEVER;
+    waiter->pending = 0;
+    waiter->deliver_by = waiter->killing ? clock_now() + GRACE_PERIOD : NEVER;
 }
 
-static void await_event(struct watch *watch)
+static void await_event(struct waiter *waiter)
 {
-    const struct guardian *guardian = watch->launch->guardian;
+    const struct monitor *monitor = waiter->launch->monitor;
     int64_t left =
-        earlier(watch->start_by, earlier(watch->deliver_by, watch->end_by)) - clock_now();
+        earlier(waiter->start_by, earlier(waiter->deliver_by, waiter->end_by)) - clock_now();
     int milliseconds = left <= 0 ? 0 : (int)earlier(left / MILLISECOND + 1, INT32_MAX);
     struct pollfd fds[] = {
-        {watch->events, POLLIN, 0},
-        {watch->killing || watch->pending ? -1 : guardian->signals, POLLIN, 0},
+        {waiter->events, POLLIN, 0},
+        {waiter->killing || waiter->pending ? -1 : monitor->signals, POLLIN, 0},
     };
-    poll(fds, ARRAY_SIZE(fds), watch->pending ? RETRY_MILLISECONDS : milliseconds);
+    poll(fds, ARRAY_SIZE(fds), waiter->pending ? RETRY_MILLISECONDS : milliseconds);
 
-    for (struct signalfd_siginfo info; read(watch->events, &info, sizeof info) > 0;)
+    for (struct signalfd_siginfo info; read(waiter->events, &info, sizeof info) > 0;)
         if (info.ssi_signo == SIGWINCH)
-            terminal_resize(&watch->terminal);
-    int number = fds[1].revents ? guardian_next_signal(guardian) : 0;
+            terminal_resize(&waiter->terminal);
+    int number = fds[1].revents ? monitor_next_signal(monitor) : 0;
     if (number != 0) {
-        watch->last_signal = number;
-        queue_signal(watch, number);
+        waiter->last_signal = number;
+        queue_signal(waiter, number);
     }
 }
 
 /* Returns whether the client ended by itself. */
-static bool await_end(struct watch *watch)
+static bool await_end(struct waiter *waiter)
 {
-    struct launch *launch = watch->launch;
+    struct launch *launch = waiter->launch;
     for (;;) {
-        if (stage_has_failed(launch) || clock_now() >= watch->end_by) {
-            watch->end_by = NEVER;
-            queue_signal(watch, SIGKILL);
+        if (mounts_have_failed(launch) || clock_now() >= waiter->end_by) {
+            waiter->end_by = NEVER;
+            queue_signal(waiter, SIGKILL);
         }
-        if (clock_now() >= watch->start_by) {
-            watch->start_by = NEVER;
-            watch->stuck = !has_started(launch, -1);
+        if (clock_now() >= waiter->start_by) {
+            waiter->start_by = NEVER;
+            waiter->start_timed_out = !has_started(launch, -1);
         }
         if (child_has_ended(launch->client))
             return true;
-        if (watch->stuck || clock_now() >= watch->deliver_by)
+        if (waiter->start_timed_out || clock_now() >= waiter->deliver_by)
             return false;
-        if (watch->pending)
-            deliver(watch);
+        if (waiter->pending)
+            deliver(waiter);
         /* A helper that was run just now may have taken the client's SIGCHLD. */
-        if (!child_has_ended(launch->client) && (watch->killing || !stage_has_failed(launch)))
-            await_event(watch);
+        if (!child_has_ended(launch->client) && (waiter->killing || !mounts_have_failed(launch)))
+            await_event(waiter);
     }
 }
 
-static pid_t start_client(struct watch *watch, const struct invocation *invocation)
+static pid_t start_client(struct waiter *waiter, const struct invocation *invocation)
 {
-    const struct launch *launch = watch->launch;
+    const struct launch *launch = waiter->launch;
     const struct engine *engine = launch->engine;
     AUTO_CLOSE int status = -1;
     AUTO_CLOSE int directory = -1;
@@ -131,12 +131,12 @@ static pid_t start_client(struct watch *watch, const struct invocation *invocati
         .environment = invocation->environment.items,
         .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, status},
         .directory = directory,
-        .tether = launch->guardian->signals,
+        .group_owner = launch->monitor->signals,
         .takes_terminal = launch->interactive && !engine->sets_up_terminal,
     };
     for (int fd = 0; launch->interactive && fd <= STDERR_FILENO; fd++)
         if (isatty(fd))
-            spec.fds[fd] = watch->terminal.inner;
+            spec.fds[fd] = waiter->terminal.inner;
     return child_start(&spec);
 }
 
@@ -157,34 +157,35 @@ static int fail_to_start(const struct launch *launch, const char *name, int code
     return code == -ENOENT ? 127 : 126;
 }
 
-static int judge(const struct watch *watch, bool ended, int status, struct error *error)
+static int exit_status(const struct waiter *waiter, bool ended, int status, struct error *error)
 {
-    const struct launch *launch = watch->launch;
+    const struct launch *launch = waiter->launch;
     const char *name = launch->engine->name;
-    if (watch->stuck)
+    if (waiter->start_timed_out)
         return error_set(error, ETIMEDOUT,
                          "%s did not start the command within %d s\n" SLOW_ENGINE_HINT, name,
                          launch->request->engine_timeout);
     if (!ended)
-        return 128 + (watch->pending ? watch->pending : SIGKILL);
+        return 128 + (waiter->pending ? waiter->pending : SIGKILL);
     if (status == 0 || status > 128 || has_started(launch, status))
         return status;
-    if (watch->last_signal != 0)
-        return 128 + watch->last_signal;
+    if (waiter->last_signal != 0)
+        return 128 + waiter->last_signal;
     return error_set(error, ECHILD, "%s could not start the command (its status was %d)", name,
                      status);
 }
 
-static int run_client(struct watch *watch, const struct invocation *invocation, struct error *error)
+static int run_client(struct waiter *waiter, const struct invocation *invocation,
+                      struct error *error)
 {
-    struct launch *launch = watch->launch;
-    launch->client = start_client(watch, invocation);
+    struct launch *launch = waiter->launch;
+    launch->client = start_client(waiter, invocation);
     if (launch->client < 0)
         return fail_to_start(launch, invocation->argv.items[0], launch->client, error);
 
-    bool ended = await_end(watch);
+    bool ended = await_end(waiter);
     int status = child_reap(launch->client);
-    int result = judge(watch, ended, status, error);
+    int result = exit_status(waiter, ended, status, error);
 
     struct error failure;
     if (launch->engine->remove &&
@@ -194,9 +195,9 @@ static int run_client(struct watch *watch, const struct invocation *invocation, 
     return result;
 }
 
-int supervise(struct launch *launch, struct error *error)
+int engine_wait(struct launch *launch, struct error *error)
 {
-    int early = guardian_next_signal(launch->guardian);
+    int early = monitor_next_signal(launch->monitor);
     if (early != 0)
         return 128 + early;
 
@@ -212,17 +213,17 @@ int supervise(struct launch *launch, struct error *error)
     if (events < 0)
         return error_errno(error, errno, "cannot wait for signals");
 
-    struct watch watch = {
+    struct waiter waiter = {
         .launch = launch,
         .events = events,
         .start_by = engine_deadline(launch),
         .deliver_by = NEVER,
         .end_by = NEVER,
     };
-    int r = launch->interactive ? terminal_open(&watch.terminal) : 0;
+    int r = launch->interactive ? terminal_open(&waiter.terminal) : 0;
     if (r < 0)
         return error_errno(error, r, "cannot make a terminal");
-    r = run_client(&watch, &invocation, error);
-    terminal_close(&watch.terminal);
+    r = run_client(&waiter, &invocation, error);
+    terminal_close(&waiter.terminal);
     return r;
 }

@@ -42,7 +42,7 @@ static int make_private(const char *path, struct error *error)
     return 0;
 }
 
-int stage_name(struct launch *launch, struct error *error)
+int mounts_choose_paths(struct launch *launch, struct error *error)
 {
     AUTO_FREE char *runtime = runtime_directory();
     int r = runtime ? make_private(runtime, error) : out_of_memory(error);
@@ -51,9 +51,9 @@ int stage_name(struct launch *launch, struct error *error)
 
     launch->runtime = realpath(runtime, NULL);
     if (!launch->runtime ||
-        !(launch->stage = text_format("%s/%s", launch->runtime, launch->request->name)) ||
-        !(launch->status_file = text_format("%s/status", launch->stage)) ||
-        !(launch->base.mountpoint = text_format("%s/mounts", launch->stage)))
+        !(launch->directory = text_format("%s/%s", launch->runtime, launch->request->name)) ||
+        !(launch->status_file = text_format("%s/status", launch->directory)) ||
+        !(launch->base.mountpoint = text_format("%s/mounts", launch->directory)))
         return out_of_memory(error);
     for (size_t i = 0; i < launch->count; i++)
         if (!(launch->shares[i].mountpoint = text_format("%s/%zu", launch->base.mountpoint, i)))
@@ -61,9 +61,9 @@ int stage_name(struct launch *launch, struct error *error)
     return 0;
 }
 
-int stage_isolate(struct launch *launch, struct error *error)
+int mounts_unshare(struct launch *launch, struct error *error)
 {
-    if (launch->engine->audience != AUDIENCE_NAMESPACE)
+    if (launch->engine->mount_user != MOUNT_USER_NAMESPACE)
         return 0;
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
         return error_errno(error, errno, "cannot make a mount namespace");
@@ -88,7 +88,7 @@ static int start_daemon(const struct launch *launch, struct share *share, struct
 {
     const struct daemon_config config = {
         .mountpoint = share->mountpoint,
-        .allow_other = launch->engine->audience != AUDIENCE_CHILD,
+        .allow_other = launch->engine->mount_user != MOUNT_USER_CHILD,
         .writable_mount = launch->engine->confines,
         .leaves_mount = true,
         .denial_summary = share->denials,
@@ -100,7 +100,7 @@ static int start_daemon(const struct launch *launch, struct share *share, struct
 static int serve_base(struct launch *launch, struct error *error)
 {
     struct share *base = &launch->base;
-    base->source = text_format("%s/base", launch->stage);
+    base->source = text_format("%s/base", launch->directory);
     if (!base->source)
         return out_of_memory(error);
     base->declared = (struct declared_path){.role = "source", .path = base->source};
@@ -117,17 +117,17 @@ static int serve_base(struct launch *launch, struct error *error)
 static int make_base(struct launch *launch, struct error *error)
 {
     const char *base = launch->base.mountpoint;
-    if (make_private(launch->stage, error) < 0 || make_private(base, error) < 0)
+    if (make_private(launch->directory, error) < 0 || make_private(base, error) < 0)
         return error_result(error);
-    if (launch->engine->audience == AUDIENCE_SERVICE)
+    if (launch->engine->mount_user == MOUNT_USER_SERVICE)
         return serve_base(launch, error);
-    if (launch->engine->audience == AUDIENCE_NAMESPACE &&
+    if (launch->engine->mount_user == MOUNT_USER_NAMESPACE &&
         mount("wsfs-run", base, "tmpfs", MS_NOSUID | MS_NODEV, "mode=700") < 0)
         return error_errno(error, errno, "cannot mount a tmpfs on \"%s\"", ESCAPED(base));
     return make_mountpoints(launch, base, error);
 }
 
-int stage_mount(struct launch *launch, struct error *error)
+int mounts_start(struct launch *launch, struct error *error)
 {
     int r = make_base(launch, error);
     for (size_t i = 0; r == 0 && i < launch->count; i++) {
@@ -138,7 +138,7 @@ int stage_mount(struct launch *launch, struct error *error)
         r = start_daemon(launch, share, error);
 
         /* bubblewrap's bind would receive mounts from a shared one. Only root can prevent that. */
-        if (r == 0 && launch->engine->audience == AUDIENCE_CHILD)
+        if (r == 0 && launch->engine->mount_user == MOUNT_USER_CHILD)
             (void)mount(NULL, share->mountpoint, NULL, MS_PRIVATE, NULL);
     }
     return r;
@@ -149,7 +149,7 @@ static bool has_failed(const struct share *share)
     return share->supervisor > 0 && child_has_ended(share->supervisor);
 }
 
-bool stage_has_failed(const struct launch *launch)
+bool mounts_have_failed(const struct launch *launch)
 {
     for (size_t i = 0; i < launch->count; i++)
         if (has_failed(&launch->shares[i]))
@@ -176,7 +176,7 @@ static int stop_daemon(struct share *share, struct error *error)
         error_format(error, r, "the mount of \"%s\" failed: %s", ESCAPED(share->workspace.path),
                      error->text);
 
-    /* If this fails, so does removing the stage, and that is reported. */
+    /* If this fails, so does removing the run's directory, and that is reported. */
     struct error ignored;
     AUTO_CLOSE int top = open(share->mountpoint, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (top >= 0 && is_mount_root(top))
@@ -184,13 +184,13 @@ static int stop_daemon(struct share *share, struct error *error)
     return r;
 }
 
-static int remove_stage(const struct launch *launch)
+static int remove_directory(const struct launch *launch)
 {
     AUTO_CLOSE int runtime = or_errno(open(launch->runtime, O_PATH | O_DIRECTORY | O_CLOEXEC));
     return runtime < 0 ? runtime : tree_remove(runtime, launch->request->name);
 }
 
-int stage_unmount(struct launch *launch, struct error *error)
+int mounts_stop(struct launch *launch, struct error *error)
 {
     int failure = 0;
     for (size_t i = 0; i <= launch->count; i++) {
@@ -200,17 +200,17 @@ int stage_unmount(struct launch *launch, struct error *error)
             failure = error_set(error, r, "%s", cause.text);
     }
 
-    int r = remove_stage(launch);
+    int r = remove_directory(launch);
     if (r < 0)
         (void)strlist_addf(launch->notes, "warning: cannot remove \"%s\": %s",
-                           ESCAPED(launch->stage), strerror(-r));
+                           ESCAPED(launch->directory), strerror(-r));
     return failure;
 }
 
-void stage_clear(const struct launch *launch)
+void mounts_clean_up(const struct launch *launch)
 {
     const struct timespec pause = to_timespec(20 * MILLISECOND);
     for (int64_t deadline = clock_now() + CLEAR_TIME;
-         remove_stage(launch) < 0 && clock_now() < deadline;)
+         remove_directory(launch) < 0 && clock_now() < deadline;)
         nanosleep(&pause, NULL);
 }

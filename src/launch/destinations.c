@@ -38,7 +38,7 @@ static int check_apart(const struct share *share, const struct share *earlier, s
                      ESCAPED(earlier->destination), earlier->declared.origin);
 }
 
-int places_check_mounts(struct launch *launch, struct error *error)
+int destinations_check_mounts(struct launch *launch, struct error *error)
 {
     for (size_t i = 1; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
@@ -51,7 +51,7 @@ int places_check_mounts(struct launch *launch, struct error *error)
     return 0;
 }
 
-int places_choose_workdir(struct launch *launch, struct error *error)
+int destinations_choose_workdir(struct launch *launch, struct error *error)
 {
     struct share *workspace = &launch->shares[0];
     const char *path = launch->request->workdir;
@@ -107,7 +107,7 @@ static const char *below_workspace(const struct launch *launch, const struct sha
                                    : path_below(share->destination, launch->shares[0].destination);
 }
 
-int places_check_image(struct launch *launch, struct error *error)
+int destinations_check_image(struct launch *launch, struct error *error)
 {
     const char *where = launch->engine->takes_image ? "the image" : "the system directories";
     for (size_t i = 0; launch->engine->files && i < launch->count; i++) {
@@ -154,7 +154,7 @@ static int check_in_workspace(const struct share *workspace, const struct share 
     return 0;
 }
 
-int places_check_workspace(const struct launch *launch, struct error *error)
+int destinations_check_workspace(const struct launch *launch, struct error *error)
 {
     for (size_t i = 1; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
@@ -193,7 +193,7 @@ static int is_absent_from(struct launch *launch, const char *directory, size_t l
     return strlen(path) < PATH_MAX ? is_absent(launch, path, error) : 0;
 }
 
-int places_lack_command(struct launch *launch, struct error *error)
+int destinations_find_command(struct launch *launch, struct error *error)
 {
     const struct launch_request *request = launch->request;
     const struct image_config *image = &launch->image.config;
