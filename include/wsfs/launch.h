@@ -4,30 +4,12 @@
 #include <stdbool.h>
 
 #include "wsfs/error.h"
+#include "wsfs/launch_request.h"
 #include "wsfs/monitor.h"
-#include "wsfs/settings.h"
 #include "wsfs/strlist.h"
 
 struct json_t;
 struct launch;
-
-struct launch_request {
-    char name[24]; /* of the container, and of whatever else belongs to this run */
-    const struct settings *settings;
-    const char *source;
-    char **command; /* or NULL, like each string below */
-    const char *engine;
-    const char *image;
-    const char *workdir;
-    const char *branch;
-    struct strlist environment; /* NAME or NAME=VALUE */
-    struct strlist engine_arguments;
-    int engine_timeout; /* seconds */
-    bool network;
-    bool home;
-    bool keep;
-    bool dry_run;
-};
 
 /* Refuses options that contradict each other, settles the engine, and names the run. */
 int launch_request_complete(struct launch_request *request, struct error *error);

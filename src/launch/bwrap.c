@@ -1,11 +1,13 @@
-/* bubblewrap, with the host's system directories for an image. */
+#include "bwrap.h"
+
 #include <dirent.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"

@@ -1,8 +1,10 @@
 /* The plan of a run, for --dry-run. It tells what holds, not what was asked for. */
 #include <string.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/launch.h"
 
 /* TEXT as it is, or escaped where JSON cannot hold it. */
 static json_t *text_value(const char *text)

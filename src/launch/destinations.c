@@ -1,10 +1,13 @@
-/* Where in the container each share goes, and whether it may. An engine follows links on the way
- * to a destination, so one in the image or the workspace could put a mount anywhere. */
+#include "destinations.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "image.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
 

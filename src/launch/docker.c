@@ -1,8 +1,10 @@
-/* Docker's files and processes belong to its service, so all is asked of its client. */
+#include "docker.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "text.h"
 #include "wsfs/cleanup.h"
 
 /* Room for a tar header and the attributes before it. */

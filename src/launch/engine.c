@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "internal.h"
 #include "wsfs/cleanup.h"
 
 void invocation_free(struct invocation *invocation)

@@ -5,9 +5,7 @@
 #include <sys/types.h>
 
 #include "child.h"
-#include "image.h"
-
-struct launch;
+#include "state.h"
 
 /* An engine's command line. */
 struct invocation {
@@ -22,6 +20,16 @@ enum mount_user {
     MOUNT_USER_CHILD,     /* a child, which shares our mount namespace */
     MOUNT_USER_NAMESPACE, /* a child that might leave the private one in which they are made */
     MOUNT_USER_SERVICE,   /* a service that runs as root, in whatever mount namespace it has */
+};
+
+/* How an engine shows the files of the image. No link is followed out of it. */
+struct image_reader {
+    int (*open)(struct launch *launch, struct error *error);
+    /* Returns an enum file_kind, without following a link at the end of PATH. */
+    int (*kind)(struct launch *launch, const char *path, struct error *error);
+    /* Reads a regular file into a new string, which is "" if there is none. */
+    int (*read)(struct launch *launch, const char *path, char **text, struct error *error);
+    void (*close)(struct launch *launch);
 };
 
 /* Members that an engine does not need are NULL. */
@@ -51,8 +59,6 @@ struct engine {
     int (*remove)(const struct launch *launch, bool clean, struct error *error);
 };
 
-extern const struct engine engine_podman, engine_docker, engine_bwrap, engine_none;
-
 /* The engine's program as a helper, with the run's time limit. */
 struct tool engine_tool(const struct launch *launch);
 
@@ -64,6 +70,3 @@ int engine_add_variables(const struct launch *launch, const char *option, struct
 
 /* The command line that Podman and Docker have in common, with the engine's own OPTIONS. */
 int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv);
-
-/* Joins the user and mount namespaces of the user's rootless Podman. */
-int rootless_join(const struct launch *launch, struct error *error);

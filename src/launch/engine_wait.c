@@ -1,12 +1,16 @@
-/* Runs the engine, passes signals on, and tells the command's status from the engine's own. */
+#include "engine_wait.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "mounts.h"
 #include "terminal.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/program.h"

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "internal.h"
+#include "engine.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 

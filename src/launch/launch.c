@@ -1,23 +1,23 @@
 /* The steps of a run, in their order. */
-#include <stdarg.h>
-#include <stdio.h>
+#include "wsfs/launch.h"
+
 #include <string.h>
 
-#include "internal.h"
+#include "bwrap.h"
+#include "destinations.h"
+#include "engine.h"
+#include "engine_table.h"
+#include "engine_wait.h"
+#include "image.h"
+#include "mounts.h"
+#include "shares.h"
+#include "summary.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/program.h"
 
 #define EXIT_NOT_FOUND 127
-
-char *text_format(const char *format, ...)
-{
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return length < 0 ? NULL : text;
-}
 
 int launch_create(const struct launch_request *request, const struct monitor *monitor,
                   struct strlist *notes, struct launch **out, struct error *error)

@@ -8,6 +8,7 @@ sources += files(
   'destinations.c',
   'docker.c',
   'engine.c',
+  'engine_table.c',
   'engine_wait.c',
   'git.c',
   'image.c',
@@ -22,5 +23,6 @@ sources += files(
   'shares.c',
   'summary.c',
   'terminal.c',
+  'text.c',
   'tree.c',
 )

@@ -1,8 +1,5 @@
-/* The host's side of the mounts: a private directory, and a daemon for each share.
- *
- * An engine that cannot see a mount binds the empty directory under it, and the container's work is
- * lost there. So the mountpoints themselves lie on a mount: whoever misses it finds no source. And
- * a daemon that ends early leaves its mount there, dead, until the engine is gone. */
+#include "mounts.h"
+
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -10,8 +7,10 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "text.h"
 #include "tree.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/daemon.h"
 #include "wsfs/escape.h"

@@ -1,8 +1,9 @@
-/* No engine: the command runs on the host, with the mount as its working directory. */
+#include "none.h"
+
 #include <signal.h>
 #include <string.h>
 
-#include "internal.h"
+#include "engine.h"
 #include "wsfs/cleanup.h"
 
 static bool is_set_later(const struct strlist *variables, size_t index)

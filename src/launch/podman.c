@@ -1,3 +1,5 @@
+#include "podman.h"
+
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <signal.h>
@@ -5,7 +7,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "rootless.h"
+#include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 

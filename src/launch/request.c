@@ -3,19 +3,12 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "internal.h"
+#include "engine.h"
+#include "engine_table.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/launch.h"
 #include "wsfs/program.h"
-
-const struct engine *engine_named(const char *name)
-{
-    static const struct engine *const engines[] = {&engine_podman, &engine_docker, &engine_bwrap,
-                                                   &engine_none};
-    for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
-        if (strcmp(name, engines[i]->name) == 0)
-            return engines[i];
-    return NULL;
-}
 
 static const char *default_engine(const struct launch_request *request)
 {

@@ -1,7 +1,5 @@
-/* Does what `podman unshare` does, to this process.
- *
- * A mount made as root of Podman's user namespace may admit the image's USER with no change to
- * fuse.conf. A pause process keeps that namespace alive, and joining it costs no call to Podman. */
+#include "rootless.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -10,7 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "internal.h"
+#include "text.h"
 #include "wsfs/cleanup.h"
 
 static int open_process(long long pid)

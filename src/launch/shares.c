@@ -1,8 +1,12 @@
-/* Admits the workspace and the extra mounts, and gives each its settings and rules. */
+#include "shares.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "destinations.h"
+#include "engine.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
 

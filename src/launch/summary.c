@@ -1,9 +1,10 @@
-/* What the user should know once the command has ended. */
+#include "summary.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 
 #define MAX_RULES_SHOWN 10

@@ -1,0 +1,25 @@
+/* What the user asked of a run. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wsfs/settings.h"
+#include "wsfs/strlist.h"
+
+struct launch_request {
+    char name[24]; /* of the container, and of whatever else belongs to this run */
+    const struct settings *settings;
+    const char *source;
+    char **command; /* or NULL, like each string below */
+    const char *engine;
+    const char *image;
+    const char *workdir;
+    const char *branch;
+    struct strlist environment; /* NAME or NAME=VALUE */
+    struct strlist engine_arguments;
+    int engine_timeout; /* seconds */
+    bool network;
+    bool home;
+    bool keep;
+    bool dry_run;
+};

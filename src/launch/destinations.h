@@ -1,0 +1,13 @@
+/* Where in the container each share goes, and whether it may. An engine follows links on the way
+ * to a destination, so one in the image or the workspace could put a mount anywhere. */
+#pragma once
+
+#include "state.h"
+
+/* Settles and checks the destinations. */
+int destinations_check_mounts(struct launch *launch, struct error *error);
+int destinations_choose_workdir(struct launch *launch, struct error *error);
+int destinations_check_image(struct launch *launch, struct error *error);
+int destinations_check_workspace(const struct launch *launch, struct error *error);
+/* Sets MISSING_COMMAND where the engine would not tell. */
+int destinations_find_command(struct launch *launch, struct error *error);

@@ -1,0 +1,11 @@
+/* Admits the workspace and the extra mounts, and gives each its settings and rules. */
+#pragma once
+
+#include "state.h"
+
+/* The steps of launch_prepare(), in their order. */
+int shares_admit(struct launch *launch, struct error *error);
+int shares_reopen(struct launch *launch, struct error *error);
+int shares_configure(struct launch *launch, struct error *error);
+int shares_compile(struct launch *launch, struct error *error);
+void share_free(struct share *share);

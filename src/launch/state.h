@@ -1,0 +1,63 @@
+/* The state of one run. */
+#pragma once
+
+#include <jansson.h>
+#include <sys/stat.h>
+
+#include "checkout.h"
+#include "wsfs/container_path.h"
+#include "wsfs/image_data.h"
+#include "wsfs/launch_request.h"
+#include "wsfs/monitor.h"
+#include "wsfs/workspace.h"
+
+struct engine;
+
+/* Pulling an image or copying a repository may take this many engine timeouts. */
+#define LONG_JOB_FACTOR 60
+
+struct image {
+    struct image_config config;
+    json_t *cache; /* what was read from its files, in this run or an earlier one */
+    bool cache_changed;
+    bool is_open; /* the engine has something to release */
+    int root;     /* for the engine */
+};
+
+/* One directory or file, served by a daemon of its own. */
+struct share {
+    struct mount_spec spec; /* of an extra mount */
+    char *source;           /* expanded, for DECLARED */
+    struct declared_path declared;
+    struct settings settings;
+    struct workspace workspace;
+    char *destination; /* in the container */
+    char *mountpoint;  /* on the host */
+    pid_t supervisor;  /* or 0 */
+    int denials;       /* the daemon's summary, or -1 */
+};
+
+struct launch {
+    const struct launch_request *request;
+    const struct monitor *monitor;
+    struct strlist *notes;
+    const struct engine *engine;
+    char *program; /* the engine's */
+    pid_t client;  /* that program, while it runs the command */
+    bool interactive;
+
+    struct share *shares; /* the workspace, then the extra mounts */
+    size_t count;
+    char *source; /* resolved; with --branch it is not what is served */
+    struct image image;
+    struct checkout checkout;
+    uid_t uid; /* of the command */
+    gid_t gid;
+    bool overrides_user;
+    const char *missing_command; /* its name, if the container certainly lacks it */
+
+    char *runtime;     /* this user's directory for all runs */
+    char *directory;   /* this run's, in that */
+    char *status_file; /* where the engine tells that the command has started */
+    struct share base; /* holds the mountpoints, for MOUNT_USER_SERVICE */
+};

@@ -1,0 +1,14 @@
+/* Allocated strings, and the error for a failed allocation. */
+#pragma once
+
+#include <errno.h>
+
+#include "wsfs/error.h"
+
+static inline int out_of_memory(struct error *error)
+{
+    return error_set(error, ENOMEM, "out of memory");
+}
+
+/* Returns a new string, or NULL. */
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
