@@ -22,7 +22,7 @@ add_project_arguments(
 )
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
 
-includes = include_directories('include')
+includes = include_directories('include', 'src/fs')
 deps = [
   dependency('fuse3', version: '>= 3.14', include_type: 'system'),
   dependency('yaml-0.1'),

@@ -7,7 +7,7 @@
 
 #include "wsfs/confine.h"
 #include "wsfs/error.h"
-#include "wsfs/herald.h"
+#include "wsfs/event_injector.h"
 #include "wsfs/report.h"
 #include "wsfs/workspace.h"
 

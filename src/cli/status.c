@@ -8,7 +8,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/escape.h"
-#include "wsfs/roster.h"
+#include "wsfs/mount_list.h"
 
 #define TEXT(object, key) ESCAPED_AGAIN(raw_text(object, key))
 

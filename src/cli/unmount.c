@@ -2,8 +2,8 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/escape.h"
+#include "wsfs/mount_list.h"
 #include "wsfs/mountpoint.h"
-#include "wsfs/roster.h"
 
 /* Also the daemons whose mounts were detached: a container may still be using those. */
 static int stop_daemons(const char *mountpoint, struct error *error)

@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "wsfs/async_writer.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/log.h"
-#include "wsfs/outlet.h"
 
 struct audit {
     int fd;

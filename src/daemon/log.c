@@ -7,7 +7,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include "wsfs/outlet.h"
+#include "wsfs/async_writer.h"
 
 #define PREFIX "wsfs: "
 

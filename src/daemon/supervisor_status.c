@@ -6,7 +6,7 @@
 #include <sys/capability.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/roster.h"
+#include "wsfs/mount_list.h"
 
 /* The worker may have stored any number. */
 #define LOOK_UP(texts, index) ((index) < ARRAY_SIZE(texts) ? (texts)[index] : "unknown")

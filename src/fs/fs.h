@@ -3,7 +3,7 @@
 
 #include <fuse_lowlevel.h>
 
-#include "nodes.h"
+#include "table/nodes.h"
 #include "wsfs/clock.h"
 #include "wsfs/report.h"
 #include "wsfs/settings.h"

@@ -2,9 +2,9 @@
 units = [
   'arguments',
   'container_path',
+  'dir_reader',
   'git',
   'image_data',
-  'listing',
   'rules',
   'settings',
   'workspace',

@@ -1,0 +1,115 @@
+#include "access/policy_check.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/path.h"
+
+static void describe_place(struct fs *fs, struct place place, char *out, size_t size)
+{
+    AUTO(node_path_free) struct node_path path;
+    const char *dir = node_path(&fs->nodes, place.dir, 0, &path) == 0 ? path.text : "(removed)";
+    const char *name = place.name ? place.name : "";
+
+    size_t room = size - strlen(name) - sizeof "/.../";
+    size_t length = strlen(dir);
+    (void)snprintf(out, size, "/%s%s%s%s", length > room ? "..." : "",
+                   length > room ? dir + length - room : dir,
+                   dir[0] != '\0' && name[0] != '\0' ? "/" : "", name);
+}
+
+static int report(const struct request *request, struct place place, const struct refusal *refusal)
+{
+    struct fs *fs = request->fs;
+    struct denial denial = {
+        .error = refusal->error,
+        .pid = (uint32_t)request->caller.pid,
+        .uid = request->caller.uid,
+    };
+    (void)snprintf(denial.operation, sizeof denial.operation, "%s", request->operation);
+    (void)snprintf(denial.rule, sizeof denial.rule, "%s", refusal->rule);
+    (void)snprintf(denial.origin, sizeof denial.origin, "%s", refusal->origin);
+    describe_place(fs, place, denial.path, sizeof denial.path);
+
+    if (send(fs->denials, &denial, sizeof denial, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        fs->report->denials_dropped++;
+    return refusal->error > 0 ? -refusal->error : -EACCES;
+}
+
+int guard_deny(const struct request *request, struct place place, int error, enum setting_id id,
+               const char *why)
+{
+    struct refusal refusal = {error, why, settings_origin(request->fs->settings, id)};
+    return report(request, place, &refusal);
+}
+
+const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_dir)
+{
+    if (!node_has(place.dir, NODE_PREPARED))
+        return rules_step_either_case(fs->rules, place.dir->state, place.name, is_dir);
+    return rules_step(fs->rules, place.dir->state, place.name, is_dir,
+                      !node_has(place.dir, NODE_EXACT));
+}
+
+/* The pin gives each of those places a state of its own, which no rename on the host changes. */
+int guard_leads_to_mountpoint(struct fs *fs, struct place place)
+{
+    for (size_t i = 0; i < fs->mountpoints->count; i++) {
+        const struct rule_state *state = rules_root(fs->rules);
+        const char *path = fs->mountpoints->items[i];
+        size_t length = 0;
+        for (const char *start; (start = path_next(&path, &length));) {
+            char name[NAME_MAX + 1];
+            (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
+            state = rules_step(fs->rules, state, name, true, false);
+            const struct rule_state *here = guard_state(fs, place, true);
+            if (!state || !here)
+                return -ENOMEM;
+            if (state == here)
+                return 1;
+        }
+    }
+    return 0;
+}
+
+bool guard_permits(const struct rule_state *state, enum rule_action action)
+{
+    struct refusal unused;
+    return state && rules_check(state, action, &unused) == 0;
+}
+
+int guard_name(const struct request *request, struct place place, const struct rule_state *state,
+               enum rule_action action)
+{
+    if (request->fs->settings->read_only && action != ACTION_SEE && action != ACTION_LIST)
+        return guard_deny(request, place, EROFS, SETTING_READ_ONLY, "read-only");
+    if (!state)
+        return -ENOMEM;
+
+    struct refusal refusal;
+    return rules_check(state, action, &refusal) < 0 ? report(request, place, &refusal) : 0;
+}
+
+int guard_node(const struct request *request, struct node *node, enum rule_action action)
+{
+    return guard_name(request, (struct place){node, NULL}, node->state, action);
+}
+
+int guard_arrival(const struct request *request, struct place place, mode_t mode,
+                  const struct rule_state **state)
+{
+    *state = guard_state(request->fs, place, S_ISDIR(mode));
+    int r = guard_name(request, place, *state, ACTION_CREATE);
+    if (r < 0 || !S_ISLNK(mode))
+        return r;
+    return guard_name(request, place, guard_state(request->fs, place, true), ACTION_PUT_SYMLINK);
+}
+
+int guard_move(const struct request *request, struct place from, const struct rule_state *state,
+               const struct rule_state *new_state)
+{
+    struct refusal refusal;
+    return rules_check_move(state, new_state, &refusal) < 0 ? report(request, from, &refusal) : 0;
+}

@@ -1,0 +1,111 @@
+#include "cache/invalidate.h"
+
+#include "cache/invalidator.h"
+#include "files/dir_reader.h"
+#include "notify/notify_kernel.h"
+#include "resolve/lookup_name.h"
+#include "resolve/resolve_node.h"
+#include "wsfs/cleanup.h"
+
+static void refresh_displaced(struct fs *fs, const struct node *node)
+{
+    kernel_drop_attributes(fs, node);
+    keeper_sweep_soon(fs);
+}
+
+static void refresh_name(struct fs *fs, struct place place)
+{
+    /* First, so that the old name has expired by the time the table follows a rename. */
+    kernel_expire_entry(fs, place);
+    kernel_drop_pages(fs, place.dir, 0, 0);
+
+    AUTO_NODE(before, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
+    AUTO_NODE(after, fs, NULL);
+    (void)entry_refresh(fs, place, LEARN_KNOWN_ONLY, &after.node);
+    /* Both have another link count, or another change time. */
+    if (after.node)
+        kernel_drop_attributes(fs, after.node);
+    if (before.node && before.node != after.node)
+        refresh_displaced(fs, before.node);
+    /* A request may have met the change first, and taken the name from its node. */
+    for (struct node *lost; (lost = nodes_take_displaced(&fs->nodes, place.dir, place.name));) {
+        if (lost != before.node)
+            refresh_displaced(fs, lost);
+        node_unref(&fs->nodes, lost);
+    }
+}
+
+void refresh_change(struct fs *fs, const struct change *change)
+{
+    struct place place = change->place;
+    if (change->from.dir)
+        refresh_name(fs, change->from);
+    if (change->kinds & CHANGE_NAME)
+        refresh_name(fs, place);
+
+    AUTO_NODE(changed, fs,
+              place.name[0] == '\0' ? node_ref(&fs->nodes, place.dir)
+                                    : nodes_find(&fs->nodes, place.dir, place.name, false));
+    if (!changed.node)
+        return;
+    /* A file that has moved in may have been written where the watcher did not hear it. */
+    if (change->kinds & (CHANGE_CONTENT | CHANGE_CLOSED | CHANGE_MOVED_IN))
+        kernel_drop_pages(fs, changed.node, 0, 0);
+    else if (change->kinds & CHANGE_ATTRIBUTES)
+        kernel_drop_attributes(fs, changed.node);
+}
+
+/* A cached absence is wrong only for a name that the host now has, so these are all of them. */
+static int expire_absences(struct fs *fs, struct node *dir)
+{
+    AUTO_CLOSE int fd = node_open_known(fs, dir, O_RDONLY | O_DIRECTORY, NULL);
+    if (fd < 0)
+        return is_shortage(fd) ? fd : 0;
+
+    struct listing listing;
+    listing_init(&listing, fd, LISTING_BYTES);
+    for (const struct dirent64 *entry; listing_next(&listing, &entry) > 0;) {
+        if (is_dot_or_dotdot(entry->d_name))
+            continue;
+        struct place place = {dir, entry->d_name};
+        kernel_expire_entry(fs, place);
+        /* Follows a renamed directory, whose own absences come later or in the next pass. */
+        AUTO_NODE(moved, fs, NULL);
+        if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+            (void)entry_refresh(fs, place, LEARN_KNOWN_ONLY, &moved.node);
+    }
+    return 0;
+}
+
+static void expire_node(struct fs *fs, struct node *node)
+{
+    node_clear(node, NODE_CURRENT);
+    for (unsigned which = 0;; which++) {
+        char name[NAME_MAX + 1];
+        AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
+        if (!parent.node)
+            break;
+        kernel_expire_entry(fs, (struct place){parent.node, name});
+    }
+    kernel_drop_pages(fs, node, 0, 0);
+}
+
+int refresh_everything(struct fs *fs)
+{
+    size_t count = 0;
+    AUTO_FREE struct node **all = nodes_snapshot(&fs->nodes, &count);
+    if (!all)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < count; i++)
+        expire_node(fs, all[i]);
+    int result = 0;
+    for (size_t i = 0; i < count; i++) {
+        int r = node_has(all[i], NODE_WATCHED) ? expire_absences(fs, all[i]) : 0;
+        if (r < 0)
+            result = r;
+        node_unref(&fs->nodes, all[i]);
+    }
+    keeper_sweep_soon(fs);
+    return result;
+}

@@ -1,0 +1,30 @@
+/* Keeps the kernel's copy of a file's size and content true at each open.
+ *
+ * The watcher is a moment behind the host, and does not hear everything. So this is what makes a
+ * file that is opened after a host write neither stale nor clipped. */
+#pragma once
+
+#include "files/handles.h"
+
+/* Raises the cached size of a file that is open elsewhere, if the host has changed it. Hold no
+ * lock: this waits for requests in flight. */
+void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat *st, int fd);
+
+/* For the next two, OPENS is locked and does not yet have the new handle. ST describes the host
+ * file as it is now. */
+
+/* Corrects the cached attributes, which the answer to an open cannot carry. */
+void pages_check_size(struct opens *opens, const struct stat *st, int fd);
+
+/* Returns whether the kernel may keep its pages. FD, unless -1, is used to send the content of a
+ * small file ahead, which saves the requests for it. */
+bool pages_check_content(struct opens *opens, const struct stat *st, int fd);
+
+/* Records the state in which a writer with passthrough leaves its file, open as FD; and tells
+ * whether ST still describes that. */
+void pages_note_passed(struct node *node, int fd);
+bool pages_are_as_passed(const struct node *node, const struct stat *st);
+
+/* Drops the pages of each open file that has changed where the watcher cannot hear it. Returns
+ * whether any such file is open. */
+bool pages_sweep(struct fs *fs);

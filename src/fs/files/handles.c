@@ -1,0 +1,209 @@
+#include "files/handles.h"
+
+#include <sys/resource.h>
+
+#include "cache/revalidate.h"
+#include "files/passthrough.h"
+#include "locks/host_locks.h"
+#include "wsfs/mutex.h"
+
+#define MAX_OPEN_FILES 65536
+#define SPARE_DESCRIPTORS 512
+
+struct handles {
+    pthread_mutex_t lock; /* for the list, each node's opens, and to read their handles */
+    struct opens *all;
+    size_t count;
+    uint64_t limit;
+};
+
+int handles_create(struct fs *fs)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return negative_errno();
+    fs->handles = calloc(1, sizeof *fs->handles);
+    if (!fs->handles)
+        return -ENOMEM;
+
+    uint64_t spare =
+        limit.rlim_cur / 2 < SPARE_DESCRIPTORS ? limit.rlim_cur / 2 : SPARE_DESCRIPTORS;
+    uint64_t usable = limit.rlim_cur - spare;
+    fs->handles->limit = usable < MAX_OPEN_FILES ? usable : MAX_OPEN_FILES;
+    return -pthread_mutex_init(&fs->handles->lock, NULL);
+}
+
+void handles_destroy(struct fs *fs)
+{
+    while (fs->handles && fs->handles->all)
+        handle_close(fs->handles->all->handles); // NOLINT(clang-analyzer-unix.Malloc): unlisted
+    free(fs->handles);
+}
+
+int handles_reserve(struct fs *fs)
+{
+    if (fs->report->open_files++ < fs->handles->limit)
+        return 0;
+    handles_unreserve(fs);
+    return -ENFILE;
+}
+
+void handles_unreserve(struct fs *fs)
+{
+    fs->report->open_files--;
+}
+
+static struct opens *find_or_add(struct fs *fs, struct node *node)
+{
+    struct handles *handles = fs->handles;
+    LOCKED(&handles->lock);
+    if (!node->opens) {
+        struct opens *opens = malloc(sizeof *opens);
+        if (!opens)
+            return NULL;
+        *opens = (struct opens){
+            .next = handles->all,
+            .back = &handles->all,
+            .fs = fs,
+            .node = node_ref(&fs->nodes, node),
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+        };
+        if (opens->next)
+            opens->next->back = &opens->next;
+        handles->all = node->opens = opens;
+        handles->count++;
+    }
+    node->opens->users++;
+    return node->opens;
+}
+
+struct opens *opens_take(struct fs *fs, struct node *node)
+{
+    struct opens *opens = find_or_add(fs, node);
+    if (opens)
+        pthread_mutex_lock(&opens->lock);
+    return opens;
+}
+
+void opens_release(struct opens **taken)
+{
+    struct opens *opens = *taken;
+    if (!opens)
+        return;
+    pthread_mutex_unlock(&opens->lock);
+
+    struct fs *fs = opens->fs;
+    LOCKED(&fs->handles->lock);
+    if (--opens->users > 0 || opens->handles)
+        return;
+    *opens->back = opens->next;
+    if (opens->next)
+        opens->next->back = opens->back;
+    fs->handles->count--;
+    opens->node->opens = NULL;
+    node_unref(&fs->nodes, opens->node);
+    free(opens);
+}
+
+struct handle *handle_add(struct opens *opens, int *fd, int flags)
+{
+    struct handle *handle = malloc(sizeof *handle);
+    if (!handle)
+        return NULL;
+    *handle = (struct handle){
+        .next = opens->handles,
+        .opens = opens,
+        .node = opens->node,
+        .fd = take_fd(fd),
+        .writable = (flags & O_ACCMODE) != O_RDONLY,
+        .mappable = (flags & O_ACCMODE) == O_RDWR,
+    };
+    LOCKED(&opens->fs->handles->lock);
+    opens->handles = handle;
+    return handle;
+}
+
+static void unlist(struct handle *handle)
+{
+    struct opens *opens = handle->opens;
+    LOCKED(&opens->fs->handles->lock);
+    struct handle **place = &opens->handles;
+    while (*place != handle)
+        place = &(*place)->next;
+    *place = handle->next;
+}
+
+void handle_close(struct handle *handle)
+{
+    struct fs *fs = handle->opens->fs;
+    {
+        AUTO(opens_release) struct opens *opens = opens_take(fs, handle->node);
+        if (handle->writable && opens->backing_id > 0)
+            pages_note_passed(handle->node, handle->fd);
+        fs->edits += handle->writable;
+        unlist(handle);
+        locks_drop_handle(opens, handle);
+        if (!opens->handles)
+            passthrough_end(opens);
+    }
+    /* With no lock held: the last close of a removed file frees its blocks. */
+    close_fd(&handle->fd);
+    handles_unreserve(fs);
+    free(handle->listing);
+    free(handle);
+}
+
+int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size)
+{
+    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
+    fs->edits++;
+    return r;
+}
+
+int handles_duplicate(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    if (!node->opens || !node->opens->handles)
+        return -ESTALE;
+    return or_errno(fcntl(node->opens->handles->fd, F_DUPFD_CLOEXEC, 0));
+}
+
+int handles_duplicate_mappable(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    const struct opens *opens = node->opens;
+    for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
+        if (handle->mappable)
+            return or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
+    return -ESTALE;
+}
+
+bool handles_exist(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    return node->opens && node->opens->handles;
+}
+
+bool handles_pass_writes(struct fs *fs, const struct node *node)
+{
+    LOCKED(&fs->handles->lock);
+    const struct opens *opens = node->opens;
+    for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
+        if (handle->writable && opens->backing_id > 0)
+            return true;
+    return false;
+}
+
+struct node **handles_snapshot(struct fs *fs, size_t *count)
+{
+    LOCKED(&fs->handles->lock);
+    struct node **all = calloc(fs->handles->count + 1, sizeof(struct node *));
+    if (!all)
+        return NULL;
+    *count = 0;
+    for (struct opens *opens = fs->handles->all; opens; opens = opens->next)
+        if (opens->node->type == S_IFREG)
+            all[(*count)++] = node_ref(&fs->nodes, opens->node);
+    return all;
+}

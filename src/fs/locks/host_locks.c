@@ -1,0 +1,140 @@
+#include "locks/host_locks.h"
+
+#include <sys/file.h>
+
+#include "access/policy_check.h"
+#include "locks/lock_wait.h"
+#include "wsfs/mutex.h"
+
+/* One owner's POSIX locks on one file, held as the OFD locks of a descriptor of their own. */
+struct lock_set {
+    struct lock_set *next;
+    uint64_t owner;
+    pid_t pid;
+    int fd;
+    const struct handle *handle; /* through which the first was taken */
+};
+
+static struct lock_set **find_set(struct opens *opens, uint64_t owner)
+{
+    struct lock_set **place = &opens->lock_sets;
+    while (*place && (*place)->owner != owner)
+        place = &(*place)->next;
+    return place;
+}
+
+/* A reader must not be able to make a program on the host ETXTBSY. */
+static bool may_open_for_writing(const struct handle *handle)
+{
+    struct stat st;
+    if (handle->writable)
+        return true;
+    return !handle->opens->fs->settings->read_only &&
+           guard_permits(handle->node->state, ACTION_MODIFY) && fstat(handle->fd, &st) == 0 &&
+           !(st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
+}
+
+/* The owner may go on to lock through another handle, so this opens for both kinds if it can. */
+static int open_for_locks(const struct handle *handle)
+{
+    int fd = may_open_for_writing(handle) ? jail_reopen(handle->fd, O_RDWR | O_NONBLOCK) : -EROFS;
+    if (fd < 0)
+        fd = jail_reopen(handle->fd, (handle->writable ? O_WRONLY : O_RDONLY) | O_NONBLOCK);
+    /* The mode no longer admits what the handle was opened with. */
+    if (fd == -EACCES)
+        fd = or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
+    return fd;
+}
+
+static int add_set(struct lock_set **place, const struct lock_request *lock)
+{
+    AUTO_CLOSE int fd = open_for_locks(lock->handle);
+    AUTO_FREE struct lock_set *set = malloc(sizeof *set);
+    if (fd < 0 || !set || handles_reserve(lock->handle->opens->fs) < 0)
+        return -ENOLCK;
+    *set = (struct lock_set){
+        .owner = lock->owner,
+        .pid = lock->range.l_pid,
+        .fd = take_fd(&fd),
+        .handle = lock->handle,
+    };
+    *place = take_pointer(&set);
+    return 0;
+}
+
+static void drop_set(struct opens *opens, struct lock_set **place)
+{
+    struct lock_set *set = *place;
+    *place = set->next;
+    /* Closing is not enough where the descriptor is a duplicate. */
+    (void)fcntl(set->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    close_fd(&set->fd);
+    free(set);
+    handles_unreserve(opens->fs);
+    waits_wake(opens->fs);
+}
+
+static int control(int fd, int command, struct flock *range)
+{
+    range->l_pid = 0;
+    int r = or_errno(fcntl(fd, command, range));
+    /* EBADF: the set could be opened for the other kind of lock only. */
+    return r == -EACCES ? -EAGAIN : r == -EBADF ? -ENOLCK : r;
+}
+
+int lock_try(const struct lock_request *lock)
+{
+    if (lock->flock_operation != 0)
+        return or_errno(flock(lock->handle->fd, lock->flock_operation | LOCK_NB));
+
+    struct opens *opens = lock->handle->opens;
+    LOCKED(&opens->lock);
+    struct lock_set **place = find_set(opens, lock->owner);
+    if (!*place && lock->range.l_type == F_UNLCK)
+        return 0;
+    int r = *place ? 0 : add_set(place, lock);
+    struct flock range = lock->range;
+    return r < 0 ? r : control((*place)->fd, F_OFD_SETLK, &range);
+}
+
+/* The host names no process for an OFD lock. Its holder is the one owner that it does not block. */
+static pid_t find_holder(const struct opens *opens, const struct lock_set *asker,
+                         const struct flock *held)
+{
+    for (const struct lock_set *set = opens->lock_sets; set; set = set->next) {
+        struct flock range = *held;
+        range.l_type = F_WRLCK;
+        if (set != asker && control(set->fd, F_OFD_GETLK, &range) == 0 && range.l_type == F_UNLCK)
+            return set->pid;
+    }
+    return 0;
+}
+
+int lock_test(struct lock_request *lock)
+{
+    struct opens *opens = lock->handle->opens;
+    LOCKED(&opens->lock);
+    const struct lock_set *set = *find_set(opens, lock->owner);
+    int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &lock->range);
+    if (r == 0 && lock->range.l_type != F_UNLCK && lock->range.l_pid < 0)
+        lock->range.l_pid = find_holder(opens, set, &lock->range);
+    return r;
+}
+
+void locks_drop_owner(const struct handle *handle, uint64_t owner)
+{
+    LOCKED(&handle->opens->lock);
+    struct lock_set **place = find_set(handle->opens, owner);
+    if (*place)
+        drop_set(handle->opens, place);
+}
+
+void locks_drop_handle(struct opens *opens, const struct handle *handle)
+{
+    for (struct lock_set **place = &opens->lock_sets; *place;) {
+        if ((*place)->handle == handle)
+            drop_set(opens, place);
+        else
+            place = &(*place)->next;
+    }
+}

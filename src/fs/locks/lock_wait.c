@@ -1,0 +1,169 @@
+#include "locks/lock_wait.h"
+
+#include "wsfs/mutex.h"
+
+#define MAX_WAITS 1024
+#define SHORTEST_PAUSE MILLISECOND
+#define LONGEST_PAUSE (16 * MILLISECOND)
+
+struct wait {
+    struct wait *next;
+    fuse_req_t request;
+    struct lock_request lock;
+    int64_t give_up_at; /* or 0 */
+};
+
+struct waits {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct wait *arrived; /* newest first */
+    _Atomic unsigned count;
+    bool woken;
+    bool stopping;
+    bool started;
+    pthread_t thread;
+};
+
+int waits_create(struct fs *fs)
+{
+    fs->waits = malloc(sizeof *fs->waits);
+    if (!fs->waits)
+        return -ENOMEM;
+    *fs->waits = (struct waits){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    return 0;
+}
+
+void waits_destroy(struct fs *fs)
+{
+    free(fs->waits);
+}
+
+static int attempt(const struct wait *wait, bool stopping)
+{
+    if (stopping)
+        return -ENOTCONN;
+    if (fuse_req_interrupted(wait->request))
+        return -EINTR;
+    return lock_try(&wait->lock);
+}
+
+/* Answers those in LIST that are done. Returns the end of the list. */
+static struct wait **attempt_all(struct waits *waits, struct wait **list, bool stopping)
+{
+    while (*list) {
+        struct wait *wait = *list;
+        int r = attempt(wait, stopping);
+        if (r == -EAGAIN && (wait->give_up_at == 0 || clock_now() < wait->give_up_at)) {
+            list = &wait->next;
+            continue;
+        }
+        *list = wait->next;
+        waits->count--;
+        (void)fuse_reply_err(wait->request, -r);
+        free(wait);
+    }
+    return list;
+}
+
+/* Sleeps for PAUSE, or with 0 until woken. Then appends the new arrivals at END, oldest first.
+ * Returns whether it was woken. */
+static bool rest(struct waits *waits, int64_t pause, struct wait **end, bool *stopping)
+{
+    LOCKED(&waits->lock);
+    struct timespec until = to_timespec(clock_now() + pause);
+    if (!waits->woken && pause > 0)
+        (void)pthread_cond_clockwait(&waits->changed, &waits->lock, CLOCK_MONOTONIC, &until);
+    while (!waits->woken && pause == 0)
+        pthread_cond_wait(&waits->changed, &waits->lock);
+
+    while (waits->arrived) {
+        struct wait *wait = waits->arrived;
+        waits->arrived = wait->next;
+        wait->next = *end;
+        *end = wait;
+    }
+    bool woken = waits->woken;
+    waits->woken = false;
+    *stopping = waits->stopping;
+    return woken;
+}
+
+static void *run(void *argument)
+{
+    struct waits *waits = argument;
+    struct wait *list = NULL;
+    struct wait **end = &list;
+    int64_t pause = SHORTEST_PAUSE;
+    for (bool stopping = false; !stopping;) {
+        if (rest(waits, list ? pause : 0, end, &stopping))
+            pause = SHORTEST_PAUSE;
+        else if (pause < LONGEST_PAUSE)
+            pause *= 2;
+        end = attempt_all(waits, &list, stopping);
+    }
+    return NULL;
+}
+
+int waits_start(struct fs *fs)
+{
+    int r = -pthread_create(&fs->waits->thread, NULL, run, fs->waits);
+    fs->waits->started = r == 0;
+    return r;
+}
+
+static void wake(struct waits *waits, struct wait *arrival, bool stop)
+{
+    LOCKED(&waits->lock);
+    if (arrival) {
+        arrival->next = waits->arrived;
+        waits->arrived = arrival;
+    }
+    waits->stopping |= stop;
+    waits->woken = true;
+    pthread_cond_signal(&waits->changed);
+}
+
+void waits_stop(struct fs *fs)
+{
+    wake(fs->waits, NULL, true);
+    if (fs->waits->started)
+        pthread_join(fs->waits->thread, NULL);
+    fs->waits->started = false;
+}
+
+void waits_wake(struct fs *fs)
+{
+    if (fs->waits->count > 0)
+        wake(fs->waits, NULL, false);
+}
+
+static int park(struct waits *waits, const struct wait *wanted)
+{
+    struct wait *wait = waits->count++ < MAX_WAITS ? malloc(sizeof *wait) : NULL;
+    if (!wait) {
+        waits->count--;
+        return wanted->give_up_at == 0 ? -ENOLCK : -EAGAIN;
+    }
+    *wait = *wanted;
+    wake(waits, wait, false);
+    return 0;
+}
+
+void waits_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait)
+{
+    /* close() returns before its RELEASE is served, so another thread may be about to free this. */
+    bool may_be_released = fs->active_threads > 1;
+    int r = lock_try(lock);
+    if (r == -EAGAIN && (wait || may_be_released)) {
+        int64_t give_up_at = wait ? 0 : clock_now() + 2 * SHORTEST_PAUSE;
+        r = park(fs->waits, &(struct wait){NULL, request, *lock, give_up_at});
+        if (r == 0)
+            return;
+    } else if (r == 0) {
+        waits_wake(fs);
+    }
+    (void)fuse_reply_err(request, -r);
+}

@@ -1,0 +1,16 @@
+/* Changes to the content of an open file. Each has reached the host file when it returns. */
+#pragma once
+
+#include "files/handles.h"
+
+/* Both return how many bytes were written, or -errno. */
+ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, size_t size,
+                 off_t offset, bool append);
+ssize_t fs_copy_range(const struct handle *from, off_t from_offset, const struct handle *to,
+                      off_t to_offset, size_t size);
+
+int fs_fallocate(const struct handle *handle, int mode, off_t offset, off_t length);
+int fs_fsync(int fd, bool data_only);
+
+/* A descriptor of the process OWNER was closed. */
+int fs_flush(struct fs *fs, const struct handle *handle, uint64_t owner);

@@ -1,0 +1,222 @@
+#include "ops/open.h"
+
+#include "access/credentials.h"
+#include "access/policy_check.h"
+#include "cache/invalidator.h"
+#include "cache/revalidate.h"
+#include "events/fake_replies.h"
+#include "files/deferred_close.h"
+#include "files/passthrough.h"
+#include "notify/notify_kernel.h"
+#include "ops/namespace.h"
+#include "resolve/estale_retry.h"
+#include "resolve/lookup_name.h"
+#include "resolve/resolve_node.h"
+#include "wsfs/cleanup.h"
+
+/* Below this, sending the content ahead costs less than setting up passthrough, and it stays. */
+#define PASSTHROUGH_READ_BYTES (128 * 1024)
+
+/* O_APPEND is applied to each write, and O_DIRECT would need aligned buffers. */
+#define HOST_FLAGS (O_ACCMODE | O_SYNC | O_DSYNC)
+
+static bool is_writable(int flags)
+{
+    return (flags & O_ACCMODE) != O_RDONLY;
+}
+
+static void choose_passthrough(struct opens *opens, int fd, const struct stat *st, int flags)
+{
+    /* The kernel needs all opens of a file to agree, so the first one decides. */
+    if (opens->fs->passthrough && !opens->handles &&
+        (is_writable(flags) || st->st_size > PASSTHROUGH_READ_BYTES))
+        passthrough_begin(opens, fd);
+}
+
+static void choose_caching(struct opens *opens, int fd, const struct stat *st,
+                           struct fuse_file_info *info)
+{
+    struct fs *fs = opens->fs;
+    choose_passthrough(opens, fd, st, info->flags);
+#if HAVE_FUSE_3_17
+    info->backing_id = opens->backing_id;
+#endif
+    if (opens->backing_id > 0) {
+        node_clear(opens->node, NODE_CURRENT);
+        return;
+    }
+
+    /* What cannot be read gains nothing from the page cache, and an append is split there. The
+     * kernel clears set-id bits only on a cached write. */
+    bool only_writes = (info->flags & O_ACCMODE) == O_WRONLY;
+    info->direct_io = only_writes && !fs->settings->allow_setid;
+    info->keep_cache = pages_check_content(opens, st, info->direct_io ? -1 : fd);
+    if (fs->watch && !info->keep_cache)
+        keeper_sweep_soon(fs);
+}
+
+/* Makes a handle of *FD, for which a reservation is held. ST was taken after the count of EDITS. */
+static int add_handle(struct fs *fs, struct node *node, int *fd, const struct stat *st,
+                      uint64_t edits, bool is_new, struct fuse_file_info *info)
+{
+    bool keeps_size = !is_new && !(info->flags & O_TRUNC);
+    if (keeps_size)
+        pages_raise_shared_size(fs, node, st, *fd);
+    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    if (!opens)
+        return -ENOMEM;
+
+    /* Only now is it sure that no truncation through the mount comes between stat and cache. */
+    bool is_fresh = is_new || (!opens->handles && !is_writable(info->flags) && edits == fs->edits);
+    struct jail_stat stat = {.st = *st};
+    int r = is_fresh ? 0 : jail_stat(*fd, &stat);
+    if (r < 0)
+        return r;
+    if (keeps_size)
+        pages_check_size(opens, &stat.st, *fd);
+    choose_caching(opens, *fd, &stat.st, info);
+
+    struct handle *handle = handle_add(opens, fd, info->flags);
+    if (!handle) {
+        if (!opens->handles)
+            passthrough_end(opens);
+        return -ENOMEM;
+    }
+    handle->uncached = info->direct_io;
+    info->fh = (uintptr_t)handle;
+    /* FLUSH is what releases POSIX locks at close. Without it they go with the handle. That is good
+     * enough for a reader, and for a file that is being unpacked. */
+    bool is_unpacked = is_new && fs->is_local && (info->flags & O_EXCL) && !handle->mappable;
+    info->noflush = (!handle->writable || is_unpacked) && !opens->lock_sets;
+    return 0;
+}
+
+static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct stat *st, int flags)
+{
+    mode_t before = st->st_mode;
+    int r = ids_strip_setid(fs, fd, st);
+    if (st->st_mode != before)
+        kernel_drop_attributes(fs, node);
+    /* A store through a passed-through mapping would keep them. */
+    if (r == 0 && fs->passthrough)
+        r = ids_strip_capabilities(fs, fd, st);
+    if (r < 0 || !(flags & O_TRUNC))
+        return r;
+
+    /* O_TRUNC has waited for the identity check: the name may now belong to another file. */
+    AUTO_CLOSE int writable = is_writable(flags) ? -1 : jail_reopen(fd, O_WRONLY);
+    if (!is_writable(flags) && writable < 0)
+        return writable;
+    node_set(node, NODE_TOUCHED);
+    return handles_truncate(fs, node, is_writable(flags) ? fd : writable, 0);
+}
+
+static int open_reserved(struct request *request, struct node *node, struct fuse_file_info *info)
+{
+    bool changes = is_writable(info->flags) || (info->flags & O_TRUNC);
+    int r = changes ? guard_node(request, node, ACTION_MODIFY) : 0;
+    if (r < 0)
+        return r;
+
+    uint64_t edits = request->fs->edits;
+    struct jail_stat stat;
+    AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
+    if (fd < 0)
+        return fd;
+    r = node_confirm_name(request, node);
+    if (r < 0)
+        return r;
+    retry_end(request);
+
+    r = changes ? prepare_to_write(request->fs, node, fd, &stat.st, info->flags) : 0;
+    return r < 0 ? r : add_handle(request->fs, node, &fd, &stat.st, edits, false, info);
+}
+
+int fs_open(struct request *request, struct node *node, struct fuse_file_info *info)
+{
+    if (node->type != S_IFREG)
+        return -EINVAL;
+    charade_await(request->fs, node);
+    int r = handles_reserve(request->fs);
+    if (r < 0)
+        return r;
+    r = open_reserved(request, node, info);
+    if (r < 0)
+        handles_unreserve(request->fs);
+    return r;
+}
+
+/* The host has made the file since the kernel found it absent, so the kernel has not checked the
+ * caller's access to it. The owner's is plain from the mode; anyone else is sent round again. */
+static int open_newcomer(struct request *request, struct place place, int dir,
+                         struct fuse_file_info *info, struct entry *entry)
+{
+    int r = entry_find(request, place, dir, entry);
+    if (r < 0)
+        return r == -ENOENT ? retry_begin(request, place.dir) : r;
+
+    const struct stat *st = &entry->attributes.st;
+    const mode_t needed = S_IRUSR | S_IWUSR;
+    if (S_ISREG(st->st_mode) && st->st_uid == request->caller.uid &&
+        (st->st_mode & needed) == needed)
+        r = open_reserved(request, entry->node, info);
+    else
+        r = retry_begin(request, entry->node);
+    if (r < 0)
+        fs_forget(request->fs, entry->node, 1);
+    return r;
+}
+
+static int create_file(const struct request *request, int dir, const char *name, mode_t mode,
+                       int flags)
+{
+    int r = ids_begin_creating(request);
+    if (r < 0)
+        return r;
+    mode = ids_safe_mode(request->fs, S_IFREG | mode);
+    int fd = name ? jail_create(dir, name, flags & HOST_FLAGS, mode)
+                  : jail_tmpfile(dir, flags & (HOST_FLAGS | O_EXCL), mode);
+    ids_end_creating(request);
+    return fd;
+}
+
+static int create_reserved(struct request *request, struct place place, mode_t mode,
+                           struct fuse_file_info *info, struct entry *entry)
+{
+    struct fs *fs = request->fs;
+    struct sighting seen = {.parent = place.name ? place.dir : NULL, .name = place.name};
+    struct place judged = {place.dir, place.name ? place.name : "(unnamed)"};
+    int r = guard_arrival(request, judged, S_IFREG, &seen.state);
+    if (r < 0)
+        return r;
+
+    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE int fd = dir < 0 ? dir : create_file(request, dir, place.name, mode, info->flags);
+    if (fd == -EEXIST && place.name)
+        fd = names_explain_clash(request, place, dir);
+    if (fd == -EEXIST && !(info->flags & O_EXCL))
+        return open_newcomer(request, place, dir, info, entry);
+
+    r = fd < 0 ? fd : jail_stat(fd, &seen.stat);
+    if (r == 0)
+        r = entry_of_new_file(fs, &seen, entry);
+    if (r < 0)
+        return r;
+    retry_end(request);
+    r = add_handle(fs, entry->node, &fd, &seen.stat.st, 0, true, info);
+    if (r < 0)
+        fs_forget(fs, entry->node, 1);
+    return r;
+}
+
+int fs_create(struct request *request, struct place place, mode_t mode, struct fuse_file_info *info,
+              struct entry *entry)
+{
+    int r = handles_reserve(request->fs);
+    if (r < 0)
+        return r;
+    r = create_reserved(request, place, mode, info, entry);
+    if (r < 0)
+        handles_unreserve(request->fs);
+    return r;
+}

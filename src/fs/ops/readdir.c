@@ -1,0 +1,167 @@
+#include "ops/readdir.h"
+
+#include "access/policy_check.h"
+#include "cache/invalidator.h"
+#include "files/deferred_close.h"
+#include "files/dir_reader.h"
+#include "ops/attributes.h"
+#include "resolve/lookup_name.h"
+#include "resolve/resolve_node.h"
+#include "wsfs/cleanup.h"
+
+/* An entry in the answer is at least this many times the size of the host's record of it. */
+#define ENTRY_TO_RECORD 4
+
+struct fuse_entry_param entry_for_libfuse(const struct fs *fs, const struct entry *entry)
+{
+    return (struct fuse_entry_param){
+        .ino = entry->node ? node_id(&fs->nodes, entry->node) : 0,
+        .attr = entry->attributes.st,
+        .attr_timeout = (double)entry->attributes.lifetime / SECOND,
+        .entry_timeout = (double)entry->lifetime / SECOND,
+    };
+}
+
+static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_file_info *info)
+{
+    AUTO_FREE struct listing *listing = malloc(sizeof *listing);
+    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    struct handle *handle = listing && opens ? handle_add(opens, fd, O_RDONLY) : NULL;
+    if (!handle)
+        return -ENOMEM;
+    listing_init(listing, handle->fd, LISTING_BYTES);
+    handle->listing = take_pointer(&listing);
+    info->fh = (uintptr_t)handle;
+    return 0;
+}
+
+int fs_opendir(struct request *request, struct node *node, struct fuse_file_info *info)
+{
+    struct fs *fs = request->fs;
+    if (fs->watch && fs->stable_listings)
+        return -ENOSYS;
+    if (!guard_permits(node->state, ACTION_LIST))
+        return 0;
+
+    AUTO_CLOSE int fd = node_open(request, node, O_RDONLY | O_DIRECTORY, NULL);
+    /* A working directory that has been removed opens, and lists as empty. */
+    if (fd < 0)
+        return fd == -ENOENT ? 0 : fd;
+    int r = handles_reserve(fs);
+    if (r < 0)
+        return r;
+    r = add_handle(fs, node, &fd, info);
+    if (r < 0)
+        handles_unreserve(fs);
+    info->cache_readdir = info->keep_cache = node_has(node, NODE_WATCHED);
+    return r;
+}
+
+static size_t add_to_page(const struct fs *fs, struct page_of_names *page, const char *name,
+                          const struct entry *entry, off_t next)
+{
+    char *at = entry ? page->bytes + page->used : NULL;
+    size_t room = entry ? page->size - page->used : 0;
+    struct fuse_entry_param param =
+        entry ? entry_for_libfuse(fs, entry) : (struct fuse_entry_param){0};
+    if (page->with_entries)
+        return fuse_add_direntry_plus(page->request, at, room, name, &param, next);
+    return fuse_add_direntry(page->request, at, room, name, &param.attr, next);
+}
+
+static bool has_room(const struct fs *fs, struct page_of_names *page, const char *name)
+{
+    return add_to_page(fs, page, name, NULL, 0) <= page->size - page->used;
+}
+
+/* An entry that gives the kernel a name and a type, and no node. */
+static struct entry bare_entry(const struct fs *fs, const struct node *dir, uint64_t ino,
+                               unsigned char type)
+{
+    struct stat st = {.st_ino = attributes_ino(fs, dir->dev, ino), .st_mode = DTTOIF(type)};
+    return (struct entry){.attributes.st = st};
+}
+
+/* Decides on a name that could not be described, such as a mount point: 1 lists it, 0 does not. */
+static int is_listed(struct fs *fs, struct place place, unsigned char type)
+{
+    const struct rule_state *as_dir = guard_state(fs, place, true);
+    const struct rule_state *as_file = guard_state(fs, place, false);
+    if (!as_dir || !as_file)
+        return -ENOMEM;
+    bool may_be_dir = type == DT_DIR || type == DT_UNKNOWN;
+    return (!may_be_dir || guard_permits(as_dir, ACTION_SEE)) &&
+           (type == DT_DIR || guard_permits(as_file, ACTION_SEE));
+}
+
+static int list_one(struct fs *fs, struct node *node, int dir, const struct dirent64 *found,
+                    struct page_of_names *page)
+{
+    struct place place = {node, found->d_name};
+    struct entry entry = bare_entry(fs, node, found->d_ino, found->d_type);
+    if (!is_dot_or_dotdot(place.name)) {
+        int r = page->with_entries ? entry_list(fs, place, dir, &entry) : -ENODATA;
+        if (r == -ENOENT)
+            return 0;
+        r = r < 0 ? is_listed(fs, place, found->d_type) : 1;
+        if (r <= 0)
+            return r;
+    }
+    page->used += add_to_page(fs, page, place.name, &entry, found->d_off);
+    return 0;
+}
+
+static int list(struct fs *fs, struct node *node, int dir, struct listing *listing,
+                struct page_of_names *page, bool to_the_brim)
+{
+    /* The kernel may take only part of the page and ask for the rest again. A handle's listing can
+     * go back for that only within what it has read. */
+    while (to_the_brim || page->used == 0 || listing_has_more(listing)) {
+        const struct dirent64 *found = NULL;
+        int r = listing_next(listing, &found);
+        if (r == 0 || (r > 0 && !has_room(fs, page, found->d_name)))
+            break;
+        if (r > 0)
+            r = list_one(fs, node, dir, found, page);
+        /* What is on the page must reach the kernel. The next request meets the error again. */
+        if (r < 0)
+            return page->used > 0 ? 0 : r;
+    }
+    return 0;
+}
+
+static void list_sealed(const struct fs *fs, const struct node *node, off_t position,
+                        struct page_of_names *page)
+{
+    struct entry entry = bare_entry(fs, node, node->ino, DT_DIR);
+    for (off_t i = position; i >= 0 && i < 2; i++)
+        page->used += add_to_page(fs, page, i == 0 ? "." : "..", &entry, i + 1);
+}
+
+int fs_readdir(struct request *request, struct node *node, const struct handle *handle,
+               off_t position, struct page_of_names *page)
+{
+    struct fs *fs = request->fs;
+    if (!guard_permits(node->state, ACTION_LIST)) {
+        list_sealed(fs, node, position, page);
+        return 0;
+    }
+
+    /* Also with a handle: the directory may have left the workspace since it was opened. */
+    AUTO_CLOSE_LATER int dir =
+        node_open(request, node, O_DIRECTORY | (handle ? O_PATH : O_RDONLY), NULL);
+    if (fs->watch && (dir < 0 || !node_has(node, NODE_WATCHED)))
+        keeper_drop_pages(fs, node);
+    if (dir < 0)
+        return dir == -ENOENT ? 0 : dir;
+
+    AUTO(opens_release) struct opens *opens = handle ? opens_take(fs, node) : NULL;
+    if (handle && !opens)
+        return -ENOMEM;
+    struct listing fresh;
+    struct listing *listing = handle ? handle->listing : &fresh;
+    if (!handle)
+        listing_init(&fresh, dir, page->size / ENTRY_TO_RECORD);
+    int r = listing_seek(listing, position);
+    return r < 0 ? r : list(fs, node, dir, listing, page, !handle);
+}

@@ -1,0 +1,217 @@
+#include "resolve/estale_retry.h"
+
+#include "cache/invalidator.h"
+#include "wsfs/mutex.h"
+
+#define SLOTS 1024
+#define MAX_DESCRIPTORS 64
+#define HOLD_TIME SECOND
+
+struct retry {
+    pid_t thread;
+    int64_t began;
+    struct node *cause; /* referenced, or NULL */
+    bool open_pending;
+    struct node *held;
+    int fd; /* of HELD; -1 once later ones have taken its place */
+};
+
+struct retries {
+    pthread_mutex_t lock;
+    _Atomic unsigned used; /* the first slots. It spares the lock while nobody retries */
+    unsigned descriptors;
+    struct retry slots[SLOTS];
+};
+
+int retries_create(struct fs *fs)
+{
+    fs->retries = calloc(1, sizeof *fs->retries);
+    return fs->retries ? -pthread_mutex_init(&fs->retries->lock, NULL) : -ENOMEM;
+}
+
+static void drop_descriptor(struct retries *retries, struct retry *retry)
+{
+    retries->descriptors -= retry->fd >= 0;
+    close_fd(&retry->fd);
+}
+
+/* The oldest has most likely ended unseen, as a stat() does. */
+static void drop_oldest_descriptor(struct retries *retries)
+{
+    struct retry *oldest = NULL;
+    for (size_t i = 0; i < retries->used; i++) {
+        struct retry *retry = &retries->slots[i];
+        if (retry->held && retry->fd >= 0 && (!oldest || retry->began < oldest->began))
+            oldest = retry;
+    }
+    if (oldest)
+        drop_descriptor(retries, oldest);
+}
+
+static void let_go(struct fs *fs, struct retry *retry)
+{
+    if (!retry->held)
+        return;
+    drop_descriptor(fs->retries, retry);
+    node_unref(&fs->nodes, take_pointer(&retry->held));
+}
+
+static void clear(struct fs *fs, struct retry *retry)
+{
+    let_go(fs, retry);
+    node_unref(&fs->nodes, take_pointer(&retry->cause));
+    retry->open_pending = false;
+}
+
+void retries_destroy(struct fs *fs)
+{
+    for (size_t i = 0; fs->retries && i < fs->retries->used; i++)
+        clear(fs, &fs->retries->slots[i]);
+    free(fs->retries);
+}
+
+static struct retry *find(const struct request *request)
+{
+    for (size_t i = 0; i < request->fs->retries->used; i++) {
+        struct retry *retry = &request->fs->retries->slots[i];
+        if (retry->thread == request->caller.pid)
+            return retry;
+    }
+    return NULL;
+}
+
+/* A free slot, or else the oldest. If its thread has yet to come back, that call fails. */
+static struct retry *take_slot(struct fs *fs)
+{
+    struct retries *retries = fs->retries;
+    if (retries->used < SLOTS) {
+        unsigned index = retries->used++;
+        if (index == 0)
+            keeper_wake(fs);
+        return &retries->slots[index];
+    }
+
+    struct retry *found = &retries->slots[0];
+    for (size_t i = 1; i < SLOTS; i++)
+        if (retries->slots[i].began < found->began)
+            found = &retries->slots[i];
+    return found;
+}
+
+int retry_begin(const struct request *request, struct node *cause)
+{
+    LOCKED(&request->fs->retries->lock);
+    struct retry *retry = find(request);
+    if (!retry)
+        retry = take_slot(request->fs);
+
+    clear(request->fs, retry);
+    *retry = (struct retry){
+        .thread = request->caller.pid,
+        .began = clock_now(),
+        .cause = node_ref(&request->fs->nodes, cause),
+        .open_pending = true,
+    };
+    return -ESTALE;
+}
+
+bool retry_follows(const struct request *request, const struct node *cause)
+{
+    if (request->fs->retries->used == 0)
+        return false;
+    LOCKED(&request->fs->retries->lock);
+    const struct retry *retry = find(request);
+    return retry && retry->cause == cause;
+}
+
+int retry_once(const struct request *request, struct node *node)
+{
+    {
+        LOCKED(&request->fs->retries->lock);
+        struct retry *retry = find(request);
+        if (retry && (retry->cause == node || retry->held == node)) {
+            clear(request->fs, retry);
+            return 0;
+        }
+    }
+    return retry_begin(request, node);
+}
+
+bool retry_since(const struct request *request, int64_t time)
+{
+    LOCKED(&request->fs->retries->lock);
+    const struct retry *retry = find(request);
+    return retry && (retry->open_pending || retry->began >= time);
+}
+
+void retry_hold(const struct request *request, struct node *node, int *fd)
+{
+    struct fs *fs = request->fs;
+    if (fs->retries->used == 0)
+        return;
+    LOCKED(&fs->retries->lock);
+    struct retry *retry = find(request);
+    if (!retry || !retry->open_pending)
+        return;
+    /* The retry has gone by name. Should the file come up again, that is another call's first try.
+     */
+    if (retry->cause && !node_is_dir(retry->cause))
+        node_unref(&fs->nodes, take_pointer(&retry->cause));
+    let_go(fs, retry);
+    if (fs->retries->descriptors == MAX_DESCRIPTORS)
+        drop_oldest_descriptor(fs->retries);
+    retry->held = node_ref(&fs->nodes, node);
+    retry->fd = take_fd(fd);
+    fs->retries->descriptors += retry->fd >= 0;
+}
+
+int retry_open(const struct request *request, const struct node *node, int flags)
+{
+    AUTO_CLOSE int fd = -ESTALE;
+    {
+        LOCKED(&request->fs->retries->lock);
+        const struct retry *retry = find(request);
+        if (retry && retry->held == node && retry->fd >= 0)
+            fd = or_errno(fcntl(retry->fd, F_DUPFD_CLOEXEC, 0));
+    }
+    return fd < 0 || (flags & O_PATH) ? take_fd(&fd) : jail_reopen(fd, flags);
+}
+
+bool retry_holds(struct fs *fs, const struct node *node)
+{
+    if (fs->retries->used == 0)
+        return false;
+    LOCKED(&fs->retries->lock);
+    for (size_t i = 0; i < fs->retries->used; i++)
+        if (fs->retries->slots[i].held == node)
+            return true;
+    return false;
+}
+
+void retry_end(const struct request *request)
+{
+    if (request->fs->retries->used == 0)
+        return;
+    LOCKED(&request->fs->retries->lock);
+    struct retry *retry = find(request);
+    if (retry)
+        clear(request->fs, retry);
+}
+
+bool retries_expire(struct fs *fs)
+{
+    if (fs->retries->used == 0)
+        return false;
+    LOCKED(&fs->retries->lock);
+    int64_t overdue = clock_now() - HOLD_TIME;
+    for (size_t i = fs->retries->used; i-- > 0;) {
+        struct retry *retry = &fs->retries->slots[i];
+        if (retry->began < overdue) {
+            clear(fs, retry);
+            struct retry *last = &fs->retries->slots[--fs->retries->used];
+            *retry = *last;
+            *last = (struct retry){0};
+        }
+    }
+    return fs->retries->used > 0;
+}

@@ -1,0 +1,165 @@
+#include "session/handshake.h"
+
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sys/uio.h>
+
+#include "files/passthrough.h"
+#include "resolve/lookup_name.h"
+#include "resolve/resolve_node.h"
+#include "session/dispatch.h"
+#include "watch/fanotify.h"
+#include "wsfs/cleanup.h"
+
+/* From Linux 6.2, and some stable kernels before it. */
+#define FIRST_MINOR_WITH_EXPIRY 38
+
+static enum watch_fallback start_watching(struct fs *fs, const struct fuse_conn_info *connection)
+{
+    if (fs->settings->cache != CACHE_WATCH)
+        return WATCH_NOT_ASKED;
+    if (connection->proto_minor < FIRST_MINOR_WITH_EXPIRY)
+        return WATCH_NO_EXPIRY;
+    return watch_create(fs);
+}
+
+static enum watch_fallback prepare_root(struct fs *fs, const struct fuse_conn_info *connection)
+{
+    enum watch_fallback watch = start_watching(fs, connection);
+    struct node *root = fs->nodes.root;
+    AUTO_CLOSE int fd = node_open_known(fs, root, O_RDONLY | O_DIRECTORY, NULL);
+    if (fd >= 0)
+        entry_prepare_dir(fs, root, fd, true);
+    if (watch != WATCH_ACTIVE || node_has(root, NODE_WATCHED))
+        return watch;
+
+    watch_destroy(fs);
+    node_clear(root, NODE_UNWATCHED);
+    fs->report->unwatched_directories = 0;
+    return WATCH_UNSUPPORTED;
+}
+
+static enum passthrough_state ask_for_passthrough(const struct fs *fs,
+                                                  struct fuse_conn_info *connection)
+{
+    if (!fs->settings->passthrough)
+        return PASSTHROUGH_NOT_ASKED;
+#if HAVE_FUSE_3_17
+    if (!(connection->capable & FUSE_CAP_PASSTHROUGH))
+        return PASSTHROUGH_NO_KERNEL;
+    if (fs->settings->allow_setid)
+        return PASSTHROUGH_WITH_SETID;
+    connection->want |= FUSE_CAP_PASSTHROUGH;
+    return PASSTHROUGH_ACTIVE;
+#else
+    (void)connection;
+    return PASSTHROUGH_NO_LIBFUSE;
+#endif
+}
+
+void handshake_choose(void *data, struct fuse_conn_info *connection)
+{
+    struct fs *fs = data;
+    fs->report->watch = prepare_root(fs, connection);
+    fs->stable_listings =
+        fs->stable_listings && (connection->capable & FUSE_CAP_NO_OPENDIR_SUPPORT);
+
+    /* Never the writeback cache, which acknowledges writes that the host does not have, and never
+     * cached symlinks, which must be judged at every use. */
+    unsigned want = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS |
+                    FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS | FUSE_CAP_POSIX_ACL |
+                    FUSE_CAP_DONT_MASK | FUSE_CAP_READDIRPLUS | FUSE_CAP_SPLICE_WRITE;
+    /* This drops a file's pages whenever its time moves, also for the mount's own writes. */
+    if (!fs->watch)
+        want |= FUSE_CAP_AUTO_INVAL_DATA;
+    /* Where set-id files exist, the kernel decides whose truncation clears the bits. */
+    if (!fs->settings->allow_setid)
+        want |= FUSE_CAP_ATOMIC_O_TRUNC;
+    connection->want = want & connection->capable;
+    fs->report->passthrough = ask_for_passthrough(fs, connection);
+
+    connection->max_write = MAX_WRITE_BYTES;
+    connection->max_background = 4096;
+}
+
+/* libfuse 3.14 knows neither of these, so they are added to its answer on the way out. Without
+ * the first, a directory serves one lookup at a time. Without the second, each write is preceded by
+ * a GETXATTR. It promises that set-id bits are cleared, which opening for writing does. */
+static uint32_t flags_behind_libfuse(const struct fs *fs)
+{
+    return FUSE_PARALLEL_DIROPS | (fs->settings->allow_setid ? 0 : FUSE_HANDLE_KILLPRIV_V2);
+}
+
+static ssize_t write_answer(int fd, struct iovec *parts, int count, void *data)
+{
+    struct fs *fs = data;
+    if (fs->offered_flags != 0 && count == 2) {
+        struct fuse_init_out *answer = parts[1].iov_base;
+        answer->flags |= fs->offered_flags & flags_behind_libfuse(fs);
+    }
+    return writev(fd, parts, count);
+}
+
+static ssize_t read_request(int fd, void *buffer, size_t size, void *data)
+{
+    (void)data;
+    return read(fd, buffer, size);
+}
+
+static ssize_t splice_answer(int from, off_t *from_offset, int to, off_t *to_offset, size_t size,
+                             unsigned flags, void *data)
+{
+    struct fs *fs = data;
+    fs->spliced++;
+    return splice(from, from_offset, to, to_offset, size, flags);
+}
+
+static int create_session(struct fs *fs, bool debug)
+{
+    static const struct fuse_custom_io io = {
+        .writev = write_answer,
+        .read = read_request,
+        .splice_send = splice_answer,
+    };
+    char name[] = "wsfs";
+    char trace[] = "-d";
+    char *words[] = {name, trace, NULL};
+    struct fuse_args arguments = FUSE_ARGS_INIT(debug ? 2 : 1, words);
+    fs->session = fuse_session_new(&arguments, &fs_operations, sizeof fs_operations, fs);
+    fuse_opt_free_args(&arguments);
+    if (!fs->session)
+        return -ENOMEM;
+
+    int r = fuse_session_custom_io(fs->session, &io, fs->fuse);
+    if (r < 0)
+        fuse_session_destroy(take_pointer(&fs->session));
+    return r;
+}
+
+int handshake(struct fs *fs, bool debug)
+{
+    int r = create_session(fs, debug);
+    if (r < 0)
+        return r;
+
+    AUTO_FREE struct fuse_in_header *header = malloc(REQUEST_BYTES);
+    if (!header)
+        return -ENOMEM;
+    (void)poll(&(struct pollfd){fs->fuse, POLLIN, 0}, 1, -1);
+    int size = or_errno(read(fs->fuse, header, REQUEST_BYTES));
+    if (size < 0)
+        return size;
+    if (header->opcode != FUSE_INIT)
+        return -EPROTO;
+
+    fs->report->requests[FUSE_INIT]++;
+    fs->offered_flags = ((const struct fuse_init_in *)(header + 1))->flags;
+    fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = (size_t)size, .mem = header});
+    fs->offered_flags = 0;
+    if (fuse_session_exited(fs->session))
+        return -EPROTO;
+
+    if (fs->report->passthrough == PASSTHROUGH_ACTIVE)
+        passthrough_probe(fs);
+    return 0;
+}

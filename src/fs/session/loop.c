@@ -1,0 +1,340 @@
+#include "session/loop.h"
+
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/uio.h>
+
+#include "access/credentials.h"
+#include "events/fake_replies.h"
+#include "files/deferred_close.h"
+#include "session/dispatch.h"
+#include "session/handshake.h"
+#include "wsfs/mutex.h"
+
+#define POLL_TIME (100 * MICROSECOND)
+/* Yielding costs more than a poll does, and a request that comes meanwhile waits for it. */
+#define POLLS_PER_YIELD 8
+/* A request that takes this long is taken to be waiting for a disk. */
+#define SLOW_TIME (100 * MICROSECOND)
+/* How long a request that was not expected to be slow can hold up the others. */
+#define STALL_MILLISECONDS 1
+/* This many requests in a row that were already waiting are a backlog. */
+#define BACKLOG 8
+#define STACK_BYTES ((size_t)512 * 1024)
+#define OPCODE_STATX 52
+
+struct thread {
+    struct loop *loop;
+    size_t number;
+    pthread_t id;
+    struct fuse_in_header *request;
+    unsigned waiting_in_a_row;
+};
+
+struct loop {
+    struct fs *fs;
+    unsigned parallel; /* how many threads a backlog is worth */
+    int attention;     /* wakes the thread that watches for stalls */
+    int quit;
+
+    _Atomic unsigned readers; /* active threads that are between two requests */
+    _Atomic uint64_t received;
+    _Atomic bool is_idle; /* the reader sleeps, so nothing can stall */
+    _Atomic bool stopping;
+    _Atomic int result; /* once a thread cannot go on: 1 for an ended connection, or -errno */
+
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t summons;
+    unsigned summoned;
+    size_t count;
+    struct thread threads[REPORT_THREADS];
+};
+
+static void *run_thread(void *argument);
+
+static void end_with(struct loop *loop, int result)
+{
+    int none = 0;
+    (void)atomic_compare_exchange_strong(&loop->result, &none, result);
+    (void)eventfd_write(loop->attention, 1);
+}
+
+static int start_thread(struct loop *loop)
+{
+    if (loop->count == REPORT_THREADS)
+        return -EAGAIN;
+    struct thread *thread = &loop->threads[loop->count];
+    *thread =
+        (struct thread){.loop = loop, .number = loop->count, .request = malloc(REQUEST_BYTES)};
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int r =
+        thread->request ? -pthread_create(&thread->id, &attributes, run_thread, thread) : -ENOMEM;
+    pthread_attr_destroy(&attributes);
+    if (r < 0)
+        free(thread->request);
+    else
+        loop->fs->threads = (unsigned)++loop->count;
+    return r;
+}
+
+/* Has one more thread read requests, unless one does already. */
+static int summon(struct loop *loop)
+{
+    LOCKED(&loop->lock);
+    if (loop->readers > 0 || loop->stopping)
+        return 0;
+    /* With one to spare: a request that is about to wait for another must know that it can. */
+    unsigned active = loop->fs->active_threads;
+    int r = 0;
+    while (r == 0 && loop->count < active + 2)
+        r = start_thread(loop);
+    if (loop->count <= active)
+        return r;
+    loop->summoned++;
+    loop->readers++;
+    loop->fs->active_threads++;
+    pthread_cond_signal(&loop->summons);
+    return 0;
+}
+
+static bool await_summons(struct loop *loop)
+{
+    LOCKED(&loop->lock);
+    while (loop->summoned == 0 && !loop->stopping)
+        pthread_cond_wait(&loop->summons, &loop->lock);
+    if (loop->stopping)
+        return false;
+    loop->summoned--;
+    return true;
+}
+
+/* Stops being a reader if another remains. */
+static bool step_back(struct loop *loop)
+{
+    unsigned readers = loop->readers;
+    while (readers > 1)
+        if (atomic_compare_exchange_weak(&loop->readers, &readers, readers - 1))
+            return true;
+    return false;
+}
+
+static void sleep_until_request(struct loop *loop)
+{
+    struct pollfd sources[] = {{loop->fs->fuse, POLLIN, 0}, {loop->quit, POLLIN, 0}};
+    (void)poll(sources, ARRAY_SIZE(sources), -1);
+}
+
+/* The header goes to shared memory, where the supervisor finds it if the worker is killed. */
+static int read_request(struct thread *thread)
+{
+    struct fs *fs = thread->loop->fs;
+    struct fuse_in_header *shared = (void *)fs->report->in_flight[thread->number];
+    struct iovec parts[] = {
+        {shared, sizeof *shared},
+        {thread->request + 1, REQUEST_BYTES - sizeof *shared},
+    };
+    int size = or_errno(readv(fs->fuse, parts, ARRAY_SIZE(parts)));
+    (void)atomic_load(&fs->spliced);
+    if (size > 0)
+        *thread->request = *shared;
+    return size;
+}
+
+/* Returns the size of the next request, or 0 once this thread is no reader any more. */
+static int receive(struct thread *thread)
+{
+    struct loop *loop = thread->loop;
+    int64_t sleep_at = 0;
+    for (unsigned polls = 1; !loop->stopping; polls++) {
+        int size = read_request(thread);
+        if (size > 0) {
+            thread->waiting_in_a_row = sleep_at == 0 ? thread->waiting_in_a_row + 1 : 0;
+            return size;
+        }
+        /* ENOENT is a request that was withdrawn. */
+        if (size != -EAGAIN && size != -EINTR && size != -ENOENT) {
+            end_with(loop, size == -ENODEV || size == -ECONNABORTED || size == 0 ? 1 : size);
+            return 0;
+        }
+        if (step_back(loop))
+            return 0;
+
+        int64_t now = clock_now();
+        if (sleep_at == 0)
+            sleep_at = now + POLL_TIME;
+        if (now >= sleep_at)
+            sleep_until_request(loop);
+        else if (polls % POLLS_PER_YIELD == 1)
+            sched_yield();
+    }
+    return 0;
+}
+
+static bool waits_for_disk(uint32_t opcode)
+{
+    return opcode == FUSE_FSYNC || opcode == FUSE_FSYNCDIR || opcode == FUSE_FALLOCATE ||
+           opcode == FUSE_COPY_FILE_RANGE;
+}
+
+static void refuse(const struct fs *fs, const struct fuse_in_header *request, int error)
+{
+    struct fuse_out_header answer = {sizeof answer, -error, request->unique};
+    (void)!write(fs->fuse, &answer, sizeof answer);
+}
+
+static void dispatch(struct fs *fs, struct fuse_in_header *request, size_t size)
+{
+    /* Some builds of libfuse 3.18 never answer STATX. The kernel then asks with GETATTR. */
+    if (request->opcode == OPCODE_STATX)
+        refuse(fs, request, ENOSYS);
+    else if (charade_refuses(fs, (pid_t)request->pid, request->opcode))
+        refuse(fs, request, EPERM);
+    else
+        ops_process(fs, request, size);
+}
+
+static void serve(struct thread *thread)
+{
+    struct loop *loop = thread->loop;
+    struct fs *fs = loop->fs;
+    int64_t took = 0;
+    for (int size; (size = receive(thread)) > 0; loop->readers++) {
+        uint32_t opcode = thread->request->opcode;
+        loop->readers--;
+        loop->received++;
+        if (loop->is_idle && atomic_exchange(&loop->is_idle, false))
+            (void)eventfd_write(loop->attention, 1);
+        if (opcode < REPORT_OPCODES)
+            fs->report->requests[opcode]++;
+
+        bool is_backlog =
+            thread->waiting_in_a_row >= BACKLOG && fs->active_threads < loop->parallel;
+        bool is_held_up = thread->waiting_in_a_row > 1 && took > SLOW_TIME &&
+                          fs->active_threads < REPORT_THREADS / 4;
+        if (waits_for_disk(opcode) || is_backlog || is_held_up)
+            (void)summon(loop);
+
+        int64_t began = clock_now();
+        fs->started[thread->number] = waits_for_disk(opcode) ? 0 : began;
+        later_begin();
+        dispatch(fs, thread->request, (size_t)size);
+        later_end();
+        fs->started[thread->number] = 0;
+        took = clock_now() - began;
+    }
+    fs->active_threads--;
+}
+
+static void *run_thread(void *argument)
+{
+    struct thread *thread = argument;
+    int r = ids_enter_thread(thread->loop->fs);
+    if (r < 0)
+        end_with(thread->loop, r);
+    while (r == 0 && await_summons(thread->loop))
+        serve(thread);
+    return NULL;
+}
+
+int loop_create(struct fs *fs, struct loop **out)
+{
+    struct loop *loop = calloc(1, sizeof *loop);
+    if (!loop)
+        return -ENOMEM;
+    loop->fs = fs;
+    pthread_mutex_init(&loop->lock, NULL);
+    pthread_cond_init(&loop->summons, NULL);
+
+    /* The callers need the other half of the processors. */
+    cpu_set_t processors;
+    loop->parallel = sched_getaffinity(0, sizeof processors, &processors) == 0
+                         ? (unsigned)CPU_COUNT(&processors) / 2
+                         : 1;
+    if (loop->parallel > REPORT_THREADS / 4)
+        loop->parallel = REPORT_THREADS / 4;
+
+    loop->attention = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    loop->quit = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int r = loop->attention < 0 || loop->quit < 0 ? negative_errno() : 0;
+    if (r == 0)
+        r = or_errno(fcntl(fs->fuse, F_SETFL, O_NONBLOCK));
+    if (r == 0)
+        r = summon(loop);
+    if (r < 0)
+        loop_destroy(loop);
+    else
+        *out = loop;
+    return r;
+}
+
+int loop_run(struct loop *loop, int stop)
+{
+    for (uint64_t seen = 0; loop->result == 0;) {
+        struct pollfd sources[] = {{loop->attention, POLLIN, 0}, {stop, POLLIN, 0}};
+        int ready = poll(sources, ARRAY_SIZE(sources), loop->is_idle ? -1 : STALL_MILLISECONDS);
+        if (sources[1].revents)
+            return 1;
+        eventfd_t unused;
+        if (ready > 0)
+            (void)eventfd_read(loop->attention, &unused);
+
+        uint64_t received = loop->received;
+        if (ready == 0 && received == seen) {
+            /* Set first: a reader that takes a request after the check below sees it. */
+            loop->is_idle = true;
+            if (loop->readers == 0 && summon(loop) < 0)
+                loop->is_idle = false;
+        }
+        seen = received;
+    }
+    return loop->result < 0 ? loop->result : 0;
+}
+
+struct finishing {
+    struct fs *fs;
+    void (*finish)(struct fs *);
+    int done;
+};
+
+static void *run_finish(void *argument)
+{
+    const struct finishing *finishing = argument;
+    finishing->finish(finishing->fs);
+    (void)eventfd_write(finishing->done, 1);
+    return NULL;
+}
+
+void loop_run_while(struct loop *loop, void (*finish)(struct fs *))
+{
+    AUTO_CLOSE int done = eventfd(0, EFD_CLOEXEC);
+    struct finishing finishing = {loop->fs, finish, done};
+    pthread_t thread;
+    if (done < 0 || pthread_create(&thread, NULL, run_finish, &finishing) != 0) {
+        finish(loop->fs);
+        return;
+    }
+    (void)loop_run(loop, done);
+    pthread_join(thread, NULL);
+}
+
+void loop_destroy(struct loop *loop)
+{
+    pthread_mutex_lock(&loop->lock);
+    loop->stopping = true;
+    pthread_cond_broadcast(&loop->summons);
+    pthread_mutex_unlock(&loop->lock);
+    (void)eventfd_write(loop->quit, 1);
+
+    for (size_t i = 0; i < loop->count; i++) {
+        pthread_join(loop->threads[i].id, NULL);
+        free(loop->threads[i].request);
+    }
+    close_fd(&loop->attention);
+    close_fd(&loop->quit);
+    free(loop);
+}

@@ -1,0 +1,184 @@
+#include "wsfs/server.h"
+
+#include <linux/magic.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include "access/symlink_depth.h"
+#include "cache/invalidator.h"
+#include "events/event_queue.h"
+#include "files/handles.h"
+#include "locks/lock_wait.h"
+#include "resolve/estale_retry.h"
+#include "session/dispatch.h"
+#include "session/handshake.h"
+#include "session/loop.h"
+#include "watch/fanotify.h"
+#include "wsfs/cleanup.h"
+
+struct server {
+    struct fs fs;
+    struct server_config config;
+};
+
+static bool is_linux_at_least(unsigned long major, unsigned long minor)
+{
+    struct utsname system;
+    if (uname(&system) < 0)
+        return false;
+    char *rest = NULL;
+    unsigned long found = strtoul(system.release, &rest, 10);
+    return found > major ||
+           (found == major && *rest == '.' && strtoul(rest + 1, NULL, 10) >= minor);
+}
+
+static bool has_stable_listings(const struct jail *jail)
+{
+    struct statfs filesystem;
+    if (jail->submounts || fstatfs(jail->root, &filesystem) < 0)
+        return false;
+    uint32_t kind = (uint32_t)filesystem.f_type;
+    return kind == EXT4_SUPER_MAGIC || kind == XFS_SUPER_MAGIC || kind == BTRFS_SUPER_MAGIC ||
+           (kind == TMPFS_MAGIC && is_linux_at_least(6, 14));
+}
+
+static int create_parts(struct fs *fs)
+{
+    struct sighting root = {.state = rules_root(fs->rules)};
+    int r = jail_stat(fs->jail->root, &root.stat);
+    if (r < 0)
+        return r;
+    fs->owner = root.stat.st.st_uid;
+    fs->owner_group = root.stat.st.st_gid;
+
+    r = nodes_init(&fs->nodes, &root, &fs->report->nodes);
+    if (r < 0)
+        return r;
+    node_save_stat(&fs->nodes, fs->nodes.root, &root.stat.st);
+
+    int (*const parts[])(struct fs *) = {
+        climbs_create, retries_create, waits_create, handles_create, keeper_create,
+    };
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++)
+        r = parts[i](fs);
+    return r;
+}
+
+int server_create(const struct server_config *config, struct server **out, struct error *error)
+{
+    /* With an arena for each thread, what one frees is of no use to the others. */
+    (void)mallopt(M_ARENA_MAX, 1);
+
+    const struct workspace *workspace = config->workspace;
+    struct server *server = malloc(sizeof *server);
+    if (!server) {
+        close(config->fuse);
+        return error_errno(error, ENOMEM, "cannot prepare the filesystem");
+    }
+    server->config = *config;
+    server->fs = (struct fs){
+        .settings = workspace->settings,
+        .jail = &workspace->jail,
+        .rules = workspace->rules,
+        .mountpoints = &workspace->mountpoints,
+        .report = config->report,
+        .denials = config->denials,
+        .fuse = config->fuse,
+        .is_local = !workspace->jail.submounts && is_local_filesystem(workspace->jail.root),
+        .stable_listings = has_stable_listings(&workspace->jail),
+        .privileged = geteuid() == 0,
+        .own_group = getegid(),
+        .rename_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+
+    int r = create_parts(&server->fs);
+    if (r < 0) {
+        server_destroy(server);
+        return error_errno(error, r, "cannot prepare the filesystem");
+    }
+    *out = server;
+    return 0;
+}
+
+static int catch_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigset_t blocked = signals;
+    /* A caller's write past the daemon's file size limit is then its EFBIG, and no more. */
+    sigaddset(&blocked, SIGXFSZ);
+    sigaddset(&blocked, SIGPIPE);
+    int r = -pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    return r < 0 ? r : or_errno(signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+/* These may be waiting for a request to be served. */
+static void stop_notifying(struct fs *fs)
+{
+    keeper_stop(fs);
+    replay_stop(fs);
+}
+
+static int serve(struct fs *fs, int signals)
+{
+    int r = keeper_start(fs);
+    if (r == 0)
+        r = waits_start(fs);
+    if (r == 0)
+        r = replay_start(fs);
+    struct loop *loop = NULL;
+    if (r == 0)
+        r = loop_create(fs, &loop);
+
+    if (loop) {
+        r = loop_run(loop, signals);
+        loop_run_while(loop, stop_notifying);
+        loop_destroy(loop);
+    } else {
+        stop_notifying(fs);
+    }
+    waits_stop(fs);
+    ops_drop_interrupts(fs);
+    return r < 0 ? r : 0;
+}
+
+int server_run(struct server *server, struct error *error)
+{
+    AUTO_CLOSE int signals = catch_signals();
+    if (signals < 0)
+        return error_errno(error, signals, "cannot catch signals");
+    int r = handshake(&server->fs, server->config.debug);
+    if (r < 0)
+        return error_errno(error, r, "cannot agree on a protocol with the kernel");
+    r = replay_create(&server->fs, server->config.herald_channel, server->config.herald);
+    if (r == 0)
+        r = serve(&server->fs, signals);
+    return r < 0 ? error_errno(error, r, "cannot serve requests") : 0;
+}
+
+void server_destroy(struct server *server)
+{
+    if (!server)
+        return;
+    struct fs *fs = &server->fs;
+    handles_destroy(fs);
+    replay_destroy(fs);
+    keeper_destroy(fs);
+    watch_destroy(fs);
+    waits_destroy(fs);
+    retries_destroy(fs);
+    climbs_destroy(fs);
+    nodes_free(&fs->nodes);
+    if (fs->session)
+        fuse_session_destroy(fs->session);
+    else
+        close_fd(&fs->fuse);
+    free(server);
+}

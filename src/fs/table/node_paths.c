@@ -1,0 +1,99 @@
+/* Reads a node's names: its paths and its parents. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "table/nodes.h"
+#include "wsfs/mutex.h"
+
+static const struct name *nth_name(const struct node *node, unsigned which)
+{
+    for (const struct name *name = node->names; name; name = name->next)
+        if ((name->current || node_is_dir(node)) && which-- == 0)
+            return name;
+    return NULL;
+}
+
+static void note_found(struct node_path *path, struct node *node)
+{
+    if (!path->found && node_is_dir(node) && node->dir->found_at != 0 &&
+        clock_now() - node->dir->found_at < OLD_NAME_TIME) {
+        node->references++;
+        path->found = node;
+    }
+    if (node_is_dir(node) && node->dir->followed_at > path->followed_at &&
+        clock_now() - node->dir->followed_at < OLD_NAME_TIME)
+        path->followed_at = node->dir->followed_at;
+}
+
+int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path)
+{
+    path->text = "";
+    path->nodes = nodes;
+    path->found = NULL;
+    path->followed_at = 0;
+    path->heap = NULL;
+    if (node == nodes->root)
+        return which == 0 ? 0 : -ENOENT;
+
+    LOCKED(&nodes->lock);
+    const struct name *last = nth_name(node, which);
+    if (!last)
+        return -ENOENT;
+
+    size_t size = 0;
+    for (const struct name *name = last; name; name = name->parent->names)
+        size += strlen(name->text) + 1;
+    if (size > sizeof path->room && !(path->heap = malloc(size)))
+        return -ENOMEM;
+
+    char *start = (path->heap ? path->heap : path->room) + size;
+    for (const struct name *name = last; name; name = name->parent->names) {
+        size_t length = strlen(name->text);
+        *--start = name == last ? '\0' : '/';
+        start -= length;
+        memcpy(start, name->text, length);
+        note_found(path, name->node);
+    }
+    path->text = start;
+    return 0;
+}
+
+void node_path_free(struct node_path *path)
+{
+    if (path->found)
+        node_unref(path->nodes, path->found);
+    free(path->heap);
+}
+
+struct node *node_parent(struct nodes *nodes, const struct node *node)
+{
+    LOCKED(&nodes->lock);
+    if (!node->names)
+        return NULL;
+    node->names->parent->references++;
+    return node->names->parent;
+}
+
+struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
+                       char text[static NAME_MAX + 1])
+{
+    LOCKED(&nodes->lock);
+    const struct name *name = nth_name(node, which);
+    if (!name)
+        return NULL;
+    (void)snprintf(text, NAME_MAX + 1, "%s", name->text);
+    name->parent->references++;
+    return name->parent;
+}
+
+bool node_is_covered(struct nodes *nodes, const struct node *node)
+{
+    if (node_is_dir(node))
+        return node_has(node, NODE_WATCHED);
+
+    LOCKED(&nodes->lock);
+    const struct name *name = nth_name(node, 0);
+    return name && !node_has(node, NODE_LINKED) && node_has(name->parent, NODE_WATCHED) &&
+           name->parent->dev == node->dev;
+}

@@ -1,0 +1,465 @@
+#include "table/nodes.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#include "wsfs/clock.h"
+#include "wsfs/mutex.h"
+
+#define ROOT_ID 1
+
+static uint64_t hash_identity(uint32_t dev, uint64_t ino)
+{
+    return hash_number(ino ^ ((uint64_t)dev << 32));
+}
+
+static uint64_t hash_of_node(const struct link *link)
+{
+    const struct node *node = (const struct node *)link;
+    return hash_identity(node->dev, node->ino);
+}
+
+static uint64_t hash_of_name(const struct link *link)
+{
+    const struct name *name = (const struct name *)link;
+    return hash_name(name->parent, name->text);
+}
+
+bool node_is(const struct node *node, const struct jail_stat *stat)
+{
+    return node->ino == stat->st.st_ino && node->dev == (uint32_t)stat->st.st_dev &&
+           node->birth == stat->birth && node->type == (stat->st.st_mode & S_IFMT);
+}
+
+bool node_has_just_lost_a_name(const struct node *node)
+{
+    return node->old_name_until != 0 && clock_now() / SECOND <= node->old_name_until;
+}
+
+uint64_t node_id(const struct nodes *nodes, const struct node *node)
+{
+    return node == nodes->root ? ROOT_ID : (uintptr_t)node ^ nodes->id_mask;
+}
+
+struct node *node_of(const struct nodes *nodes, uint64_t id)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what node_id() made
+    return id == ROOT_ID ? nodes->root : (struct node *)(uintptr_t)(id ^ nodes->id_mask);
+}
+
+/* Names with different verdicts never share a node, so the state is part of the key. */
+static struct node *find_node(const struct nodes *nodes, const struct sighting *seen)
+{
+    uint64_t hash = hash_identity((uint32_t)seen->stat.st.st_dev, seen->stat.st.st_ino);
+    for (struct link *link = index_chain(&nodes->by_identity, hash); link; link = link->next) {
+        struct node *node = (struct node *)link;
+        if (node_is(node, &seen->stat) && node->state == seen->state &&
+            !node_has(node, NODE_GONE) && node != nodes->root)
+            return node;
+    }
+    return NULL;
+}
+
+static struct name *find_name(const struct nodes *nodes, const struct node *parent,
+                              const char *text, bool current)
+{
+    uint64_t hash = hash_name(parent, text);
+    for (struct link *link = index_chain(&nodes->by_name, hash); link; link = link->next) {
+        struct name *name = (struct name *)link;
+        if (name->parent == parent && name->current == current && strcmp(name->text, text) == 0)
+            return name;
+    }
+    return NULL;
+}
+
+static struct node *add_node(struct nodes *nodes, const struct sighting *seen)
+{
+    bool is_dir = S_ISDIR(seen->stat.st.st_mode);
+    struct node *node = calloc(1, sizeof *node + (is_dir ? sizeof node->dir[0] : 0));
+    if (!node)
+        return NULL;
+    node->state = seen->state;
+    node->ino = seen->stat.st.st_ino;
+    node->birth = seen->stat.birth;
+    node->dev = (uint32_t)seen->stat.st.st_dev;
+    node->type = seen->stat.st.st_mode & S_IFMT;
+    index_add(&nodes->by_identity, &node->link);
+    *nodes->count = nodes->by_identity.count;
+    return node;
+}
+
+/* Drops a reference. A node with none left moves to the list *DEAD. */
+static void drop(struct nodes *nodes, struct node *node, struct link **dead)
+{
+    if (!node || --node->references > 0 || node->lookups > 0)
+        return;
+    index_remove(&nodes->by_identity, &node->link);
+    *nodes->count = nodes->by_identity.count;
+    node->link.next = *dead;
+    *dead = &node->link;
+}
+
+/* Frees the name at *PLACE in its node's list, and returns its parent with the name's reference. */
+static struct node *free_name(struct nodes *nodes, struct name **place)
+{
+    struct name *name = *place;
+    struct node *parent = name->parent;
+    *place = name->next;
+    index_remove(&nodes->by_name, &name->link);
+    free(name);
+    return parent;
+}
+
+/* A loop, since the user of the mount chooses how long the chain of parents is. */
+static void unref(struct nodes *nodes, struct node *node)
+{
+    struct link *dead = NULL;
+    drop(nodes, node, &dead);
+    while (dead) {
+        node = (struct node *)dead;
+        dead = dead->next;
+        while (node->names)
+            drop(nodes, free_name(nodes, &node->names), &dead);
+        if (node_is_dir(node)) {
+            drop(nodes, node->dir->shown, &dead);
+            drop(nodes, node->dir->former, &dead);
+        }
+        free(node);
+    }
+}
+
+/* A link is judged from every parent that it has had, so it keeps one name in each. */
+static void prune_past_names(struct nodes *nodes, struct node *node)
+{
+    const struct name *newest = node->names;
+    for (struct name **place = &node->names->next; *place;) {
+        const struct name *name = *place;
+        bool is_evidence = node->type == S_IFLNK && name->parent != newest->parent;
+        if (node_is_dir(node) || (!name->current && !is_evidence))
+            unref(nodes, free_name(nodes, place));
+        else
+            place = &(*place)->next;
+    }
+}
+
+static int add_name(struct nodes *nodes, struct node *node, struct node *parent, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    struct name *name = malloc(offsetof(struct name, text) + size);
+    if (!name)
+        return -ENOMEM;
+    name->next = node->names;
+    name->node = node;
+    name->parent = parent;
+    name->current = true;
+    name->displaced = false;
+    memcpy(name->text, text, size);
+
+    parent->references++;
+    node->names = name;
+    index_add(&nodes->by_name, &name->link);
+    prune_past_names(nodes, node);
+    node_clear(node, NODE_LOST);
+    return 0;
+}
+
+static void displace(struct name *name)
+{
+    name->current = false;
+    name->displaced = true;
+    name->node->old_name_until = (uint32_t)((clock_now() + OLD_NAME_TIME) / SECOND);
+}
+
+static bool is_above(const struct node *node, const struct node *other)
+{
+    for (; other; other = other->names ? other->names->parent : NULL)
+        if (other == node)
+            return true;
+    return false;
+}
+
+static void set_former(struct nodes *nodes, struct node *node, struct node *former)
+{
+    struct node *before = node->dir->former;
+    if (former)
+        former->references++;
+    node->dir->former = former;
+    unref(nodes, before);
+}
+
+static void set_shown(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    struct node *before = node->dir->shown;
+    if (before == parent)
+        return;
+    /* The kernel refuses to put a directory below itself. But it may have skipped a move on which
+     * this loop rests, and then the directory may be anywhere. */
+    for (const struct node *above = parent; above; above = above->dir->shown) {
+        if (above == node) {
+            set_former(nodes, node, nodes->root);
+            return;
+        }
+    }
+    if (parent)
+        parent->references++;
+    node->dir->shown = parent;
+    unref(nodes, before);
+}
+
+/* For when it is certain where the kernel has the directory NODE. */
+static void settle(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    set_former(nodes, node, NULL);
+    set_shown(nodes, node, parent);
+}
+
+static void show(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    node->lookups++;
+    if (!node_is_dir(node))
+        return;
+    struct directory *dir = node->dir;
+    if (dir->shown && dir->shown != parent)
+        set_former(nodes, node, dir->former && dir->former != parent ? nodes->root : dir->shown);
+    set_shown(nodes, node, parent);
+    dir->found_at = 0;
+}
+
+int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags, struct node **out)
+{
+    LOCKED(&nodes->lock);
+    struct node *node = find_node(nodes, seen);
+    struct name *name = seen->parent ? find_name(nodes, seen->parent, seen->name, true) : NULL;
+    bool is_news = !name || name->node != node;
+    bool moves = is_news && node && node_is_dir(node);
+
+    if (((is_news && name) || moves) && !(flags & LEARN_SETTLED))
+        return -EAGAIN;
+    if (moves && is_above(node, seen->parent))
+        return -ELOOP;
+    if (is_news && name)
+        displace(name);
+    if (!node && (flags & LEARN_KNOWN_ONLY))
+        return -ENOENT;
+    if (!node)
+        node = add_node(nodes, seen);
+    if (!node)
+        return -ENOMEM;
+
+    node->references++;
+    int r = is_news && seen->parent ? add_name(nodes, node, seen->parent, seen->name) : 0;
+    if (r < 0) {
+        unref(nodes, node);
+        return r;
+    }
+    if (node_is_dir(node))
+        node_clear(node, NODE_LOST);
+    if (moves && (flags & LEARN_BY_SEARCH))
+        node->dir->found_at = clock_now();
+    if (moves)
+        node->dir->followed_at = clock_now();
+    if (flags & LEARN_FOR_KERNEL)
+        show(nodes, node, seen->parent);
+    *out = node;
+    return 0;
+}
+
+int nodes_init(struct nodes *nodes, const struct sighting *root, _Atomic uint64_t *count)
+{
+    *nodes = (struct nodes){.lock = PTHREAD_MUTEX_INITIALIZER, .count = count};
+    if (getrandom(&nodes->id_mask, sizeof nodes->id_mask, 0) < 0)
+        return negative_errno();
+    nodes->id_mask |= UINT64_C(1) << 63;
+
+    if (index_init(&nodes->by_identity, hash_of_node) < 0 ||
+        index_init(&nodes->by_name, hash_of_name) < 0)
+        return -ENOMEM;
+    return nodes_learn(nodes, root, LEARN_FOR_KERNEL, &nodes->root);
+}
+
+static void free_all(struct index *index)
+{
+    for (size_t i = 0; i < index->size; i++) {
+        for (struct link *link = index->buckets[i], *next; link; link = next) {
+            next = link->next;
+            free(link);
+        }
+    }
+    index_free(index);
+}
+
+void nodes_free(struct nodes *nodes)
+{
+    free_all(&nodes->by_name);
+    free_all(&nodes->by_identity);
+}
+
+struct node *node_ref(struct nodes *nodes, struct node *node)
+{
+    LOCKED(&nodes->lock);
+    if (node)
+        node->references++;
+    return node;
+}
+
+void node_unref(struct nodes *nodes, struct node *node)
+{
+    LOCKED(&nodes->lock);
+    unref(nodes, node);
+}
+
+void node_show(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    LOCKED(&nodes->lock);
+    show(nodes, node, parent);
+}
+
+void node_settle(struct nodes *nodes, struct node *node, struct node *parent)
+{
+    LOCKED(&nodes->lock);
+    if (node_is_dir(node))
+        settle(nodes, node, parent);
+}
+
+void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
+{
+    LOCKED(&nodes->lock);
+    node->references++;
+    node->lookups -= count < node->lookups ? count : node->lookups;
+    if (node->lookups == 0 && node_is_dir(node))
+        settle(nodes, node, NULL);
+    unref(nodes, node);
+}
+
+bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node)
+{
+    LOCKED(&nodes->lock);
+    return node->lookups > 0;
+}
+
+bool node_is_shown_in(struct nodes *nodes, const struct node *node, const struct node *parent)
+{
+    LOCKED(&nodes->lock);
+    return node->lookups > 0 &&
+           (!node_is_dir(node) || (node->dir->shown == parent && node->dir->found_at == 0));
+}
+
+bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since)
+{
+    LOCKED(&nodes->lock);
+    return node->dir->former && node->dir->followed_at > since;
+}
+
+struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past)
+{
+    LOCKED(&nodes->lock);
+    struct name *found = find_name(nodes, parent, name, !past);
+    if (!found)
+        return NULL;
+    found->node->references++;
+    return found->node;
+}
+
+void nodes_miss(struct nodes *nodes, struct node *parent, const char *name)
+{
+    LOCKED(&nodes->lock);
+    struct name *found = find_name(nodes, parent, name, true);
+    if (found)
+        displace(found);
+}
+
+struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, const char *name)
+{
+    LOCKED(&nodes->lock);
+    uint64_t hash = hash_name(parent, name);
+    for (struct link *link = index_chain(&nodes->by_name, hash); link; link = link->next) {
+        struct name *lost = (struct name *)link;
+        if (lost->displaced && lost->parent == parent && strcmp(lost->text, name) == 0) {
+            lost->displaced = false;
+            lost->node->references++;
+            return lost->node;
+        }
+    }
+    return NULL;
+}
+
+void nodes_remove(struct nodes *nodes, struct node *parent, const char *name)
+{
+    LOCKED(&nodes->lock);
+    struct name *found = find_name(nodes, parent, name, true);
+    if (!found)
+        return;
+    found->current = false;
+    if (!node_has(found->node, NODE_LINKED))
+        node_set(found->node, NODE_GONE);
+}
+
+void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
+               const struct sighting *seen)
+{
+    LOCKED(&nodes->lock);
+    struct name *old = find_name(nodes, parent, name, true);
+    if (old && old->node == node)
+        old->current = false;
+    struct name *replaced = find_name(nodes, seen->parent, seen->name, true);
+    if (replaced)
+        replaced->current = false;
+
+    /* Without the new name its next request is ESTALE, and a fresh lookup mends that. */
+    if (!is_above(node, seen->parent))
+        (void)add_name(nodes, node, seen->parent, seen->name);
+    if (!node_has(node, NODE_LINKED))
+        node->state = seen->state;
+    if (node_is_dir(node))
+        settle(nodes, node, seen->parent);
+}
+
+void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st)
+{
+    LOCKED(&nodes->lock);
+    node->saved = (struct saved_stat){
+        .size = st->st_size,
+        .mtime = nanoseconds(st->st_mtim),
+        .ctime = nanoseconds(st->st_ctim),
+        .uid = st->st_uid,
+        .gid = st->st_gid,
+    };
+    node->permissions = st->st_mode & ALLPERMS;
+    if (st->st_nlink > 1 && !node_is_dir(node))
+        node_set(node, NODE_LINKED);
+    else if (node_has(node, NODE_LINKED))
+        node_clear(node, NODE_LINKED);
+}
+
+struct stat node_saved_stat(struct nodes *nodes, const struct node *node)
+{
+    LOCKED(&nodes->lock);
+    return (struct stat){
+        .st_dev = node->dev,
+        .st_ino = node->ino,
+        .st_mode = node->type | node->permissions,
+        .st_uid = node->saved.uid,
+        .st_gid = node->saved.gid,
+        .st_size = node->saved.size,
+        .st_atim = to_timespec(node->saved.mtime),
+        .st_mtim = to_timespec(node->saved.mtime),
+        .st_ctim = to_timespec(node->saved.ctime),
+    };
+}
+
+struct node **nodes_snapshot(struct nodes *nodes, size_t *count)
+{
+    LOCKED(&nodes->lock);
+    struct node **all = calloc(nodes->by_identity.count, sizeof(struct node *));
+    if (!all)
+        return NULL;
+    *count = 0;
+    for (size_t i = 0; i < nodes->by_identity.size; i++) {
+        for (struct link *link = nodes->by_identity.buckets[i]; link; link = link->next) {
+            struct node *node = (struct node *)link;
+            node->references++;
+            all[(*count)++] = node;
+        }
+    }
+    return all;
+}

@@ -1,0 +1,326 @@
+#include "watch/fanotify.h"
+
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/fanotify.h>
+#include <sys/vfs.h>
+
+#include "cache/invalidator.h"
+#include "notify/host_changes.h"
+#include "resolve/resolve_node.h"
+#include "wsfs/mutex.h"
+
+#define EVENTS                                                                                     \
+    (FAN_CREATE | FAN_DELETE | FAN_RENAME | FAN_MODIFY | FAN_CLOSE_WRITE | FAN_ATTRIB |            \
+     FAN_DELETE_SELF | FAN_EVENT_ON_CHILD | FAN_ONDIR)
+#define HANDLE_FOR_FANOTIFY 0x200 /* AT_HANDLE_FID, from Linux 6.5 */
+#define BUFFER_BYTES 65536
+/* Enough to empty a full queue, and yet end while the host goes on writing. */
+#define MAX_READS 128
+
+struct watched {
+    struct link link;
+    struct node *dir; /* referenced */
+    uint64_t key;     /* stands for the file handle by which events name the directory */
+};
+
+struct watch {
+    int fd;
+    pid_t self;
+    pthread_mutex_t lock;
+    struct index by_key;
+    _Alignas(struct fanotify_event_metadata) char buffer[BUFFER_BYTES];
+};
+
+bool is_local_filesystem(int fd)
+{
+    static const uint32_t kinds[] = {
+        EXT4_SUPER_MAGIC,
+        XFS_SUPER_MAGIC,
+        BTRFS_SUPER_MAGIC,
+        TMPFS_MAGIC,
+        F2FS_SUPER_MAGIC,
+        OVERLAYFS_SUPER_MAGIC,
+        RAMFS_MAGIC,
+        MSDOS_SUPER_MAGIC,
+        EXFAT_SUPER_MAGIC,
+        SQUASHFS_MAGIC,
+        EROFS_SUPER_MAGIC_V1,
+        0x2fc12fc1 /* ZFS */,
+        0xca451a4e /* bcachefs */,
+    };
+    struct statfs filesystem;
+    if (fstatfs(fd, &filesystem) < 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        if ((uint32_t)filesystem.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+static uint64_t hash_of_watched(const struct link *link)
+{
+    return ((const struct watched *)link)->key;
+}
+
+enum watch_fallback watch_create(struct fs *fs)
+{
+    if (fs->jail->is_file)
+        return WATCH_UNSUPPORTED;
+    if (!is_local_filesystem(fs->jail->root))
+        return WATCH_REMOTE_FILESYSTEM;
+
+    AUTO_CLOSE int fd =
+        fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_CLOEXEC | FAN_NONBLOCK, 0);
+    AUTO_FREE struct watch *watch = calloc(1, sizeof *watch);
+    if (fd < 0 || !watch || index_init(&watch->by_key, hash_of_watched) < 0)
+        return WATCH_NO_FANOTIFY;
+    watch->fd = take_fd(&fd);
+    watch->self = getpid();
+    pthread_mutex_init(&watch->lock, NULL);
+    fs->watch = take_pointer(&watch);
+    return WATCH_ACTIVE;
+}
+
+void watch_destroy(struct fs *fs)
+{
+    AUTO_FREE struct watch *watch = take_pointer(&fs->watch);
+    if (!watch)
+        return;
+    for (size_t i = 0; i < watch->by_key.size; i++) {
+        for (struct link *link = watch->by_key.buckets[i], *next; link; link = next) {
+            next = link->next;
+            free(link);
+        }
+    }
+    index_free(&watch->by_key);
+    close_fd(&watch->fd);
+}
+
+int watch_fd(const struct fs *fs)
+{
+    return fs->watch ? fs->watch->fd : -1;
+}
+
+static uint64_t key_of(const struct file_handle *handle)
+{
+    return hash_bytes((unsigned)handle->handle_type, handle->f_handle, handle->handle_bytes);
+}
+
+static int key_of_directory(int fd, uint64_t *key)
+{
+    _Alignas(struct file_handle) char room[sizeof(struct file_handle) + MAX_HANDLE_SZ] = {0};
+    struct file_handle *handle = (struct file_handle *)room;
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int mount = 0;
+    int r =
+        or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH | HANDLE_FOR_FANOTIFY));
+    if (r == -EINVAL)
+        r = or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH));
+    if (r == 0)
+        *key = key_of(handle);
+    return r;
+}
+
+/* The first directory with KEY on the chain from LINK. One may have several nodes. */
+static struct watched *next_with_key(struct link *link, uint64_t key)
+{
+    while (link && ((struct watched *)link)->key != key)
+        link = link->next;
+    return (struct watched *)link;
+}
+
+static struct watched *first_with_key(const struct watch *watch, uint64_t key)
+{
+    return next_with_key(index_chain(&watch->by_key, key), key);
+}
+
+static bool try_to_watch(struct fs *fs, struct node *dir, int fd)
+{
+    /* Where case is folded, an event may spell a name otherwise than the kernel has cached it. */
+    if (!node_has(dir, NODE_EXACT) || (dir->dev != fs->nodes.root->dev && !is_local_filesystem(fd)))
+        return false;
+    AUTO_FREE struct watched *watched = malloc(sizeof *watched);
+    if (!watched || key_of_directory(fd, &watched->key) < 0 ||
+        fanotify_mark(fs->watch->fd, FAN_MARK_ADD, EVENTS, fd, NULL) < 0)
+        return false;
+
+    watched->dir = node_ref(&fs->nodes, dir);
+    index_add(&fs->watch->by_key, &watched->link);
+    dir->dir->watched = take_pointer(&watched);
+    return true;
+}
+
+void watch_add(struct fs *fs, struct node *dir, int fd)
+{
+    LOCKED(&fs->watch->lock);
+    if (node_has(dir, NODE_WATCHED | NODE_UNWATCHED))
+        return;
+    if (try_to_watch(fs, dir, fd)) {
+        fs->report->watched_directories++;
+        node_set(dir, NODE_WATCHED);
+    } else {
+        fs->report->unwatched_directories++;
+        node_set(dir, NODE_UNWATCHED);
+    }
+}
+
+/* Returns whether another node still needs the mark. */
+static bool unlist(struct fs *fs, struct node *dir)
+{
+    AUTO_FREE struct watched *watched = take_pointer(&dir->dir->watched);
+    node_clear(dir, NODE_WATCHED);
+    index_remove(&fs->watch->by_key, &watched->link);
+    fs->report->watched_directories--;
+    node_unref(&fs->nodes, dir);
+    return first_with_key(fs->watch, watched->key) != NULL;
+}
+
+void watch_remove_if_unused(struct fs *fs, struct node *dir)
+{
+    LOCKED(&fs->watch->lock);
+    /* Cleared first: a lookup that finds a flag still set has counted its reference by then. */
+    unsigned flag = dir->flags & (NODE_WATCHED | NODE_UNWATCHED);
+    node_clear(dir, flag);
+    if (node_is_known_to_kernel(&fs->nodes, dir)) {
+        node_set(dir, flag);
+    } else if (flag == NODE_UNWATCHED) {
+        fs->report->unwatched_directories--;
+    } else if (flag == NODE_WATCHED && !unlist(fs, dir) && !node_has(dir, NODE_GONE)) {
+        /* The mark of a directory that has left the workspace stays until that is removed. */
+        AUTO_CLOSE int fd = node_open_known(fs, dir, O_RDONLY | O_DIRECTORY, NULL);
+        if (fd >= 0)
+            (void)fanotify_mark(fs->watch->fd, FAN_MARK_REMOVE, EVENTS, fd, NULL);
+    }
+}
+
+/* One end of an event: a name in the first node of a watched directory. */
+struct end {
+    struct watched *watched;
+    const char *name;
+};
+
+static struct end find_end(const struct watch *watch, const char *event, size_t size, int type)
+{
+    struct fanotify_event_info_header header;
+    for (size_t at = FAN_EVENT_METADATA_LEN; at + sizeof header <= size; at += header.len) {
+        memcpy(&header, event + at, sizeof header);
+        if (header.len == 0)
+            break;
+        if (header.info_type != type)
+            continue;
+        const struct fanotify_event_info_fid *info = (const void *)(event + at);
+        const struct file_handle *handle = (const void *)info->handle;
+        const char *name = (const char *)handle->f_handle + handle->handle_bytes;
+        return (struct end){first_with_key(watch, key_of(handle)), strcmp(name, ".") ? name : ""};
+    }
+    return (struct end){NULL, ""};
+}
+
+static void distrust_pages(struct fs *fs, struct place place)
+{
+    AUTO_NODE(file, fs, place.dir ? nodes_find(&fs->nodes, place.dir, place.name, false) : NULL);
+    if (!file.node)
+        return;
+    node_clear(file.node, NODE_CURRENT);
+    node_set(file.node, NODE_EDITED);
+}
+
+static void pass_on(struct fs *fs, struct end end, struct place from, unsigned kinds)
+{
+    for (struct watched *at = end.watched; at; at = next_with_key(at->link.next, at->key)) {
+        struct change change = {.place = {at->dir, end.name}, .from = from, .kinds = kinds};
+        distrust_pages(fs, change.place);
+        keeper_add(fs, &change);
+    }
+}
+
+static bool has_one_node(struct end end)
+{
+    return end.watched && !next_with_key(end.watched->link.next, end.watched->key);
+}
+
+static void hear_rename(struct fs *fs, struct end from, struct end to, unsigned kinds)
+{
+    if (has_one_node(from) && has_one_node(to)) {
+        struct place source = {from.watched->dir, from.name};
+        distrust_pages(fs, source);
+        pass_on(fs, to, source, kinds | CHANGE_MOVED_IN);
+    } else {
+        pass_on(fs, from, (struct place){0}, kinds | CHANGE_REMOVED);
+        pass_on(fs, to, (struct place){0}, kinds | CHANGE_MOVED_IN);
+    }
+}
+
+/* Its mark has gone with it, and the host may give its inode number to the next directory. */
+static void hear_deletion(struct fs *fs, struct end end)
+{
+    uint64_t key = end.watched->key;
+    for (struct watched *watched; (watched = first_with_key(fs->watch, key));) {
+        struct node *dir = watched->dir;
+        bool was_known = node_has(dir, NODE_GONE);
+        node_set(dir, NODE_GONE);
+        if (!was_known)
+            keeper_drop_pages(fs, dir);
+        (void)unlist(fs, dir);
+    }
+}
+
+static unsigned kinds_of(uint64_t mask)
+{
+    return ((mask & FAN_CREATE) ? CHANGE_CREATED : 0) | ((mask & FAN_DELETE) ? CHANGE_REMOVED : 0) |
+           ((mask & FAN_MODIFY) ? CHANGE_CONTENT : 0) |
+           ((mask & FAN_CLOSE_WRITE) ? CHANGE_CLOSED : 0) |
+           ((mask & FAN_ATTRIB) ? CHANGE_ATTRIBUTES : 0) |
+           ((mask & FAN_ONDIR) ? CHANGE_DIRECTORY : 0);
+}
+
+static void hear(struct fs *fs, const struct fanotify_event_metadata *event, const char *bytes)
+{
+    const struct watch *watch = fs->watch;
+    size_t size = event->event_len;
+    if (event->mask & FAN_Q_OVERFLOW) {
+        keeper_overflow(fs);
+        return;
+    }
+    if (event->pid == watch->self && !(event->mask & FAN_DELETE_SELF))
+        return;
+
+    unsigned kinds = kinds_of(event->mask);
+    if (event->mask & FAN_RENAME) {
+        hear_rename(fs, find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_OLD_DFID_NAME),
+                    find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_NEW_DFID_NAME), kinds);
+        return;
+    }
+    struct end end = find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_DFID_NAME);
+    if (!(event->mask & FAN_DELETE_SELF))
+        pass_on(fs, end, (struct place){0}, kinds);
+    else if (end.watched && end.name[0] == '\0')
+        hear_deletion(fs, end);
+}
+
+int watch_drain(struct fs *fs)
+{
+    struct watch *watch = fs->watch;
+    if (!watch)
+        return 0;
+
+    LOCKED(&watch->lock);
+    int count = 0;
+    for (int i = 0; i < MAX_READS; i++) {
+        int size = or_errno(read(watch->fd, watch->buffer, sizeof watch->buffer));
+        if (size == -EAGAIN)
+            return keeper_has_overflowed(fs) ? -EOVERFLOW : count;
+        if (size < 0) {
+            keeper_overflow(fs);
+            return size;
+        }
+        /* Records are aligned to four bytes only. */
+        struct fanotify_event_metadata event;
+        for (size_t at = 0; at < (size_t)size; at += event.event_len, count++) {
+            memcpy(&event, watch->buffer + at, sizeof event);
+            hear(fs, &event, watch->buffer + at);
+        }
+    }
+    return -EBUSY;
+}

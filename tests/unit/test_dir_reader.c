@@ -1,0 +1,45 @@
+/* Reading a host directory that changes between two calls. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "files/dir_reader.h"
+#include "wsfs/cleanup.h"
+
+static void a_directory_that_is_removed_before_the_seek_lists_as_empty(void **unused)
+{
+    (void)unused;
+    const char *place = getenv("TMPDIR");
+    AUTO_FREE char *path = NULL;
+    assert_true(asprintf(&path, "%s/wsfs-unit.XXXXXX", place ? place : "/var/tmp") > 0);
+    assert_non_null(mkdtemp(path));
+    AUTO_CLOSE int first = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int second = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    struct listing listing;
+    const struct dirent64 *entry = NULL;
+    off_t end = 0;
+    listing_init(&listing, first, LISTING_BYTES);
+    while (listing_next(&listing, &entry) > 0)
+        end = entry->d_off;
+    assert_true(end > 0);
+
+    assert_int_equal(rmdir(path), 0);
+    listing_init(&listing, second, LISTING_BYTES);
+    assert_int_equal(listing_seek(&listing, end), 0);
+    assert_int_equal(listing_next(&listing, &entry), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_directory_that_is_removed_before_the_seek_lists_as_empty),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
