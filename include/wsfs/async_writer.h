@@ -7,9 +7,9 @@
 
 #include "wsfs/strlist.h"
 
-#define OUTLET_CAPACITY ((size_t)1 << 20) /* bytes */
+#define ASYNC_WRITER_CAPACITY ((size_t)1 << 20) /* bytes */
 
-struct outlet {
+struct async_writer {
     void (*write)(void *context, const char *line);
     void *context;
     pthread_t thread;
@@ -21,15 +21,15 @@ struct outlet {
 };
 
 /* Starts the thread, which calls WRITE with CONTEXT for each line. */
-int outlet_open(struct outlet *outlet, void (*write)(void *context, const char *line),
-                void *context);
+int async_writer_open(struct async_writer *writer, void (*write)(void *context, const char *line),
+                      void *context);
 
-/* Queues a copy of LINE. Returns false if the outlet is full or closed. */
-bool outlet_put(struct outlet *outlet, const char *line);
+/* Queues a copy of LINE. Returns false if the writer is full or closed. */
+bool async_writer_put(struct async_writer *writer, const char *line);
 
-/* Waits a second for the queue to empty. If that returns false the thread is stuck, and OUTLET and
+/* Waits a second for the queue to empty. If that returns false the thread is stuck, and WRITER and
  * its context must last as long as the process. */
-bool outlet_close(struct outlet *outlet);
+bool async_writer_close(struct async_writer *writer);
 
 /* Writes LINE and a newline to FD, in one call if it takes them. */
-int outlet_write_line(int fd, const char *line);
+int async_writer_write_line(int fd, const char *line);

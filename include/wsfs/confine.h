@@ -29,8 +29,8 @@ struct confinement {
 int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
                    struct error *error);
 
-/* The same for the herald, which keeps nothing but the wsfs mount MOUNT. Returns 0 or -errno. */
-int confine_herald(const struct jail *mount);
+/* The same for the injector, which keeps nothing but the wsfs mount MOUNT. Returns 0 or -errno. */
+int confine_injector(const struct jail *mount);
 
 /* The layers on their own. Each returns 0 or -errno. */
 

@@ -40,7 +40,7 @@ enum events_state {
     EVENTS_NOT_ASKED,
     EVENTS_ACTIVE,
     EVENTS_NO_WATCHER,
-    EVENTS_NO_HERALD, /* it has ended, or the worker cannot tell its requests from others' */
+    EVENTS_NO_INJECTOR, /* it has ended, or the worker cannot tell its requests from others' */
 };
 
 #define REPORT_OPCODES 64

@@ -14,9 +14,9 @@ struct server_config {
     int fuse;                          /* the mounted /dev/fuse descriptor; the server closes it */
     int denials; /* a SOCK_SEQPACKET socket for struct denial; never waited on */
     struct fs_report *report;
-    pid_t herald;       /* or 0, to forward no events */
-    int herald_channel; /* a SOCK_SEQPACKET socket to it; borrowed */
-    bool debug;         /* trace each request on stderr */
+    pid_t injector;       /* or 0, to forward no events */
+    int injector_channel; /* a SOCK_SEQPACKET socket to it; borrowed */
+    bool debug;           /* trace each request on stderr */
 };
 
 /* Prepares to serve. Starts no thread and opens nothing by name, so the caller confines the process

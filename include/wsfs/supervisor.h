@@ -28,8 +28,8 @@ struct supervisor {
 
     struct attachment mount;
     struct worker worker;
-    struct herald herald;
-    int herald_failure;             /* 0, or why it could not be started */
+    struct injector injector;
+    int injector_failure;           /* 0, or why it could not be started */
     struct confinement confinement; /* as the worker reported it before any untrusted request */
     struct control control;
     int signals;

@@ -35,7 +35,7 @@ struct worker {
 
 /* Forks the worker, so the caller must have one thread. Call worker_free() whatever it returns. */
 int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
-                 const struct herald *herald, bool debug);
+                 const struct injector *injector, bool debug);
 
 /* Starts a thread that raises SIGCHLD if the worker is killed but one of its threads is stuck. */
 int worker_watch(struct worker *worker);

@@ -168,7 +168,7 @@ void status_print(const json_t *status)
     printf("supervisor %lld, worker %lld", number(status, "supervisor_pid"),
            number(status, "worker_pid"));
     if (number(status, "herald_pid") != 0)
-        printf(", herald %lld", number(status, "herald_pid"));
+        printf(", injector %lld", number(status, "herald_pid"));
     putchar('\n');
     print_policy(json_object_get(status, "policy"));
     print_verdicts("guarantees", json_object_get(status, "guarantees"), "OFF");
@@ -193,14 +193,14 @@ static void print_mounts(const json_t *mounts)
 
 static int report(const char *mountpoint, bool as_json, struct error *error)
 {
-    AUTO(roster_free) struct roster roster;
-    int r = roster_load(&roster, mountpoint, error);
+    AUTO(mount_list_free) struct mount_list list;
+    int r = mount_list_load(&list, mountpoint, error);
     if (r < 0)
         return r;
 
     json_auto_t *mounts = json_array();
-    for (size_t i = 0; i < roster.count; i++)
-        r |= json_array_append_new(mounts, roster_describe(&roster, &roster.items[i]));
+    for (size_t i = 0; i < list.count; i++)
+        r |= json_array_append_new(mounts, mount_list_describe(&list, &list.items[i]));
     json_auto_t *all = json_pack("{sO}", "mounts", mounts);
     AUTO_FREE char *text = json_dumps(all, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     if (r < 0 || !text)

@@ -8,15 +8,15 @@
 /* Also the daemons whose mounts were detached: a container may still be using those. */
 static int stop_daemons(const char *mountpoint, struct error *error)
 {
-    AUTO(roster_free) struct roster roster;
-    int r = roster_load(&roster, mountpoint, error);
+    AUTO(mount_list_free) struct mount_list list;
+    int r = mount_list_load(&list, mountpoint, error);
     if (r < 0)
         return r;
 
     /* One that does not stop is still there afterwards, and is dealt with then. */
-    for (size_t i = roster.count; i-- > 0;)
-        if (roster.items[i].peer)
-            (void)control_stop(roster.items[i].peer);
+    for (size_t i = list.count; i-- > 0;)
+        if (list.items[i].peer)
+            (void)control_stop(list.items[i].peer);
     return 0;
 }
 
@@ -28,7 +28,7 @@ static bool is_gone(const struct mount_entry *mount)
            !mount_table_find_again(&table, mount->id, mount->device);
 }
 
-static int force_off(const struct roster *roster, const struct roster_item *item,
+static int force_off(const struct mount_list *list, const struct mount_list_item *item,
                      struct error *error)
 {
     const struct mount_entry *mount = item->mount;
@@ -37,7 +37,7 @@ static int force_off(const struct roster *roster, const struct roster_item *item
         return error_set(error, EPERM, "cannot unmount \"%s\": it belongs to user %u", shown,
                          mount_owner(mount));
 
-    AUTO_CLOSE int root = roster_open(roster, item);
+    AUTO_CLOSE int root = mount_list_open(list, item);
     if (root < 0 && is_gone(mount))
         return 0;
     if (root == -EBUSY)
@@ -61,17 +61,17 @@ static int force_off(const struct roster *roster, const struct roster_item *item
 
 static int clear_remains(const char *mountpoint, struct error *error)
 {
-    AUTO(roster_free) struct roster roster;
-    int r = roster_load(&roster, mountpoint, error);
+    AUTO(mount_list_free) struct mount_list list;
+    int r = mount_list_load(&list, mountpoint, error);
     if (r == -ENOENT)
         return 0;
 
-    for (size_t i = roster.count; r == 0 && i-- > 0;) {
-        if (!roster.items[i].mount)
+    for (size_t i = list.count; r == 0 && i-- > 0;) {
+        if (!list.items[i].mount)
             return error_set(error, ETIMEDOUT,
                              "a daemon of \"%s\" does not stop\n\"wsfs status\" shows its pid.",
                              ESCAPED(mountpoint));
-        r = force_off(&roster, &roster.items[i], error);
+        r = force_off(&list, &list.items[i], error);
     }
     return r;
 }

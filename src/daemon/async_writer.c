@@ -7,76 +7,76 @@
 
 static void *drain(void *argument)
 {
-    struct outlet *outlet = argument;
+    struct async_writer *writer = argument;
 
-    pthread_mutex_lock(&outlet->lock);
-    while (outlet->open || outlet->lines.count > 0) {
-        if (outlet->lines.count == 0) {
-            pthread_cond_wait(&outlet->changed, &outlet->lock);
+    pthread_mutex_lock(&writer->lock);
+    while (writer->open || writer->lines.count > 0) {
+        if (writer->lines.count == 0) {
+            pthread_cond_wait(&writer->changed, &writer->lock);
             continue;
         }
-        struct strlist batch = outlet->lines;
-        size_t bytes = outlet->bytes;
-        outlet->lines = (struct strlist){0};
-        pthread_mutex_unlock(&outlet->lock);
+        struct strlist batch = writer->lines;
+        size_t bytes = writer->bytes;
+        writer->lines = (struct strlist){0};
+        pthread_mutex_unlock(&writer->lock);
 
         for (size_t i = 0; i < batch.count; i++)
-            outlet->write(outlet->context, batch.items[i]);
+            writer->write(writer->context, batch.items[i]);
         strlist_free(&batch);
 
-        pthread_mutex_lock(&outlet->lock);
-        outlet->bytes -= bytes;
+        pthread_mutex_lock(&writer->lock);
+        writer->bytes -= bytes;
     }
-    strlist_free(&outlet->lines);
-    pthread_mutex_unlock(&outlet->lock);
+    strlist_free(&writer->lines);
+    pthread_mutex_unlock(&writer->lock);
     return NULL;
 }
 
-int outlet_open(struct outlet *outlet, void (*write)(void *context, const char *line),
-                void *context)
+int async_writer_open(struct async_writer *writer, void (*write)(void *context, const char *line),
+                      void *context)
 {
-    *outlet = (struct outlet){
+    *writer = (struct async_writer){
         .write = write,
         .context = context,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .open = true,
     };
-    int r = -pthread_create(&outlet->thread, NULL, drain, outlet);
+    int r = -pthread_create(&writer->thread, NULL, drain, writer);
     if (r < 0)
-        outlet->open = false;
+        writer->open = false;
     return r;
 }
 
-bool outlet_put(struct outlet *outlet, const char *line)
+bool async_writer_put(struct async_writer *writer, const char *line)
 {
     size_t size = strlen(line) + 1;
 
-    pthread_mutex_lock(&outlet->lock);
-    bool queued = outlet->open && outlet->bytes + size <= OUTLET_CAPACITY &&
-                  strlist_add(&outlet->lines, line) == 0;
+    pthread_mutex_lock(&writer->lock);
+    bool queued = writer->open && writer->bytes + size <= ASYNC_WRITER_CAPACITY &&
+                  strlist_add(&writer->lines, line) == 0;
     if (queued)
-        outlet->bytes += size;
-    pthread_cond_signal(&outlet->changed);
-    pthread_mutex_unlock(&outlet->lock);
+        writer->bytes += size;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
     return queued;
 }
 
-bool outlet_close(struct outlet *outlet)
+bool async_writer_close(struct async_writer *writer)
 {
-    pthread_mutex_lock(&outlet->lock);
-    bool was_open = outlet->open;
-    outlet->open = false;
-    pthread_cond_signal(&outlet->changed);
-    pthread_mutex_unlock(&outlet->lock);
+    pthread_mutex_lock(&writer->lock);
+    bool was_open = writer->open;
+    writer->open = false;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
 
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 1;
-    return !was_open || pthread_timedjoin_np(outlet->thread, NULL, &deadline) == 0;
+    return !was_open || pthread_timedjoin_np(writer->thread, NULL, &deadline) == 0;
 }
 
-int outlet_write_line(int fd, const char *line)
+int async_writer_write_line(int fd, const char *line)
 {
     size_t size = strlen(line) + 1;
     AUTO_FREE char *data = strdup(line);

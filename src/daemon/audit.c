@@ -13,7 +13,7 @@
 
 struct audit {
     int fd;
-    struct outlet outlet;
+    struct async_writer writer;
     atomic_int problem; /* a negative errno, or 0 */
 };
 
@@ -69,14 +69,14 @@ static int append(int fd, const char *line)
     if (fstat(fd, &before) < 0)
         return negative_errno();
     if (!S_ISREG(before.st_mode))
-        return outlet_write_line(fd, line);
+        return async_writer_write_line(fd, line);
 
     /* Stop rather than rotate, or a flood would push out the records that came before it. */
     off_t whole = before.st_size + (off_t)strlen(line) + 1;
     if (whole > AUDIT_MAX_SIZE)
         return -EFBIG;
 
-    int r = outlet_write_line(fd, line);
+    int r = async_writer_write_line(fd, line);
     struct stat after;
     if (r < 0 && fstat(fd, &after) == 0 && after.st_size > before.st_size && after.st_size < whole)
         (void)!ftruncate(fd, before.st_size); /* half a line would spoil the next one too */
@@ -109,7 +109,7 @@ int audit_start(int fd, struct audit **out)
     if (!audit)
         return -ENOMEM;
     audit->fd = fd;
-    int r = outlet_open(&audit->outlet, write_line, audit);
+    int r = async_writer_open(&audit->writer, write_line, audit);
     if (r == 0)
         *out = take_pointer(&audit);
     return r;
@@ -118,7 +118,7 @@ int audit_start(int fd, struct audit **out)
 void audit_write(struct audit *audit, const json_t *record)
 {
     AUTO_FREE char *line = json_dumps(record, JSON_COMPACT);
-    if (line && !outlet_put(&audit->outlet, line))
+    if (line && !async_writer_put(&audit->writer, line))
         settle(audit, line, -EAGAIN);
 }
 
@@ -130,7 +130,7 @@ const char *audit_problem(const struct audit *audit)
 
 void audit_stop(struct audit *audit)
 {
-    if (!audit || outlet_close(&audit->outlet))
+    if (!audit || async_writer_close(&audit->writer))
         free(audit);
     else
         log_line("the audit file is blocked: its last records are lost");

@@ -1,4 +1,4 @@
-/* The profiles of the worker and the herald: what each keeps in each layer. */
+/* The profiles of the worker and the injector: what each keeps in each layer. */
 #include "wsfs/confine.h"
 
 #include <fcntl.h>
@@ -40,7 +40,7 @@ static const struct syscall_rule worker_calls[] = {
     {"fcntl fcntl64", EQUALS(1, F_SETPIPE_SZ)},
 };
 
-static const struct syscall_rule herald_calls[] = {
+static const struct syscall_rule injector_calls[] = {
     {.names = "openat2 openat statx newfstatat fstatat64 utimensat utimensat_time64"},
     {.names = "mkdirat mknodat symlinkat unlinkat renameat renameat2"},
 };
@@ -101,7 +101,7 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
 }
 
 /* The layers that the host lacks are those that the worker reports as missing. */
-int confine_herald(const struct jail *mount)
+int confine_injector(const struct jail *mount)
 {
     AUTO_CLOSE int fds = open_fd_directory();
     if (fds >= 0 && WSFS_CONFINE)
@@ -116,6 +116,6 @@ int confine_herald(const struct jail *mount)
         return r;
     (void)prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     (void)confine_landlock(mount, false);
-    (void)confine_syscalls(herald_calls, ARRAY_SIZE(herald_calls));
+    (void)confine_syscalls(injector_calls, ARRAY_SIZE(injector_calls));
     return 0;
 }

@@ -11,8 +11,8 @@
 #include "wsfs/injector_protocol.h"
 #include "wsfs/process.h"
 
-/* What the herald says at the door. Any other byte asks for the mount. */
-#define FIRST_REST 'r'
+/* What the injector sends on the mount channel. Any other byte asks for the mount. */
+#define FIRST_RELEASE 'r'
 
 /* Opens the directory of PATH, which it cuts in two, and gives the last component. */
 static int open_parent(const struct jail *mount, char *path, const char **name)
@@ -52,127 +52,128 @@ static int move(const struct jail *mount, char *from, int new_dir, const char *n
     return dir < 0 ? dir : jail_rename(dir, name, new_dir, new_name, 0);
 }
 
-static int change_name(const struct jail *mount, struct herald_order *order)
+static int change_name(const struct jail *mount, struct injector_command *command)
 {
     const char *name = NULL;
-    AUTO_CLOSE int dir = open_parent(mount, order->path, &name);
+    AUTO_CLOSE int dir = open_parent(mount, command->path, &name);
     if (dir < 0)
         return dir;
-    if (order->action == HERALD_CREATE)
-        return create(dir, name, order->type & S_IFMT);
-    if (order->action == HERALD_RENAME)
-        return move(mount, order->from, dir, name);
-    return jail_unlink(dir, name, S_ISDIR(order->type) ? AT_REMOVEDIR : 0);
+    if (command->action == INJECTOR_CREATE)
+        return create(dir, name, command->type & S_IFMT);
+    if (command->action == INJECTOR_RENAME)
+        return move(mount, command->from, dir, name);
+    return jail_unlink(dir, name, S_ISDIR(command->type) ? AT_REMOVEDIR : 0);
 }
 
-static int carry_out(const struct jail *mount, struct herald_order *order)
+static int carry_out(const struct jail *mount, struct injector_command *command)
 {
-    order->path[sizeof order->path - 1] = '\0';
-    order->from[sizeof order->from - 1] = '\0';
-    switch (order->action) {
-    case HERALD_PROBE:
-        return open_and_close(mount, order->path, O_PATH);
-    case HERALD_CLOSE_WRITE:
-        return open_and_close(mount, order->path, O_WRONLY);
-    case HERALD_MODIFY:
-        return touch(mount, order->path, UTIME_OMIT);
-    case HERALD_ATTRIBUTES:
-        return touch(mount, order->path, UTIME_NOW);
-    case HERALD_CREATE:
-    case HERALD_REMOVE:
-    case HERALD_RENAME:
-        return change_name(mount, order);
+    command->path[sizeof command->path - 1] = '\0';
+    command->from[sizeof command->from - 1] = '\0';
+    switch (command->action) {
+    case INJECTOR_PROBE:
+        return open_and_close(mount, command->path, O_PATH);
+    case INJECTOR_CLOSE_WRITE:
+        return open_and_close(mount, command->path, O_WRONLY);
+    case INJECTOR_MODIFY:
+        return touch(mount, command->path, UTIME_OMIT);
+    case INJECTOR_ATTRIBUTES:
+        return touch(mount, command->path, UTIME_NOW);
+    case INJECTOR_CREATE:
+    case INJECTOR_REMOVE:
+    case INJECTOR_RENAME:
+        return change_name(mount, command);
     default:
         return -EINVAL;
     }
 }
 
-static int ask_for_mount(int door)
+static int ask_for_mount(int mount_channel)
 {
-    return send(door, "", 1, MSG_NOSIGNAL) < 0 ? negative_errno() : process_receive_fd(door);
+    return send(mount_channel, "", 1, MSG_NOSIGNAL) < 0 ? negative_errno()
+                                                        : process_receive_fd(mount_channel);
 }
 
 /* Ends when the worker does. */
-static void take_orders(int channel, int door)
+static void serve_commands(int channel, int mount_channel)
 {
     struct jail mount = {.root = -1};
-    struct herald_order order;
-    bool has_rested = false;
-    while (TEMP_FAILURE_RETRY(recv(channel, &order, sizeof order, 0)) == sizeof order) {
-        if (order.action == HERALD_REST) {
+    struct injector_command command;
+    bool has_released_mount = false;
+    while (TEMP_FAILURE_RETRY(recv(channel, &command, sizeof command, 0)) == sizeof command) {
+        if (command.action == INJECTOR_RELEASE_MOUNT) {
             close_fd(&mount.root);
-            if (!has_rested)
-                (void)send(door, &(char){FIRST_REST}, 1, MSG_NOSIGNAL);
-            has_rested = true;
+            if (!has_released_mount)
+                (void)send(mount_channel, &(char){FIRST_RELEASE}, 1, MSG_NOSIGNAL);
+            has_released_mount = true;
             continue;
         }
         if (mount.root < 0)
-            mount.root = ask_for_mount(door);
-        int32_t answer = mount.root < 0 ? mount.root : carry_out(&mount, &order);
+            mount.root = ask_for_mount(mount_channel);
+        int32_t answer = mount.root < 0 ? mount.root : carry_out(&mount, &command);
         (void)send(channel, &answer, sizeof answer, MSG_NOSIGNAL);
     }
     close_fd(&mount.root);
 }
 
-static _Noreturn void become_herald(int root, int channel, int door)
+static _Noreturn void become_injector(int root, int channel, int mount_channel)
 {
     int r = or_errno(setsid());
     for (int fd = STDIN_FILENO; r >= 0 && fd <= STDERR_FILENO; fd++)
         r = process_silence(fd);
     if (r >= 0)
-        r = confine_herald(&(struct jail){.root = root});
+        r = confine_injector(&(struct jail){.root = root});
     close(root);
     if (r >= 0)
-        take_orders(channel, door);
+        serve_commands(channel, mount_channel);
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-int herald_start(struct herald *herald, const struct attachment *mount)
+int injector_start(struct injector *injector, const struct attachment *mount)
 {
     AUTO_CLOSE int root = attach_open_writable(mount);
     if (root < 0)
         return root;
-    AUTO_CLOSE int channel = process_open_channel(SOCK_SEQPACKET, &herald->channel);
+    AUTO_CLOSE int channel = process_open_channel(SOCK_SEQPACKET, &injector->channel);
     if (channel < 0)
         return channel;
-    AUTO_CLOSE int door = process_open_channel(SOCK_SEQPACKET, &herald->door);
-    if (door < 0)
-        return door;
+    AUTO_CLOSE int mount_channel = process_open_channel(SOCK_SEQPACKET, &injector->mount_channel);
+    if (mount_channel < 0)
+        return mount_channel;
 
-    int keep[] = {root, channel, door};
+    int keep[] = {root, channel, mount_channel};
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid < 0)
         return pid;
     if (pid == 0)
-        become_herald(root, channel, door);
-    herald->pid = pid;
+        become_injector(root, channel, mount_channel);
+    injector->pid = pid;
     return 0;
 }
 
-void herald_admit(struct herald *herald, const struct attachment *mount)
+void injector_send_mount(struct injector *injector, const struct attachment *mount)
 {
     char word = 0;
-    if (recv(herald->door, &word, 1, MSG_DONTWAIT) == 0) {
-        close_fd(&herald->door);
+    if (recv(injector->mount_channel, &word, 1, MSG_DONTWAIT) == 0) {
+        close_fd(&injector->mount_channel);
         return;
     }
-    if (word == FIRST_REST) {
-        herald->has_rested = true;
+    if (word == FIRST_RELEASE) {
+        injector->has_released_mount = true;
         return;
     }
     AUTO_CLOSE int root = attach_open_writable(mount);
-    herald->is_shut_out = root < 0 || process_send_fd(herald->door, root) < 0;
-    if (herald->is_shut_out)
-        (void)send(herald->door, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    injector->cannot_open_mount = root < 0 || process_send_fd(injector->mount_channel, root) < 0;
+    if (injector->cannot_open_mount)
+        (void)send(injector->mount_channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void herald_stop(struct herald *herald)
+void injector_stop(struct injector *injector)
 {
-    if (herald->pid > 0) {
-        kill(herald->pid, SIGKILL);
-        process_reap(herald->pid, SECOND, NULL);
+    if (injector->pid > 0) {
+        kill(injector->pid, SIGKILL);
+        process_reap(injector->pid, SECOND, NULL);
     }
-    close_fd(&herald->channel);
-    close_fd(&herald->door);
-    *herald = HERALD_NONE;
+    close_fd(&injector->channel);
+    close_fd(&injector->mount_channel);
+    *injector = INJECTOR_NONE;
 }

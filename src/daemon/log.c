@@ -12,7 +12,7 @@
 #define PREFIX "wsfs: "
 
 /* Process-wide like stderr itself, and so it outlasts a thread that is stuck on its reader. */
-static struct outlet outlet = {
+static struct async_writer writer = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .changed = PTHREAD_COND_INITIALIZER,
 };
@@ -21,7 +21,7 @@ static atomic_ulong dropped;
 static void write_to_stderr(void *context, const char *line)
 {
     (void)context;
-    (void)outlet_write_line(STDERR_FILENO, line);
+    (void)async_writer_write_line(STDERR_FILENO, line);
 }
 
 static void write_to_syslog(void *context, const char *line)
@@ -34,7 +34,7 @@ int log_open(bool to_syslog)
 {
     if (to_syslog)
         openlog("wsfs", LOG_PID, LOG_DAEMON);
-    return outlet_open(&outlet, to_syslog ? write_to_syslog : write_to_stderr, NULL);
+    return async_writer_open(&writer, to_syslog ? write_to_syslog : write_to_stderr, NULL);
 }
 
 static void report_dropped(void)
@@ -42,7 +42,7 @@ static void report_dropped(void)
     unsigned long count = atomic_exchange(&dropped, 0);
     char line[80];
     (void)snprintf(line, sizeof line, PREFIX "dropped %lu lines: the log is too slow", count);
-    if (count > 0 && !outlet_put(&outlet, line))
+    if (count > 0 && !async_writer_put(&writer, line))
         dropped += count;
 }
 
@@ -54,7 +54,7 @@ void log_line(const char *format, ...)
     (void)vsnprintf(line + strlen(PREFIX), sizeof line - strlen(PREFIX), format, arguments);
     va_end(arguments);
 
-    if (outlet_put(&outlet, line))
+    if (async_writer_put(&writer, line))
         report_dropped();
     else
         dropped++;
@@ -72,6 +72,6 @@ void log_error(const struct error *error)
 void log_close(void)
 {
     report_dropped();
-    (void)outlet_close(&outlet);
+    (void)async_writer_close(&writer);
     closelog();
 }

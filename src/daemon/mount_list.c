@@ -11,13 +11,13 @@
 #include "wsfs/escape.h"
 #include "wsfs/mountpoint.h"
 
-json_t *roster_path(const char *path)
+json_t *mount_list_path(const char *path)
 {
     char escaped[4 * PATH_MAX];
     return json_string(escape_text(escaped, sizeof escaped, path));
 }
 
-json_t *roster_device(dev_t device)
+json_t *mount_list_device(dev_t device)
 {
     return json_sprintf("%u:%u", major(device), minor(device));
 }
@@ -34,53 +34,53 @@ static bool peer_says(const struct control_peer *peer, const char *key, json_t *
 static bool serves(const struct control_peer *peer, const struct mount_entry *mount)
 {
     return mount_is_wsfs(mount) && peer->owner == mount_owner(mount) &&
-           peer_says(peer, "device", roster_device(mount->device));
+           peer_says(peer, "device", mount_list_device(mount->device));
 }
 
-static void add_detached(struct roster *roster, const struct control_peer *peer, const char *path)
+static void add_detached(struct mount_list *list, const struct control_peer *peer, const char *path)
 {
-    if (path && !peer_says(peer, "mountpoint", roster_path(path)))
+    if (path && !peer_says(peer, "mountpoint", mount_list_path(path)))
         return;
-    for (size_t i = 0; i < roster->table.count; i++) {
-        const struct mount_entry *mount = &roster->table.entries[i];
+    for (size_t i = 0; i < list->table.count; i++) {
+        const struct mount_entry *mount = &list->table.entries[i];
         if (serves(peer, mount) && (!path || strcmp(mount->path, path) == 0))
             return;
     }
-    roster->items[roster->count++] = (struct roster_item){.peer = peer};
+    list->items[list->count++] = (struct mount_list_item){.peer = peer};
 }
 
-static void add_mounted(struct roster *roster, const struct mount_entry *mount, const char *path)
+static void add_mounted(struct mount_list *list, const struct mount_entry *mount, const char *path)
 {
     if (!mount_is_wsfs(mount) || (path && strcmp(mount->path, path) != 0))
         return;
-    struct roster_item item = {.mount = mount};
-    for (size_t i = 0; i < roster->peers.count; i++)
-        if (serves(&roster->peers.items[i], mount))
-            item.peer = &roster->peers.items[i];
-    roster->items[roster->count++] = item;
+    struct mount_list_item item = {.mount = mount};
+    for (size_t i = 0; i < list->peers.count; i++)
+        if (serves(&list->peers.items[i], mount))
+            item.peer = &list->peers.items[i];
+    list->items[list->count++] = item;
 }
 
-static int collect(struct roster *roster, const char *path)
+static int collect(struct mount_list *list, const char *path)
 {
-    int r = control_ask_all(&roster->peers);
+    int r = control_ask_all(&list->peers);
     if (r == 0)
-        r = mount_table_read(&roster->table);
+        r = mount_table_read(&list->table);
     if (r < 0)
         return r;
 
-    roster->items = calloc(roster->peers.count + roster->table.count + 1, sizeof *roster->items);
-    if (!roster->items)
+    list->items = calloc(list->peers.count + list->table.count + 1, sizeof *list->items);
+    if (!list->items)
         return -ENOMEM;
-    for (size_t i = 0; i < roster->peers.count; i++)
-        add_detached(roster, &roster->peers.items[i], path);
-    for (size_t i = 0; i < roster->table.count; i++)
-        add_mounted(roster, &roster->table.entries[i], path);
+    for (size_t i = 0; i < list->peers.count; i++)
+        add_detached(list, &list->peers.items[i], path);
+    for (size_t i = 0; i < list->table.count; i++)
+        add_mounted(list, &list->table.entries[i], path);
     return 0;
 }
 
-int roster_load(struct roster *roster, const char *mountpoint, struct error *error)
+int mount_list_load(struct mount_list *list, const char *mountpoint, struct error *error)
 {
-    *roster = (struct roster){0};
+    *list = (struct mount_list){0};
     AUTO_FREE char *resolved = NULL;
     int walked = 0;
     if (mountpoint) {
@@ -92,10 +92,10 @@ int roster_load(struct roster *roster, const char *mountpoint, struct error *err
     }
 
     /* A supervisor may outlive its mountpoint, so a path that is gone is taken as written. */
-    int r = collect(roster, walked < 0 ? mountpoint : resolved);
+    int r = collect(list, walked < 0 ? mountpoint : resolved);
     if (r < 0)
         return error_errno(error, r, "cannot list the mounts");
-    if (!mountpoint || roster->count > 0)
+    if (!mountpoint || list->count > 0)
         return 0;
     if (walked < 0)
         return walked;
@@ -103,42 +103,42 @@ int roster_load(struct roster *roster, const char *mountpoint, struct error *err
                      ESCAPED(resolved));
 }
 
-void roster_free(struct roster *roster)
+void mount_list_free(struct mount_list *list)
 {
-    free(roster->items);
-    mount_table_free(&roster->table);
-    control_peers_free(&roster->peers);
-    *roster = (struct roster){0};
+    free(list->items);
+    mount_table_free(&list->table);
+    control_peers_free(&list->peers);
+    *list = (struct mount_list){0};
 }
 
-int roster_open(const struct roster *roster, const struct roster_item *item)
+int mount_list_open(const struct mount_list *list, const struct mount_list_item *item)
 {
     AUTO_CLOSE int top = or_errno(open(item->mount->path, O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (top < 0)
         return top;
-    return mount_table_find(&roster->table, top) == item->mount ? take_fd(&top) : -EBUSY;
+    return mount_table_find(&list->table, top) == item->mount ? take_fd(&top) : -EBUSY;
 }
 
-static const char *state_of(const struct roster *roster, const struct roster_item *item)
+static const char *state_of(const struct mount_list *list, const struct mount_list_item *item)
 {
     if (item->peer)
         return item->mount ? "serving" : "detached";
-    AUTO_CLOSE int root = roster_open(roster, item);
+    AUTO_CLOSE int root = mount_list_open(list, item);
     return root >= 0 && mountpoint_is_dead(root) ? "dead" : "unknown";
 }
 
-json_t *roster_describe(const struct roster *roster, const struct roster_item *item)
+json_t *mount_list_describe(const struct mount_list *list, const struct mount_list_item *item)
 {
     const struct mount_entry *mount = item->mount;
     assert(mount || item->peer);
     json_t *status = item->peer ? json_copy(item->peer->status) : json_object();
     if (mount)
-        json_object_set_new(status, "mountpoint", roster_path(mount->path));
+        json_object_set_new(status, "mountpoint", mount_list_path(mount->path));
     if (mount && !item->peer) {
-        json_object_set_new(status, "source", roster_path(mount->source));
-        json_object_set_new(status, "device", roster_device(mount->device));
+        json_object_set_new(status, "source", mount_list_path(mount->source));
+        json_object_set_new(status, "device", mount_list_device(mount->device));
     }
-    json_object_set_new(status, "state", json_string(state_of(roster, item)));
+    json_object_set_new(status, "state", json_string(state_of(list, item)));
     json_object_set_new(status, "owner",
                         json_integer(item->peer ? item->peer->owner : mount_owner(mount)));
     return status;

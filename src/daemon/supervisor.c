@@ -78,9 +78,9 @@ static void answer_client(struct supervisor *self)
         (void)control_reply(&self->control, client, status);
 }
 
-static void admit_herald(struct supervisor *self)
+static void send_mount_to_injector(struct supervisor *self)
 {
-    herald_admit(&self->herald, &self->mount);
+    injector_send_mount(&self->injector, &self->mount);
 }
 
 static void begin_stopping(struct supervisor *self)
@@ -136,11 +136,12 @@ static void check_probe(struct supervisor *self)
     self->stopping = true;
 }
 
-/* The herald starts by trying the mount, and an unmount meanwhile would find it busy. */
+/* The injector starts by trying the mount, and an unmount meanwhile would find it busy. */
 static bool is_ready(const struct supervisor *self)
 {
-    return self->probe_succeeded && (self->worker.page->report.events != EVENTS_ACTIVE ||
-                                     self->herald.has_rested || self->herald.door < 0);
+    return self->probe_succeeded &&
+           (self->worker.page->report.events != EVENTS_ACTIVE ||
+            self->injector.has_released_mount || self->injector.mount_channel < 0);
 }
 
 static void take_signal(struct supervisor *self)
@@ -163,7 +164,7 @@ static void handle_events(struct supervisor *self)
         {self->signals, take_signal},
         {self->worker.denials, take_denials},
         {self->worker.output, relay_output},
-        {self->herald.door, admit_herald},
+        {self->injector.mount_channel, send_mount_to_injector},
         {self->answered ? self->control.listener : -1, answer_client},
         {self->control.stop, begin_stopping},
     };
@@ -221,18 +222,18 @@ static int start_probe(struct supervisor *self)
 }
 
 /* The mount works without it, and the status says why it is missing. */
-static void start_herald(struct supervisor *self)
+static void start_injector(struct supervisor *self)
 {
     const struct settings *settings = self->workspace->settings;
     if (!settings->forward_events || settings->cache != CACHE_WATCH ||
         self->workspace->jail.is_file)
         return;
-    /* The kernel lets a user's herald act only on files that appear as that user's. */
+    /* The kernel lets a user's injector act only on files that appear as that user's. */
     bool is_owner = geteuid() == 0 || settings->uid == ID_UNSET || settings->uid == geteuid();
-    int r = is_owner ? herald_start(&self->herald, &self->mount) : -EACCES;
+    int r = is_owner ? injector_start(&self->injector, &self->mount) : -EACCES;
     if (r < 0) {
-        herald_stop(&self->herald);
-        self->herald_failure = r;
+        injector_stop(&self->injector);
+        self->injector_failure = r;
     }
 }
 
@@ -240,10 +241,10 @@ static int start_processes(struct supervisor *self)
 {
     if (chdir("/") < 0)
         return negative_errno();
-    start_herald(self);
-    int r = worker_start(&self->worker, self->workspace, self->mount.fuse, &self->herald,
+    start_injector(self);
+    int r = worker_start(&self->worker, self->workspace, self->mount.fuse, &self->injector,
                          self->config->debug);
-    close_fd(&self->herald.channel);
+    close_fd(&self->injector.channel);
     return r < 0 ? r : start_probe(self);
 }
 
@@ -295,7 +296,7 @@ static void stop_serving(struct supervisor *self)
     self->mount.stays = self->config->leaves_mount && getppid() == self->parent;
     if (attach_remove(&self->mount, &error) < 0)
         log_error(&error);
-    herald_stop(&self->herald);
+    injector_stop(&self->injector);
     if (self->probe > 0) {
         kill(self->probe, SIGKILL);
         process_reap(self->probe, SECOND, NULL);
@@ -318,7 +319,7 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
 {
     self->mount.fuse = self->signals = self->audit_file = -1;
     self->worker = WORKER_NONE;
-    self->herald = HERALD_NONE;
+    self->injector = INJECTOR_NONE;
     self->control = CONTROL_NONE;
     self->denials = (struct denials){.emit = emit_record, .context = self};
 

@@ -55,7 +55,7 @@ static json_t *describe_policy(const struct settings *settings)
         json_array_append_new(
             policy,
             json_pack("{ss so? ss}", "name", setting->key ? setting->key : setting->flag, "value",
-                      value->text ? roster_path(value->text) : NULL, "origin", value->origin));
+                      value->text ? mount_list_path(value->text) : NULL, "origin", value->origin));
     }
     return policy;
 }
@@ -154,15 +154,15 @@ static json_t *describe_events(const struct supervisor *supervisor)
         return verdict(false, NULL);
     if (report->watch != WATCH_ACTIVE)
         return verdict(false, "it needs the watch cache");
-    if (supervisor->herald_failure == -EROFS)
+    if (supervisor->injector_failure == -EROFS)
         return verdict(false, "a read-only mount needs root for it");
-    if (supervisor->herald_failure == -EACCES)
+    if (supervisor->injector_failure == -EACCES)
         return verdict(false, "with --uid, it needs root");
-    if (supervisor->herald_failure < 0)
-        return verdict(false, strerrordesc_np(-supervisor->herald_failure));
+    if (supervisor->injector_failure < 0)
+        return verdict(false, strerrordesc_np(-supervisor->injector_failure));
     if (report->events != EVENTS_ACTIVE)
         return verdict(false, "the process that raises them has ended");
-    if (supervisor->herald.is_shut_out)
+    if (supervisor->injector.cannot_open_mount)
         return verdict(false, "the mountpoint is detached or covered");
     return verdict(true, NULL);
 }
@@ -197,12 +197,13 @@ json_t *supervisor_status(const struct supervisor *supervisor)
         const char *key;
         json_t *value;
     } fields[] = {
-        {"mountpoint", roster_path(mount->path)},
-        {"source", roster_path(supervisor->workspace->path)},
-        {"device", roster_device(mount->device)},
+        {"mountpoint", mount_list_path(mount->path)},
+        {"source", mount_list_path(supervisor->workspace->path)},
+        {"device", mount_list_device(mount->device)},
         {"supervisor_pid", json_integer(getpid())},
         {"worker_pid", json_integer(supervisor->worker.pid)},
-        {"herald_pid", supervisor->herald.pid ? json_integer(supervisor->herald.pid) : json_null()},
+        {"herald_pid",
+         supervisor->injector.pid ? json_integer(supervisor->injector.pid) : json_null()},
         {"read_only", json_boolean(settings->read_only)},
         {"allow_other", json_boolean(mount->allow_other)},
         {"policy", describe_policy(settings)},

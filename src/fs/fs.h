@@ -38,15 +38,15 @@ struct fs {
     /* Counts truncations and the closes of writers, each under its file's lock. */
     _Atomic uint64_t edits;
 
-    struct climbs *climbs;
+    struct last_move *last_move;
     struct retries *retries;
     struct handles *handles;
-    struct waits *waits;
-    struct keeper *keeper;
-    struct watch *watch;   /* NULL unless the host is watched */
-    struct replay *replay; /* this and the next are NULL unless events are forwarded */
-    struct charade *charade;
-    struct crossing *crossing; /* likewise */
+    struct lock_waits *lock_waits;
+    struct invalidator *invalidator;
+    struct watch *watch;             /* NULL unless the host is watched */
+    struct event_queue *event_queue; /* this and the next are NULL unless events are forwarded */
+    struct fake_replies *fake_replies;
+    struct rename_barrier *barrier; /* likewise */
 
     /* Orders a spliced answer before the requests that follow from it, as the kernel does out of
      * ThreadSanitizer's sight. */
@@ -89,16 +89,16 @@ struct entry {
 };
 
 /* Drops the reference that a node variable holds when it goes out of scope. */
-struct held_node {
+struct node_reference {
     struct nodes *nodes;
     struct node *node;
 };
 
-static inline void release_node(struct held_node *held)
+static inline void release_node(struct node_reference *held)
 {
     if (held->node)
         node_unref(held->nodes, held->node);
 }
 
 #define AUTO_NODE(name, fs, value)                                                                 \
-    __attribute__((cleanup(release_node))) struct held_node name = {&(fs)->nodes, (value)}
+    __attribute__((cleanup(release_node))) struct node_reference name = {&(fs)->nodes, (value)}

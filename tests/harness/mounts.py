@@ -116,7 +116,7 @@ class Mount:
 
     @property
     def worker(self):
-        """The younger child: the herald too has the connection until it first runs."""
+        """The younger child: the injector too has the connection until it first runs."""
         return wait_for(lambda: next(filter(_holds_fuse, self._children()[::-1]), None),
                         "the worker")
 

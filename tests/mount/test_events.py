@@ -46,16 +46,16 @@ def test_a_change_is_heard_even_if_somebody_saw_its_result_first(actor, scratch,
     for name in ("removed", "moved"):
         scratch.write(f"source/{name}", "one")
     ws = mount(*WATCH)
-    herald = status_of(ws.path)["herald_pid"]
+    injector = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch) as listener:
         listener.all_so_far()
-        pause(herald)
+        pause(injector)
         actor.sh("rm removed; mv moved there", cwd=ws.source)
         for _ in range(2):
             actor.call(wait_for, lambda: not (ws / "removed").exists() and (ws / "there").exists()
                        and not (ws / "moved").exists())
             time.sleep(0.1)  # Lets the daemon finish expiring those names.
-        os.kill(herald, signal.SIGCONT)
+        os.kill(injector, signal.SIGCONT)
         assert listener.all_so_far() == ["DELETE ./removed", "MOVED_FROM ./moved",
                                          "MOVED_TO ./there one"]
 
@@ -133,7 +133,7 @@ def test_an_event_loses_no_store_of_a_mapping(scratch, mount):
     ws = mount(*WATCH)
     with listening(ws, scratch) as listener, opened(ws / "f") as fd, mmap.mmap(fd, 6) as mapping:
         mapping[:] = b"stored"
-        # Closing the file that it has opened for writing, the herald flushes the dirty page.
+        # Closing the file that it has opened for writing, the injector flushes the dirty page.
         ROOT.sh("chmod 600 f; : >>f", cwd=ws.source)
         assert "ATTRIB ./f" in listener.all_so_far()
         mapping.flush()
@@ -144,15 +144,15 @@ def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, 
     scratch.write("source/deep/name", "moved")
     scratch.write("source/canary", "inside")
     ws = mount(*WATCH)
-    herald = status_of(ws.path)["herald_pid"]
+    injector = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch, "deep") as listener:
         listener.all_so_far()
-        pause(herald)
+        pause(injector)
         actor.sh("mv deep/name top; ln -s ../canary deep/name", cwd=ws.source)
         for _ in range(2):
             actor.call(wait_for, (ws / "deep/name").is_symlink)
             time.sleep(0.1)  # Lets the daemon finish expiring that name.
-        os.kill(herald, signal.SIGCONT)
+        os.kill(injector, signal.SIGCONT)
         assert "MOVED_TO ./top moved" in listener.all_so_far()
     assert actor.sh("cat top deep/name", cwd=ws.path) == "movedinside"
 
@@ -160,17 +160,17 @@ def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, 
 def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
     scratch.mkdir("source/dist")
     ws = mount(*WATCH)
-    herald = status_of(ws.path)["herald_pid"]
+    injector = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch) as listener:
         listener.all_so_far()
         assert os.listdir(ws / "dist") == []
-        pause(herald)
+        pause(injector)
         ROOT.sh("rmdir dist; mkdir dist dist/volume", cwd=ws.source)
         for _ in range(2):
             wait_for((ws / "dist/volume").exists)
             time.sleep(0.1)  # Lets the daemon finish expiring that name.
         with opened(ws / "dist", os.O_RDONLY) as directory:
-            os.kill(herald, signal.SIGCONT)
+            os.kill(injector, signal.SIGCONT)
             listener.all_so_far()
             assert os.listdir(directory) == ["volume"]
 
@@ -242,14 +242,14 @@ def test_after_a_burst_that_overflows_the_queues_an_edit_is_still_heard(scratch,
     assert status_of(ws.path)["cache"]["overflows"] > 0
 
 
-def test_the_herald_neither_keeps_the_mount_busy_nor_outlives_it(actor, scratch, mount):
+def test_the_injector_neither_keeps_the_mount_busy_nor_outlives_it(actor, scratch, mount):
     ws = mount(*WATCH)
-    herald = status_of(ws.path)["herald_pid"]
+    injector = status_of(ws.path)["herald_pid"]
     with listening(ws, scratch) as listener:
         listener.hears("touch f", "CREATE ./f")
     wait_for(lambda: actor.run("fusermount3", "-u", ws.path, check=False).returncode == 0)
     assert ws.wait() == 0
-    assert not is_running(herald)
+    assert not is_running(injector)
 
 
 def test_a_new_mount_is_never_busy(actor, scratch):
@@ -277,7 +277,7 @@ def test_mounting_ends_while_the_host_keeps_writing(actor, scratch):
     wait_for(lambda: not list_mounts(actor), "the daemons to end")
 
 
-def test_the_mount_outlives_a_killed_herald_and_says_so(actor, scratch, mount):
+def test_the_mount_outlives_a_killed_injector_and_says_so(actor, scratch, mount):
     ws = mount(*WATCH)
     os.kill(status_of(ws.path)["herald_pid"], signal.SIGKILL)
     scratch.write("source/f", "one")
@@ -286,11 +286,11 @@ def test_the_mount_outlives_a_killed_herald_and_says_so(actor, scratch, mount):
 
 
 @pytest.mark.confined
-def test_the_herald_is_confined(actor, mount):
-    herald = status_of(mount(*WATCH).path)["herald_pid"]
+def test_the_injector_is_confined(actor, mount):
+    injector = status_of(mount(*WATCH).path)["herald_pid"]
 
     def state():
-        lines = Path(f"/proc/{herald}/status").read_text().splitlines()
+        lines = Path(f"/proc/{injector}/status").read_text().splitlines()
         return dict(line.split(":\t", 1) for line in lines if ":\t" in line)
 
     wait_for(lambda: state()["Seccomp"] == "2")
@@ -298,7 +298,7 @@ def test_the_herald_is_confined(actor, mount):
     dac_override_and_fowner = 1 << 1 | 1 << 3
     assert int(state()["CapPrm"], 16) == (dac_override_and_fowner if actor == ROOT else 0)
     if actor == ROOT:
-        assert "etc" not in os.listdir(f"/proc/{herald}/root")
+        assert "etc" not in os.listdir(f"/proc/{injector}/root")
 
 
 @pytest.mark.once

@@ -37,7 +37,7 @@ PATHLESS_FORMS = {
 def objects_of(layer):
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     objects = [BUILD / command["output"] for command in commands
-               if (BUILD / command["file"]).resolve().parent == CHECKOUT / "src" / layer]
+               if (BUILD / command["file"]).resolve().is_relative_to(CHECKOUT / "src" / layer)]
     assert objects
     return objects
 
@@ -56,7 +56,7 @@ def path_calls(layer):
 def test_the_filesystem_makes_no_call_that_takes_a_path():
     assert path_calls("jail"), "the check does not recognise the calls"
     assert {call for call in path_calls("fs") if call[1] not in PATHLESS_FORMS} == set()
-    for source in (CHECKOUT / "src/fs").glob("*.[ch]"):
+    for source in (CHECKOUT / "src/fs").glob("**/*.[ch]"):
         for name, form in PATHLESS_FORMS.items():
             assert not re.findall(rf"\b{name}\((?!{form}).*", source.read_text()), source.name
 
@@ -86,9 +86,9 @@ def test_includes_point_down_the_layers():
         return max([rank_of(header), *map(reach, includes(header))])
 
     for rank, layer in enumerate(LAYERS):
-        for source in (CHECKOUT / "src" / layer).glob("*.[ch]"):
+        for source in (CHECKOUT / "src" / layer).glob("**/*.[ch]"):
             for name in includes(source):
                 if name.startswith("wsfs/"):
                     assert reach(name) <= rank, f"{layer}/{source.name} includes {name}"
                 else:
-                    assert Path(name).name == name, f"{layer}/{source.name} includes {name}"
+                    assert ".." not in name, f"{layer}/{source.name} includes {name}"

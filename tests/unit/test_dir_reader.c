@@ -22,18 +22,18 @@ static void a_directory_that_is_removed_before_the_seek_lists_as_empty(void **un
     AUTO_CLOSE int first = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSE int second = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    struct listing listing;
+    struct dir_reader reader;
     const struct dirent64 *entry = NULL;
     off_t end = 0;
-    listing_init(&listing, first, LISTING_BYTES);
-    while (listing_next(&listing, &entry) > 0)
+    dir_reader_init(&reader, first, DIR_READER_BYTES);
+    while (dir_reader_next(&reader, &entry) > 0)
         end = entry->d_off;
     assert_true(end > 0);
 
     assert_int_equal(rmdir(path), 0);
-    listing_init(&listing, second, LISTING_BYTES);
-    assert_int_equal(listing_seek(&listing, end), 0);
-    assert_int_equal(listing_next(&listing, &entry), 0);
+    dir_reader_init(&reader, second, DIR_READER_BYTES);
+    assert_int_equal(dir_reader_seek(&reader, end), 0);
+    assert_int_equal(dir_reader_next(&reader, &entry), 0);
 }
 
 int main(void)

@@ -28,7 +28,7 @@ static int use_capabilities(bool with_fsetid)
     return or_errno(syscall(SYS_capset, &header, sets));
 }
 
-int ids_enter_thread(const struct fs *fs)
+int credentials_enter_thread(const struct fs *fs)
 {
     if (unshare(CLONE_FS) < 0)
         return negative_errno();
@@ -51,7 +51,7 @@ static id_t show_id(id_t id, bool is_owners, id_t shown)
     return id == shown ? NOBODY - (shown == NOBODY) : id;
 }
 
-void ids_show(const struct fs *fs, struct stat *st)
+void credentials_show(const struct fs *fs, struct stat *st)
 {
     bool is_owners = st->st_uid == fs->owner;
     st->st_gid = show_id(st->st_gid, is_owners || st->st_gid == fs->owner_group, fs->settings->gid);
@@ -70,20 +70,20 @@ static bool id_to_host(id_t *id, id_t present, id_t shown, id_t owner)
     return true;
 }
 
-int ids_to_host(const struct request *request, struct node *node, const struct stat *st, uid_t *uid,
-                gid_t *gid)
+int credentials_to_host(const struct request *request, struct node *node, const struct stat *st,
+                        uid_t *uid, gid_t *gid)
 {
     const struct fs *fs = request->fs;
     if (!is_mapped(fs))
         return 0;
     struct stat shown = *st;
-    ids_show(fs, &shown);
+    credentials_show(fs, &shown);
     if (id_to_host(uid, shown.st_uid, fs->settings->uid, fs->owner) &&
         id_to_host(gid, shown.st_gid, fs->settings->gid, fs->owner_group))
         return 0;
-    return guard_deny(request, (struct place){node, NULL}, EPERM,
-                      fs->settings->uid != ID_UNSET ? SETTING_UID : SETTING_GID,
-                      "with --uid or --gid, files stay with the workspace's owner");
+    return policy_deny(request, (struct place){node, NULL}, EPERM,
+                       fs->settings->uid != ID_UNSET ? SETTING_UID : SETTING_GID,
+                       "with --uid or --gid, files stay with the workspace's owner");
 }
 
 /* The kernel has already checked the caller's access, groups and ACLs included, so the thread takes
@@ -97,7 +97,7 @@ static int switch_ids(const struct fs *fs, uid_t uid, gid_t gid)
     return use_capabilities(fs->settings->allow_setid);
 }
 
-int ids_begin_creating(const struct request *request)
+int credentials_begin_creating(const struct request *request)
 {
     const struct fs *fs = request->fs;
     /* The host applies it, and so ignores it under a default ACL. */
@@ -119,11 +119,11 @@ int ids_begin_creating(const struct request *request)
     thread_is_switched = true;
     int r = switch_ids(fs, uid, gid);
     if (r < 0)
-        ids_end_creating(request);
+        credentials_end_creating(request);
     return r;
 }
 
-void ids_end_creating(const struct request *request)
+void credentials_end_creating(const struct request *request)
 {
     /* A thread that cannot become itself again would make files for the wrong user. */
     if (thread_is_switched && switch_ids(request->fs, 0, request->fs->own_group) < 0)
@@ -131,20 +131,20 @@ void ids_end_creating(const struct request *request)
     thread_is_switched = false;
 }
 
-void ids_keep_setgid(const struct fs *fs, bool keep)
+void credentials_keep_setgid(const struct fs *fs, bool keep)
 {
     if (fs->privileged && !fs->settings->allow_setid && use_capabilities(keep) < 0 && !keep)
         abort();
 }
 
-mode_t ids_safe_mode(const struct fs *fs, mode_t mode)
+mode_t credentials_safe_mode(const struct fs *fs, mode_t mode)
 {
     return fs->settings->allow_setid || S_ISDIR(mode) ? mode : mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
 
-int ids_strip_setid(const struct fs *fs, int fd, struct stat *st)
+int credentials_strip_setid(const struct fs *fs, int fd, struct stat *st)
 {
-    mode_t safe = ids_safe_mode(fs, st->st_mode);
+    mode_t safe = credentials_safe_mode(fs, st->st_mode);
     if (safe == st->st_mode)
         return 0;
     int r = jail_chmod(fd, safe & ALLPERMS);
@@ -153,22 +153,22 @@ int ids_strip_setid(const struct fs *fs, int fd, struct stat *st)
     return r;
 }
 
-bool ids_has_capabilities(const struct fs *fs, int fd, const struct stat *st)
+bool credentials_has_capabilities(const struct fs *fs, int fd, const struct stat *st)
 {
     return !fs->settings->allow_setid && S_ISREG(st->st_mode) &&
            jail_getxattr(fd, "security.capability", NULL, 0) >= 0;
 }
 
-int ids_strip_capabilities(const struct fs *fs, int fd, const struct stat *st)
+int credentials_strip_capabilities(const struct fs *fs, int fd, const struct stat *st)
 {
     /* Removing the attribute would need CAP_SETFCAP. Any chown drops it. */
-    return ids_has_capabilities(fs, fd, st) ? jail_chown(fd, ID_UNSET, ID_UNSET) : 0;
+    return credentials_has_capabilities(fs, fd, st) ? jail_chown(fd, ID_UNSET, ID_UNSET) : 0;
 }
 
-int ids_guard_device(const struct request *request, struct place place, mode_t mode)
+int credentials_check_device(const struct request *request, struct place place, mode_t mode)
 {
     if (request->fs->settings->allow_devices || !(S_ISCHR(mode) || S_ISBLK(mode)))
         return 0;
-    return guard_deny(request, place, EPERM, SETTING_ALLOW_DEVICES,
-                      "a device node; --allow-devices would admit it");
+    return policy_deny(request, place, EPERM, SETTING_ALLOW_DEVICES,
+                       "a device node; --allow-devices would admit it");
 }

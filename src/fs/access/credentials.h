@@ -5,32 +5,32 @@
 
 /* Gives the calling thread a umask of its own, and puts CAP_FSETID aside so that the host clears
  * set-id bits on each write. Call it first in every thread that serves requests. */
-int ids_enter_thread(const struct fs *fs);
+int credentials_enter_thread(const struct fs *fs);
 
 /* Replaces the host's ids in ST by those that the mount shows. */
-void ids_show(const struct fs *fs, struct stat *st);
+void credentials_show(const struct fs *fs, struct stat *st);
 
 /* Turns the ids of a chown of NODE, as shown, into the host's. -1 stays. */
-int ids_to_host(const struct request *request, struct node *node, const struct stat *st, uid_t *uid,
-                gid_t *gid);
+int credentials_to_host(const struct request *request, struct node *node, const struct stat *st,
+                        uid_t *uid, gid_t *gid);
 
 /* Between these two, files are made with the caller's umask and for their proper owner. */
-int ids_begin_creating(const struct request *request);
-void ids_end_creating(const struct request *request);
+int credentials_begin_creating(const struct request *request);
+void credentials_end_creating(const struct request *request);
 
 /* Between a call with true and one with false, a change to a directory keeps its set-group-id bit,
  * whatever its group. */
-void ids_keep_setgid(const struct fs *fs, bool keep);
+void credentials_keep_setgid(const struct fs *fs, bool keep);
 
 /* MODE without the bits that a file of its type may not be given. */
-mode_t ids_safe_mode(const struct fs *fs, mode_t mode);
+mode_t credentials_safe_mode(const struct fs *fs, mode_t mode);
 
 /* Clears those bits from the file FD, described by ST, before it is changed. */
-int ids_strip_setid(const struct fs *fs, int fd, struct stat *st);
+int credentials_strip_setid(const struct fs *fs, int fd, struct stat *st);
 
 /* File capabilities count as set-id bits do. */
-bool ids_has_capabilities(const struct fs *fs, int fd, const struct stat *st);
-int ids_strip_capabilities(const struct fs *fs, int fd, const struct stat *st);
+bool credentials_has_capabilities(const struct fs *fs, int fd, const struct stat *st);
+int credentials_strip_capabilities(const struct fs *fs, int fd, const struct stat *st);
 
 /* Refuses to make, change or multiply a device node of MODE, unless that is allowed. */
-int ids_guard_device(const struct request *request, struct place place, mode_t mode);
+int credentials_check_device(const struct request *request, struct place place, mode_t mode);

@@ -38,23 +38,23 @@ static int report(const struct request *request, struct place place, const struc
     return refusal->error > 0 ? -refusal->error : -EACCES;
 }
 
-int guard_deny(const struct request *request, struct place place, int error, enum setting_id id,
-               const char *why)
+int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,
+                const char *why)
 {
     struct refusal refusal = {error, why, settings_origin(request->fs->settings, id)};
     return report(request, place, &refusal);
 }
 
-const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_dir)
+const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir)
 {
     if (!node_has(place.dir, NODE_PREPARED))
         return rules_step_either_case(fs->rules, place.dir->state, place.name, is_dir);
     return rules_step(fs->rules, place.dir->state, place.name, is_dir,
-                      !node_has(place.dir, NODE_EXACT));
+                      !node_has(place.dir, NODE_CASE_SENSITIVE));
 }
 
 /* The pin gives each of those places a state of its own, which no rename on the host changes. */
-int guard_leads_to_mountpoint(struct fs *fs, struct place place)
+int policy_leads_to_mountpoint(struct fs *fs, struct place place)
 {
     for (size_t i = 0; i < fs->mountpoints->count; i++) {
         const struct rule_state *state = rules_root(fs->rules);
@@ -64,7 +64,7 @@ int guard_leads_to_mountpoint(struct fs *fs, struct place place)
             char name[NAME_MAX + 1];
             (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
             state = rules_step(fs->rules, state, name, true, false);
-            const struct rule_state *here = guard_state(fs, place, true);
+            const struct rule_state *here = policy_state(fs, place, true);
             if (!state || !here)
                 return -ENOMEM;
             if (state == here)
@@ -74,17 +74,17 @@ int guard_leads_to_mountpoint(struct fs *fs, struct place place)
     return 0;
 }
 
-bool guard_permits(const struct rule_state *state, enum rule_action action)
+bool policy_permits(const struct rule_state *state, enum rule_action action)
 {
     struct refusal unused;
     return state && rules_check(state, action, &unused) == 0;
 }
 
-int guard_name(const struct request *request, struct place place, const struct rule_state *state,
-               enum rule_action action)
+int policy_check_name(const struct request *request, struct place place,
+                      const struct rule_state *state, enum rule_action action)
 {
     if (request->fs->settings->read_only && action != ACTION_SEE && action != ACTION_LIST)
-        return guard_deny(request, place, EROFS, SETTING_READ_ONLY, "read-only");
+        return policy_deny(request, place, EROFS, SETTING_READ_ONLY, "read-only");
     if (!state)
         return -ENOMEM;
 
@@ -92,23 +92,24 @@ int guard_name(const struct request *request, struct place place, const struct r
     return rules_check(state, action, &refusal) < 0 ? report(request, place, &refusal) : 0;
 }
 
-int guard_node(const struct request *request, struct node *node, enum rule_action action)
+int policy_check_node(const struct request *request, struct node *node, enum rule_action action)
 {
-    return guard_name(request, (struct place){node, NULL}, node->state, action);
+    return policy_check_name(request, (struct place){node, NULL}, node->state, action);
 }
 
-int guard_arrival(const struct request *request, struct place place, mode_t mode,
-                  const struct rule_state **state)
+int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
+                          const struct rule_state **state)
 {
-    *state = guard_state(request->fs, place, S_ISDIR(mode));
-    int r = guard_name(request, place, *state, ACTION_CREATE);
+    *state = policy_state(request->fs, place, S_ISDIR(mode));
+    int r = policy_check_name(request, place, *state, ACTION_CREATE);
     if (r < 0 || !S_ISLNK(mode))
         return r;
-    return guard_name(request, place, guard_state(request->fs, place, true), ACTION_PUT_SYMLINK);
+    return policy_check_name(request, place, policy_state(request->fs, place, true),
+                             ACTION_PUT_SYMLINK);
 }
 
-int guard_move(const struct request *request, struct place from, const struct rule_state *state,
-               const struct rule_state *new_state)
+int policy_check_move(const struct request *request, struct place from,
+                      const struct rule_state *state, const struct rule_state *new_state)
 {
     struct refusal refusal;
     return rules_check_move(state, new_state, &refusal) < 0 ? report(request, from, &refusal) : 0;

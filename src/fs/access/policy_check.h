@@ -4,28 +4,28 @@
 #include "fs.h"
 
 /* The state of the name at PLACE, or NULL without memory. */
-const struct rule_state *guard_state(struct fs *fs, struct place place, bool is_dir);
+const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir);
 
 /* Whether PLACE is one of the workspace's mountpoints, or on the way to one: 1, 0 or -ENOMEM. */
-int guard_leads_to_mountpoint(struct fs *fs, struct place place);
+int policy_leads_to_mountpoint(struct fs *fs, struct place place);
 
 /* Whether the rules permit ACTION, with nothing reported. */
-bool guard_permits(const struct rule_state *state, enum rule_action action);
+bool policy_permits(const struct rule_state *state, enum rule_action action);
 
 /* Judges ACTION on the name at PLACE, whose state is STATE. */
-int guard_name(const struct request *request, struct place place, const struct rule_state *state,
-               enum rule_action action);
+int policy_check_name(const struct request *request, struct place place,
+                      const struct rule_state *state, enum rule_action action);
 
-int guard_node(const struct request *request, struct node *node, enum rule_action action);
+int policy_check_node(const struct request *request, struct node *node, enum rule_action action);
 
 /* Judges putting a file of the type in MODE at PLACE, and gives the state it would have. */
-int guard_arrival(const struct request *request, struct place place, mode_t mode,
-                  const struct rule_state **state);
+int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
+                          const struct rule_state **state);
 
-int guard_move(const struct request *request, struct place from, const struct rule_state *state,
-               const struct rule_state *new_state);
+int policy_check_move(const struct request *request, struct place from,
+                      const struct rule_state *state, const struct rule_state *new_state);
 
 /* Reports a refusal that follows from the setting ID, and returns -ERROR. A PLACE with no name
  * stands for its node, of whatever type. */
-int guard_deny(const struct request *request, struct place place, int error, enum setting_id id,
-               const char *why);
+int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,
+                const char *why);

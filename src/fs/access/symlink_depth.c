@@ -9,88 +9,89 @@
 
 /* The last rename between two directories. Until the kernel has applied it, a walk may take either
  * way up. The kernel runs such renames one at a time, so there is never a second. */
-struct climbs {
+struct last_move {
     uint64_t serial;
     struct node *moved[2];      /* each a directory or NULL; referenced */
     struct node *old_parent[2]; /* referenced */
     char old_name[NAME_MAX + 1];
 };
 
-int climbs_create(struct fs *fs)
+int symlink_depth_create(struct fs *fs)
 {
-    fs->climbs = calloc(1, sizeof *fs->climbs);
-    return fs->climbs ? 0 : -ENOMEM;
+    fs->last_move = calloc(1, sizeof *fs->last_move);
+    return fs->last_move ? 0 : -ENOMEM;
 }
 
 static void forget_move(struct fs *fs)
 {
     for (size_t i = 0; i < 2; i++) {
-        node_unref(&fs->nodes, take_pointer(&fs->climbs->moved[i]));
-        node_unref(&fs->nodes, take_pointer(&fs->climbs->old_parent[i]));
+        node_unref(&fs->nodes, take_pointer(&fs->last_move->moved[i]));
+        node_unref(&fs->nodes, take_pointer(&fs->last_move->old_parent[i]));
     }
-    fs->climbs->serial++;
+    fs->last_move->serial++;
 }
 
-void climbs_destroy(struct fs *fs)
+void symlink_depth_destroy(struct fs *fs)
 {
-    free(fs->climbs);
+    free(fs->last_move);
 }
 
 /* Where ".." leads from DIR: after the last move, or with BEFORE, before it. */
-static struct node *parent_of(const struct node *dir, const struct climbs *before)
+static struct node *parent_of(const struct node *dir, const struct last_move *before)
 {
     for (size_t i = 0; before && i < 2; i++)
         if (before->moved[i] == dir)
             return before->old_parent[i];
-    return dir->dir->shown;
+    return dir->dir->kernel_parent;
 }
 
 /* The other place to which ".." may lead from DIR, or NULL. */
-static struct node *former_of(const struct node *dir)
+static struct node *old_parent_of(const struct node *dir)
 {
-    struct node *former = dir->dir->former;
+    struct node *former = dir->dir->old_kernel_parent;
     return former && former->lookups > 0 ? former : NULL;
 }
 
 /* Follows no second doubt: such a directory is taken to lie in the root. */
-static bool fits_former(const struct node *dir, unsigned steps, const struct climbs *before)
+static bool fits_from_old_parent(const struct node *dir, unsigned steps,
+                                 const struct last_move *before)
 {
     for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
-        if (steps > 1 && former_of(dir))
+        if (steps > 1 && old_parent_of(dir))
             return false;
     return dir != NULL;
 }
 
-static bool fits(const struct node *dir, unsigned steps, const struct climbs *before)
+static bool fits(const struct node *dir, unsigned steps, const struct last_move *before)
 {
     for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
-        if (former_of(dir) && !fits_former(former_of(dir), steps - 1, before))
+        if (old_parent_of(dir) && !fits_from_old_parent(old_parent_of(dir), steps - 1, before))
             return false;
     return dir != NULL;
 }
 
-static void mark_way(struct node *dir, unsigned steps, const struct climbs *before)
+static void mark_way(struct node *dir, unsigned steps, const struct last_move *before)
 {
     for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
-        if (dir->dir->climb < steps)
-            dir->dir->climb = steps;
+        if (dir->dir->dotdot_steps < steps)
+            dir->dir->dotdot_steps = steps;
 }
 
-static void mark(struct node *dir, unsigned steps, const struct climbs *before)
+static void mark(struct node *dir, unsigned steps, const struct last_move *before)
 {
     mark_way(dir, steps, before);
     for (; dir && steps > 0; steps--, dir = parent_of(dir, before))
-        mark_way(former_of(dir), steps - 1, before);
+        mark_way(old_parent_of(dir), steps - 1, before);
 }
 
-bool climb_fits(struct fs *fs, struct node *dir, unsigned steps)
+bool symlink_depth_fits(struct fs *fs, struct node *dir, unsigned steps)
 {
     LOCKED(&fs->nodes.lock);
     return fits(dir, steps, NULL);
 }
 
 /* No walk can be in a directory that the kernel has forgotten. */
-static bool fits_everywhere(const struct node *link, unsigned steps, const struct climbs *before)
+static bool fits_everywhere(const struct node *link, unsigned steps, const struct last_move *before)
 {
     for (const struct name *name = link->names; name; name = name->next)
         if (name->parent->lookups > 0 && !fits(name->parent, steps, before))
@@ -104,11 +105,11 @@ static int judge(struct fs *fs, const struct node *link, unsigned steps)
     LOCKED(&fs->nodes.lock);
     if (!fits_everywhere(link, steps, NULL))
         return 0;
-    if (!fits_everywhere(link, steps, fs->climbs))
+    if (!fits_everywhere(link, steps, fs->last_move))
         return -EAGAIN;
     for (const struct name *name = link->names; name; name = name->next) {
         mark(name->parent, steps, NULL);
-        mark(name->parent, steps, fs->climbs);
+        mark(name->parent, steps, fs->last_move);
     }
     return 1;
 }
@@ -117,21 +118,21 @@ static int judge(struct fs *fs, const struct node *link, unsigned steps)
  * waits for that lock. Lets go of the rename lock meanwhile. */
 static void wait_for_move(struct fs *fs)
 {
-    struct climbs move = *fs->climbs;
+    struct last_move move = *fs->last_move;
     AUTO_NODE(parent, fs, node_ref(&fs->nodes, move.old_parent[0]));
     pthread_mutex_unlock(&fs->rename_lock);
-    kernel_expire_entry(fs, (struct place){parent.node, move.old_name});
+    notify_expire_entry(fs, (struct place){parent.node, move.old_name});
     pthread_mutex_lock(&fs->rename_lock);
-    if (fs->climbs->serial == move.serial)
+    if (fs->last_move->serial == move.serial)
         forget_move(fs);
 }
 
-bool climb_begin(struct fs *fs, const struct node *link, unsigned steps)
+bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned steps)
 {
     LOCKED(&fs->rename_lock);
     int r = judge(fs, link, steps);
     for (int i = 0; r == -EAGAIN && i < MAX_WAITS; i++) {
-        AUTO_PERMIT(permit, fs);
+        AUTO_WAIT_PERMIT(permit, fs);
         if (!permit.fs)
             break;
         wait_for_move(fs);
@@ -140,30 +141,30 @@ bool climb_begin(struct fs *fs, const struct node *link, unsigned steps)
     return r > 0;
 }
 
-bool climb_allows_move(struct fs *fs, const struct node *dir, struct node *parent)
+bool symlink_depth_allows_move(struct fs *fs, const struct node *dir, struct node *parent)
 {
     LOCKED(&fs->nodes.lock);
-    return dir->dir->climb == 0 || fits(parent, dir->dir->climb - 1, NULL);
+    return dir->dir->dotdot_steps == 0 || fits(parent, dir->dir->dotdot_steps - 1, NULL);
 }
 
 static void note_one(struct fs *fs, size_t slot, struct node *node, struct node *old_parent,
                      struct node *new_parent)
 {
-    fs->climbs->old_parent[slot] = node_ref(&fs->nodes, old_parent);
+    fs->last_move->old_parent[slot] = node_ref(&fs->nodes, old_parent);
     if (!node || !node_is_dir(node))
         return;
-    fs->climbs->moved[slot] = node_ref(&fs->nodes, node);
+    fs->last_move->moved[slot] = node_ref(&fs->nodes, node);
 
     LOCKED(&fs->nodes.lock);
-    if (node->dir->climb > 0)
-        mark(new_parent, node->dir->climb - 1, NULL);
+    if (node->dir->dotdot_steps > 0)
+        mark(new_parent, node->dir->dotdot_steps - 1, NULL);
 }
 
-void climb_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
-                     struct node *exchanged)
+void symlink_depth_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
+                             struct node *exchanged)
 {
     forget_move(fs);
     note_one(fs, 0, moved, from.dir, to);
     note_one(fs, 1, exchanged, to, from.dir);
-    (void)snprintf(fs->climbs->old_name, sizeof fs->climbs->old_name, "%s", from.name);
+    (void)snprintf(fs->last_move->old_name, sizeof fs->last_move->old_name, "%s", from.name);
 }

@@ -7,21 +7,21 @@
 
 #include "fs.h"
 
-int climbs_create(struct fs *fs);
-void climbs_destroy(struct fs *fs);
+int symlink_depth_create(struct fs *fs);
+void symlink_depth_destroy(struct fs *fs);
 
 /* Whether a link in DIR could take STEPS steps. */
-bool climb_fits(struct fs *fs, struct node *dir, unsigned steps);
+bool symlink_depth_fits(struct fs *fs, struct node *dir, unsigned steps);
 
 /* Whether LINK may take STEPS steps. If so, marks its way. Call it with no lock held. */
-bool climb_begin(struct fs *fs, const struct node *link, unsigned steps);
+bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned steps);
 
 /* The other two need the rename lock. */
 
 /* Whether the directory DIR may move into PARENT. */
-bool climb_allows_move(struct fs *fs, const struct node *dir, struct node *parent);
+bool symlink_depth_allows_move(struct fs *fs, const struct node *dir, struct node *parent);
 
 /* Records a rename between two directories that the kernel has yet to hear of. MOVED went from FROM
  * to TO, and EXCHANGED, unless NULL, the other way. */
-void climb_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
-                     struct node *exchanged);
+void symlink_depth_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
+                             struct node *exchanged);

@@ -7,41 +7,41 @@
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
 
-static void refresh_displaced(struct fs *fs, const struct node *node)
+static void invalidate_displaced(struct fs *fs, const struct node *node)
 {
-    kernel_drop_attributes(fs, node);
-    keeper_sweep_soon(fs);
+    notify_drop_attributes(fs, node);
+    invalidation_queue_sweep(fs);
 }
 
-static void refresh_name(struct fs *fs, struct place place)
+static void invalidate_name(struct fs *fs, struct place place)
 {
     /* First, so that the old name has expired by the time the table follows a rename. */
-    kernel_expire_entry(fs, place);
-    kernel_drop_pages(fs, place.dir, 0, 0);
+    notify_expire_entry(fs, place);
+    notify_drop_pages(fs, place.dir, 0, 0);
 
     AUTO_NODE(before, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
     AUTO_NODE(after, fs, NULL);
-    (void)entry_refresh(fs, place, LEARN_KNOWN_ONLY, &after.node);
+    (void)lookup_refresh(fs, place, LEARN_KNOWN_ONLY, &after.node);
     /* Both have another link count, or another change time. */
     if (after.node)
-        kernel_drop_attributes(fs, after.node);
+        notify_drop_attributes(fs, after.node);
     if (before.node && before.node != after.node)
-        refresh_displaced(fs, before.node);
+        invalidate_displaced(fs, before.node);
     /* A request may have met the change first, and taken the name from its node. */
     for (struct node *lost; (lost = nodes_take_displaced(&fs->nodes, place.dir, place.name));) {
         if (lost != before.node)
-            refresh_displaced(fs, lost);
+            invalidate_displaced(fs, lost);
         node_unref(&fs->nodes, lost);
     }
 }
 
-void refresh_change(struct fs *fs, const struct change *change)
+void invalidate_change(struct fs *fs, const struct host_change *change)
 {
     struct place place = change->place;
     if (change->from.dir)
-        refresh_name(fs, change->from);
-    if (change->kinds & CHANGE_NAME)
-        refresh_name(fs, place);
+        invalidate_name(fs, change->from);
+    if (change->kinds & HOST_NAME)
+        invalidate_name(fs, place);
 
     AUTO_NODE(changed, fs,
               place.name[0] == '\0' ? node_ref(&fs->nodes, place.dir)
@@ -49,10 +49,10 @@ void refresh_change(struct fs *fs, const struct change *change)
     if (!changed.node)
         return;
     /* A file that has moved in may have been written where the watcher did not hear it. */
-    if (change->kinds & (CHANGE_CONTENT | CHANGE_CLOSED | CHANGE_MOVED_IN))
-        kernel_drop_pages(fs, changed.node, 0, 0);
-    else if (change->kinds & CHANGE_ATTRIBUTES)
-        kernel_drop_attributes(fs, changed.node);
+    if (change->kinds & (HOST_CONTENT | HOST_CLOSED | HOST_MOVED_IN))
+        notify_drop_pages(fs, changed.node, 0, 0);
+    else if (change->kinds & HOST_ATTRIBUTES)
+        notify_drop_attributes(fs, changed.node);
 }
 
 /* A cached absence is wrong only for a name that the host now has, so these are all of them. */
@@ -62,17 +62,17 @@ static int expire_absences(struct fs *fs, struct node *dir)
     if (fd < 0)
         return is_shortage(fd) ? fd : 0;
 
-    struct listing listing;
-    listing_init(&listing, fd, LISTING_BYTES);
-    for (const struct dirent64 *entry; listing_next(&listing, &entry) > 0;) {
+    struct dir_reader reader;
+    dir_reader_init(&reader, fd, DIR_READER_BYTES);
+    for (const struct dirent64 *entry; dir_reader_next(&reader, &entry) > 0;) {
         if (is_dot_or_dotdot(entry->d_name))
             continue;
         struct place place = {dir, entry->d_name};
-        kernel_expire_entry(fs, place);
+        notify_expire_entry(fs, place);
         /* Follows a renamed directory, whose own absences come later or in the next pass. */
         AUTO_NODE(moved, fs, NULL);
         if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-            (void)entry_refresh(fs, place, LEARN_KNOWN_ONLY, &moved.node);
+            (void)lookup_refresh(fs, place, LEARN_KNOWN_ONLY, &moved.node);
     }
     return 0;
 }
@@ -85,12 +85,12 @@ static void expire_node(struct fs *fs, struct node *node)
         AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
         if (!parent.node)
             break;
-        kernel_expire_entry(fs, (struct place){parent.node, name});
+        notify_expire_entry(fs, (struct place){parent.node, name});
     }
-    kernel_drop_pages(fs, node, 0, 0);
+    notify_drop_pages(fs, node, 0, 0);
 }
 
-int refresh_everything(struct fs *fs)
+int invalidate_everything(struct fs *fs)
 {
     size_t count = 0;
     AUTO_FREE struct node **all = nodes_snapshot(&fs->nodes, &count);
@@ -106,6 +106,6 @@ int refresh_everything(struct fs *fs)
             result = r;
         node_unref(&fs->nodes, all[i]);
     }
-    keeper_sweep_soon(fs);
+    invalidation_queue_sweep(fs);
     return result;
 }

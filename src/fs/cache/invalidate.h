@@ -1,9 +1,10 @@
-/* What the kernel and the table must forget when the host has changed. For the keeper's thread. */
+/* What the kernel and the table must forget when the host has changed. For the invalidator's
+ * thread. */
 #pragma once
 
 #include "notify/host_changes.h"
 
-void refresh_change(struct fs *fs, const struct change *change);
+void invalidate_change(struct fs *fs, const struct host_change *change);
 
 /* For when it is not known what has changed. Returns 0 or -errno. */
-int refresh_everything(struct fs *fs);
+int invalidate_everything(struct fs *fs);

@@ -16,14 +16,14 @@
 /* An answer that was on its way can reach the kernel after the news that outdates it. So each
  * change is applied again, this long after the last request that was older than it. */
 #define REPEAT_TIME (25 * MILLISECOND)
-#define CHORE_TIME SECOND
+#define TIMER_PERIOD SECOND
 #define NEVER INT64_MAX
 
-struct keeper {
+struct invalidator {
     pthread_mutex_t lock; /* for PENDING */
-    struct changes pending;
+    struct host_changes pending;
     _Atomic uint64_t overflows;
-    _Atomic uint64_t overflows_mended;
+    _Atomic uint64_t overflows_handled;
     _Atomic bool wants_sweep;
     _Atomic bool stopping;
     int wake;
@@ -31,72 +31,73 @@ struct keeper {
     pthread_t thread;
 
     /* The thread's own. */
-    struct changes to_repeat;
+    struct host_changes to_repeat;
     int64_t refresh_again_at;
-    int64_t chores_at;
+    int64_t timers_at;
     struct timespec complete_until; /* by the wall clock: no change before this was lost */
 };
 
-int keeper_create(struct fs *fs)
+int invalidator_create(struct fs *fs)
 {
-    struct keeper *keeper = fs->keeper = calloc(1, sizeof *keeper);
-    if (!keeper)
+    struct invalidator *invalidator = fs->invalidator = calloc(1, sizeof *invalidator);
+    if (!invalidator)
         return -ENOMEM;
-    pthread_mutex_init(&keeper->lock, NULL);
-    keeper->refresh_again_at = NEVER;
-    keeper->chores_at = NEVER;
-    keeper->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (keeper->wake < 0)
-        return keeper->wake;
-    int r = changes_init(&keeper->pending, &fs->nodes);
-    return r < 0 ? r : changes_init(&keeper->to_repeat, &fs->nodes);
+    pthread_mutex_init(&invalidator->lock, NULL);
+    invalidator->refresh_again_at = NEVER;
+    invalidator->timers_at = NEVER;
+    invalidator->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (invalidator->wake < 0)
+        return invalidator->wake;
+    int r = host_changes_init(&invalidator->pending, &fs->nodes);
+    return r < 0 ? r : host_changes_init(&invalidator->to_repeat, &fs->nodes);
 }
 
-void keeper_destroy(struct fs *fs)
+void invalidator_destroy(struct fs *fs)
 {
-    AUTO_FREE struct keeper *keeper = fs->keeper;
-    if (!keeper)
+    AUTO_FREE struct invalidator *invalidator = fs->invalidator;
+    if (!invalidator)
         return;
-    changes_free(&keeper->pending);
-    changes_free(&keeper->to_repeat);
-    close_fd(&keeper->wake);
+    host_changes_free(&invalidator->pending);
+    host_changes_free(&invalidator->to_repeat);
+    close_fd(&invalidator->wake);
 }
 
-void keeper_wake(struct fs *fs)
+void invalidation_queue_wake(struct fs *fs)
 {
-    (void)eventfd_write(fs->keeper->wake, 1);
+    (void)eventfd_write(fs->invalidator->wake, 1);
 }
 
-void keeper_overflow(struct fs *fs)
+void invalidation_queue_overflow(struct fs *fs)
 {
-    if (fs->keeper->overflows++ == fs->keeper->overflows_mended)
-        keeper_wake(fs);
+    if (fs->invalidator->overflows++ == fs->invalidator->overflows_handled)
+        invalidation_queue_wake(fs);
 }
 
-bool keeper_has_overflowed(const struct fs *fs)
+bool invalidation_queue_has_overflowed(const struct fs *fs)
 {
-    return fs->keeper->overflows != fs->keeper->overflows_mended;
+    return fs->invalidator->overflows != fs->invalidator->overflows_handled;
 }
 
-void keeper_add(struct fs *fs, const struct change *change)
+void invalidation_queue_add(struct fs *fs, const struct host_change *change)
 {
-    LOCKED(&fs->keeper->lock);
-    if (!fs->keeper->pending.first)
-        keeper_wake(fs);
-    if (!changes_add(&fs->keeper->pending, change))
-        keeper_overflow(fs);
+    LOCKED(&fs->invalidator->lock);
+    if (!fs->invalidator->pending.first)
+        invalidation_queue_wake(fs);
+    if (!host_changes_add(&fs->invalidator->pending, change))
+        invalidation_queue_overflow(fs);
 }
 
-void keeper_drop_pages(struct fs *fs, struct node *node)
+void invalidation_queue_pages(struct fs *fs, struct node *node)
 {
     node_clear(node, NODE_CURRENT);
-    keeper_add(fs, &(struct change){.place = {node, ""}, .kinds = CHANGE_CONTENT | CHANGE_UNHEARD});
+    invalidation_queue_add(
+        fs, &(struct host_change){.place = {node, ""}, .kinds = HOST_CONTENT | HOST_NO_EVENT});
 }
 
-void keeper_sweep_soon(struct fs *fs)
+void invalidation_queue_sweep(struct fs *fs)
 {
-    if (!atomic_exchange(&fs->keeper->wants_sweep, true))
-        keeper_wake(fs);
+    if (!atomic_exchange(&fs->invalidator->wants_sweep, true))
+        invalidation_queue_wake(fs);
 }
 
 static bool is_request_older(const struct fs *fs, int64_t time)
@@ -110,16 +111,16 @@ static bool is_request_older(const struct fs *fs, int64_t time)
 }
 
 /* Applies CHANGE, and has it repeated unless this is its last pass. */
-static void apply(struct fs *fs, const struct change *change, int64_t heard_at)
+static void apply(struct fs *fs, const struct host_change *change, int64_t noticed_at)
 {
-    bool is_clear = !is_request_older(fs, heard_at);
-    refresh_change(fs, change);
+    bool is_clear = !is_request_older(fs, noticed_at);
+    invalidate_change(fs, change);
     if (change->is_last_pass)
         return;
 
-    struct change *again = changes_add(&fs->keeper->to_repeat, change);
+    struct host_change *again = host_changes_add(&fs->invalidator->to_repeat, change);
     if (!again) {
-        keeper_overflow(fs);
+        invalidation_queue_overflow(fs);
         return;
     }
     /* One that merges with an earlier change keeps its turn, which now comes too soon to be last.
@@ -127,72 +128,75 @@ static void apply(struct fs *fs, const struct change *change, int64_t heard_at)
     again->is_last_pass = is_clear && again->applied_at == 0;
     if (again->applied_at == 0)
         again->applied_at = clock_now();
-    if (again->heard_at < heard_at)
-        again->heard_at = heard_at;
+    if (again->noticed_at < noticed_at)
+        again->noticed_at = noticed_at;
 }
 
-static struct change *take_pending(struct keeper *keeper)
+static struct host_change *take_pending(struct invalidator *invalidator)
 {
-    LOCKED(&keeper->lock);
-    return changes_take(&keeper->pending);
+    LOCKED(&invalidator->lock);
+    return host_changes_take(&invalidator->pending);
 }
 
 static bool apply_pending(struct fs *fs)
 {
     bool any = false;
-    for (struct change *change; !fs->keeper->stopping && (change = take_pending(fs->keeper));) {
+    for (struct host_change *change;
+         !fs->invalidator->stopping && (change = take_pending(fs->invalidator));) {
         apply(fs, change, clock_now());
-        replay_add(fs, change);
-        change_free(&fs->nodes, change);
+        event_queue_add(fs, change);
+        host_change_free(&fs->nodes, change);
         any = true;
     }
     return any;
 }
 
-static int64_t next_repeat(const struct keeper *keeper)
+static int64_t next_repeat(const struct invalidator *invalidator)
 {
-    return keeper->to_repeat.first ? keeper->to_repeat.first->applied_at + REPEAT_TIME : NEVER;
+    return invalidator->to_repeat.first ? invalidator->to_repeat.first->applied_at + REPEAT_TIME
+                                        : NEVER;
 }
 
 static void repeat_due(struct fs *fs, int64_t now)
 {
-    while (!fs->keeper->stopping && next_repeat(fs->keeper) <= now) {
-        struct change *change = changes_take(&fs->keeper->to_repeat);
-        apply(fs, change, change->heard_at);
-        change_free(&fs->nodes, change);
+    while (!fs->invalidator->stopping && next_repeat(fs->invalidator) <= now) {
+        struct host_change *change = host_changes_take(&fs->invalidator->to_repeat);
+        apply(fs, change, change->noticed_at);
+        host_change_free(&fs->nodes, change);
     }
 }
 
-static void mend_overflow(struct fs *fs, int64_t now)
+static void handle_overflow(struct fs *fs, int64_t now)
 {
-    struct keeper *keeper = fs->keeper;
-    uint64_t overflows = keeper->overflows;
-    bool is_new = overflows != keeper->overflows_mended;
-    if (!is_new && now < keeper->refresh_again_at)
+    struct invalidator *invalidator = fs->invalidator;
+    uint64_t overflows = invalidator->overflows;
+    bool is_new = overflows != invalidator->overflows_handled;
+    if (!is_new && now < invalidator->refresh_again_at)
         return;
 
     bool is_clear = !is_request_older(fs, now);
-    bool done = refresh_everything(fs) == 0;
+    bool done = invalidate_everything(fs) == 0;
     if (done)
-        keeper->overflows_mended = overflows;
+        invalidator->overflows_handled = overflows;
     if (done && is_new) {
         fs->report->watch_overflows++;
-        replay_catch_up(fs, keeper->complete_until);
+        event_queue_catch_up(fs, invalidator->complete_until);
     }
-    keeper->refresh_again_at = is_new || !is_clear || !done ? clock_now() + REPEAT_TIME : NEVER;
+    invalidator->refresh_again_at =
+        is_new || !is_clear || !done ? clock_now() + REPEAT_TIME : NEVER;
 }
 
-static void do_chores(struct fs *fs, int64_t now)
+static void run_timers(struct fs *fs, int64_t now)
 {
-    struct keeper *keeper = fs->keeper;
+    struct invalidator *invalidator = fs->invalidator;
     bool holds = retries_expire(fs);
-    if (now >= keeper->chores_at) {
-        keeper->chores_at = NEVER;
-        if (atomic_exchange(&keeper->wants_sweep, false) && pages_sweep(fs))
-            keeper->wants_sweep = true;
+    if (now >= invalidator->timers_at) {
+        invalidator->timers_at = NEVER;
+        if (atomic_exchange(&invalidator->wants_sweep, false) && pages_sweep(fs))
+            invalidator->wants_sweep = true;
     }
-    if (keeper->chores_at == NEVER && (holds || keeper->wants_sweep))
-        keeper->chores_at = now + CHORE_TIME;
+    if (invalidator->timers_at == NEVER && (holds || invalidator->wants_sweep))
+        invalidator->timers_at = now + TIMER_PERIOD;
 }
 
 static int64_t earliest(int64_t one, int64_t other)
@@ -202,55 +206,55 @@ static int64_t earliest(int64_t one, int64_t other)
 
 static void sleep_until_needed(struct fs *fs)
 {
-    const struct keeper *keeper = fs->keeper;
-    int64_t due =
-        earliest(next_repeat(keeper), earliest(keeper->refresh_again_at, keeper->chores_at));
+    const struct invalidator *invalidator = fs->invalidator;
+    int64_t due = earliest(next_repeat(invalidator),
+                           earliest(invalidator->refresh_again_at, invalidator->timers_at));
     int64_t left = due - clock_now();
     struct timespec timeout = to_timespec(left > 0 ? left : 0);
-    struct pollfd sources[] = {{keeper->wake, POLLIN, 0}, {watch_fd(fs), POLLIN, 0}};
+    struct pollfd sources[] = {{invalidator->wake, POLLIN, 0}, {watch_fd(fs), POLLIN, 0}};
     (void)ppoll(sources, ARRAY_SIZE(sources), due == NEVER ? NULL : &timeout, NULL);
 }
 
 static void *run(void *argument)
 {
     struct fs *fs = argument;
-    struct keeper *keeper = fs->keeper;
-    clock_gettime(CLOCK_REALTIME_COARSE, &keeper->complete_until);
-    while (!keeper->stopping) {
+    struct invalidator *invalidator = fs->invalidator;
+    clock_gettime(CLOCK_REALTIME_COARSE, &invalidator->complete_until);
+    while (!invalidator->stopping) {
         struct timespec began;
         clock_gettime(CLOCK_REALTIME_COARSE, &began);
         int events = watch_drain(fs);
         eventfd_t unused;
-        (void)eventfd_read(keeper->wake, &unused);
+        (void)eventfd_read(invalidator->wake, &unused);
 
         bool applied = apply_pending(fs);
         int64_t now = clock_now();
         repeat_due(fs, now);
-        mend_overflow(fs, now);
-        do_chores(fs, now);
-        if (events >= 0 && !keeper_has_overflowed(fs))
-            keeper->complete_until = began;
+        handle_overflow(fs, now);
+        run_timers(fs, now);
+        if (events >= 0 && !invalidation_queue_has_overflowed(fs))
+            invalidator->complete_until = began;
 
         if (events > 0 && !applied)
             nanosleep(&(struct timespec){.tv_nsec = BATCH_TIME}, NULL);
-        else if (!keeper->stopping)
+        else if (!invalidator->stopping)
             sleep_until_needed(fs);
     }
     return NULL;
 }
 
-int keeper_start(struct fs *fs)
+int invalidator_start(struct fs *fs)
 {
-    int r = -pthread_create(&fs->keeper->thread, NULL, run, fs);
-    fs->keeper->started = r == 0;
+    int r = -pthread_create(&fs->invalidator->thread, NULL, run, fs);
+    fs->invalidator->started = r == 0;
     return r;
 }
 
-void keeper_stop(struct fs *fs)
+void invalidator_stop(struct fs *fs)
 {
-    fs->keeper->stopping = true;
-    keeper_wake(fs);
-    if (fs->keeper->started)
-        pthread_join(fs->keeper->thread, NULL);
-    fs->keeper->started = false;
+    fs->invalidator->stopping = true;
+    invalidation_queue_wake(fs);
+    if (fs->invalidator->started)
+        pthread_join(fs->invalidator->thread, NULL);
+    fs->invalidator->started = false;
 }

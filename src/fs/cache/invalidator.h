@@ -4,22 +4,22 @@
 
 #include "notify/host_changes.h"
 
-int keeper_create(struct fs *fs);
-int keeper_start(struct fs *fs);
-/* Call it while requests are still served: the keeper may be waiting for one. */
-void keeper_stop(struct fs *fs);
-void keeper_destroy(struct fs *fs);
+int invalidator_create(struct fs *fs);
+int invalidator_start(struct fs *fs);
+/* Call it while requests are still served: the invalidator may be waiting for one. */
+void invalidator_stop(struct fs *fs);
+void invalidator_destroy(struct fs *fs);
 
 /* None of these waits, so a request may call them under any lock. */
 
-void keeper_add(struct fs *fs, const struct change *change);
-void keeper_drop_pages(struct fs *fs, struct node *node);
+void invalidation_queue_add(struct fs *fs, const struct host_change *change);
+void invalidation_queue_pages(struct fs *fs, struct node *node);
 
 /* Changes have been lost, so that everything cached is in doubt. */
-void keeper_overflow(struct fs *fs);
-bool keeper_has_overflowed(const struct fs *fs);
+void invalidation_queue_overflow(struct fs *fs);
+bool invalidation_queue_has_overflowed(const struct fs *fs);
 
 /* A file may be open that the watcher does not cover. */
-void keeper_sweep_soon(struct fs *fs);
+void invalidation_queue_sweep(struct fs *fs);
 
-void keeper_wake(struct fs *fs);
+void invalidation_queue_wake(struct fs *fs);

@@ -38,10 +38,10 @@ static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
     if (size == 0 || pread(fd, &last, 1, size - 1) != 1)
         return;
     node_set(node, NODE_PAGES);
-    (void)kernel_store(fs, node, size - 1, &last, 1);
+    (void)notify_store(fs, node, size - 1, &last, 1);
 }
 
-void pages_check_size(struct opens *opens, const struct stat *st, int fd)
+void pages_check_size(struct open_node *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
     if (is_as_told(fs, opens->node, st))
@@ -49,7 +49,7 @@ void pages_check_size(struct opens *opens, const struct stat *st, int fd)
 
     if (!opens->handles)
         raise_size(fs, opens->node, fd, st->st_size);
-    kernel_drop_attributes(fs, opens->node);
+    notify_drop_attributes(fs, opens->node);
 }
 
 static bool are_current(struct fs *fs, struct node *node, uint64_t stamp)
@@ -81,11 +81,11 @@ void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat
     if (!handles_exist(fs, node) || is_as_told(fs, node, st) ||
         are_current(fs, node, stamp_of(st)) || must_spare_mapping(fs, node))
         return;
-    AUTO_PERMIT(permit, fs);
+    AUTO_WAIT_PERMIT(permit, fs);
     if (!permit.fs)
         return;
     /* Or another reader would be served the zeros past the old end of a cached page. */
-    kernel_drop_pages(fs, node, 0, 0);
+    notify_drop_pages(fs, node, 0, 0);
     raise_size(fs, node, fd, st->st_size);
 }
 
@@ -93,10 +93,10 @@ static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t si
 {
     AUTO_FREE char *content = malloc(size);
     if (content && pread(fd, content, size, 0) == (ssize_t)size)
-        (void)kernel_store(fs, node, 0, content, size);
+        (void)notify_store(fs, node, 0, content, size);
 }
 
-bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
+bool pages_check_content(struct open_node *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
     struct node *node = opens->node;
@@ -105,7 +105,7 @@ bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
         node_set(node, NODE_PAGES);
 
     uint64_t stamp = stamp_of(st);
-    bool covered = fs->watch && st->st_nlink == 1 && node_is_covered(&fs->nodes, node);
+    bool covered = fs->watch && st->st_nlink == 1 && node_is_watched(&fs->nodes, node);
     bool current = covered && had_pages && are_current(fs, node, stamp);
     node_clear(node, NODE_TOUCHED | NODE_EDITED | (current ? 0 : NODE_CURRENT));
     node->pages_stamp = stamp;
@@ -118,7 +118,7 @@ bool pages_check_content(struct opens *opens, const struct stat *st, int fd)
 
     node_set(node, NODE_CURRENT);
     if (had_pages)
-        kernel_drop_pages(fs, node, 0, 0);
+        notify_drop_pages(fs, node, 0, 0);
     if (fd >= 0 && st->st_size > 0 && st->st_size <= SEND_AHEAD_BYTES)
         send_ahead(fs, node, fd, (size_t)st->st_size);
     return true;
@@ -145,7 +145,7 @@ bool pages_are_as_passed(const struct node *node, const struct stat *st)
 
 static bool sweep_one(struct fs *fs, struct node *node)
 {
-    if (node_is_covered(&fs->nodes, node))
+    if (node_is_watched(&fs->nodes, node))
         return false;
     AUTO_CLOSE int fd = handles_duplicate(fs, node);
     struct jail_stat stat;
@@ -156,7 +156,7 @@ static bool sweep_one(struct fs *fs, struct node *node)
     uint64_t stamp = stamp_of(&stat.st);
     if (atomic_exchange(&node->pages_stamp, stamp) != stamp) {
         node_clear(node, NODE_CURRENT);
-        kernel_drop_pages(fs, node, 0, 0);
+        notify_drop_pages(fs, node, 0, 0);
     }
     return true;
 }

@@ -12,100 +12,102 @@
 
 #define MAX_WAIT SECOND
 
-struct charade {
-    _Atomic pid_t herald;
+struct fake_replies {
+    _Atomic pid_t injector;
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    const struct scene *scene;
+    const struct fake_names *fakes;
     bool was_looked_up;                 /* the first role */
-    const struct node *_Atomic touched; /* by this order's SETATTR; only ever compared */
+    const struct node *_Atomic touched; /* by this command's SETATTR; only ever compared */
 };
 
-int charade_create(struct fs *fs, pid_t herald)
+int fake_replies_create(struct fs *fs, pid_t injector)
 {
-    fs->charade = malloc(sizeof *fs->charade);
-    if (!fs->charade)
+    fs->fake_replies = malloc(sizeof *fs->fake_replies);
+    if (!fs->fake_replies)
         return -ENOMEM;
-    *fs->charade = (struct charade){
-        .herald = herald, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+    *fs->fake_replies = (struct fake_replies){
+        .injector = injector, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
 
-void charade_destroy(struct fs *fs)
+void fake_replies_destroy(struct fs *fs)
 {
-    free(fs->charade);
+    free(fs->fake_replies);
 }
 
-void charade_dismiss(struct fs *fs)
+void fake_replies_disable(struct fs *fs)
 {
-    fs->charade->herald = -1;
+    fs->fake_replies->injector = -1;
 }
 
 /* The kernel fills the id in, and the supervisor keeps it from reuse while the worker lives. */
-bool charade_is_for(const struct request *request)
+bool is_from_injector(const struct request *request)
 {
-    const struct charade *charade = request->fs->charade;
-    return charade && request->caller.pid == charade->herald;
+    const struct fake_replies *fake_replies = request->fs->fake_replies;
+    return fake_replies && request->caller.pid == fake_replies->injector;
 }
 
-bool charade_refuses(const struct fs *fs, pid_t caller, uint32_t opcode)
+bool fake_replies_refuse(const struct fs *fs, pid_t caller, uint32_t opcode)
 {
-    static const uint32_t pretended_or_harmless[] = {
+    static const uint32_t faked_or_harmless[] = {
         FUSE_LOOKUP,  FUSE_GETATTR, FUSE_GETXATTR, FUSE_SETATTR, FUSE_MKNOD,   FUSE_MKDIR,
         FUSE_SYMLINK, FUSE_UNLINK,  FUSE_RMDIR,    FUSE_RENAME,  FUSE_RENAME2, FUSE_OPEN,
         FUSE_FLUSH,   FUSE_RELEASE, FUSE_WRITE, /* of dirty pages, in its name. Its own opens have
                                                    no handle to write to */
     };
-    if (!fs->charade || caller != fs->charade->herald)
+    if (!fs->fake_replies || caller != fs->fake_replies->injector)
         return false;
-    for (size_t i = 0; i < ARRAY_SIZE(pretended_or_harmless); i++)
-        if (opcode == pretended_or_harmless[i])
+    for (size_t i = 0; i < ARRAY_SIZE(faked_or_harmless); i++)
+        if (opcode == faked_or_harmless[i])
             return false;
     return true;
 }
 
-void charade_begin(struct fs *fs, const struct scene *scene)
+void fake_replies_begin(struct fs *fs, const struct fake_names *fakes)
 {
-    LOCKED(&fs->charade->lock);
-    fs->charade->scene = scene;
-    fs->charade->was_looked_up = false;
+    LOCKED(&fs->fake_replies->lock);
+    fs->fake_replies->fakes = fakes;
+    fs->fake_replies->was_looked_up = false;
 }
 
-bool charade_end(struct fs *fs)
+bool fake_replies_end(struct fs *fs)
 {
-    LOCKED(&fs->charade->lock);
-    fs->charade->scene = NULL;
-    fs->charade->touched = NULL;
-    pthread_cond_broadcast(&fs->charade->ended);
-    return fs->charade->was_looked_up;
+    LOCKED(&fs->fake_replies->lock);
+    fs->fake_replies->fakes = NULL;
+    fs->fake_replies->touched = NULL;
+    pthread_cond_broadcast(&fs->fake_replies->ended);
+    return fs->fake_replies->was_looked_up;
 }
 
-void charade_await(struct fs *fs, const struct node *node)
+void fake_replies_wait_for_size(struct fs *fs, const struct node *node)
 {
-    struct charade *charade = fs->charade;
-    if (!charade || charade->touched != node)
+    struct fake_replies *fake_replies = fs->fake_replies;
+    if (!fake_replies || fake_replies->touched != node)
         return;
-    AUTO_PERMIT(permit, fs);
+    AUTO_WAIT_PERMIT(permit, fs);
     if (!permit.fs)
         return;
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
-    LOCKED(&charade->lock);
-    if (charade->touched == node)
-        (void)pthread_cond_clockwait(&charade->ended, &charade->lock, CLOCK_MONOTONIC, &deadline);
+    LOCKED(&fake_replies->lock);
+    if (fake_replies->touched == node)
+        (void)pthread_cond_clockwait(&fake_replies->ended, &fake_replies->lock, CLOCK_MONOTONIC,
+                                     &deadline);
 }
 
-static const struct role *find_role(const struct charade *charade, struct place place)
+static const struct fake_name *find_fake(const struct fake_replies *fake_replies,
+                                         struct place place)
 {
-    for (size_t i = 0; charade->scene && i < ARRAY_SIZE(charade->scene->roles); i++) {
-        const struct role *role = &charade->scene->roles[i];
-        if (role->place.dir == place.dir && strcmp(role->place.name, place.name) == 0)
-            return role;
+    for (size_t i = 0; fake_replies->fakes && i < ARRAY_SIZE(fake_replies->fakes->names); i++) {
+        const struct fake_name *fake = &fake_replies->fakes->names[i];
+        if (fake->place.dir == place.dir && strcmp(fake->place.name, place.name) == 0)
+            return fake;
     }
     return NULL;
 }
 
 /* The kernel cuts the pages of an open file to the size that it is told, so this is taken late. */
-static struct attributes attributes_of_role(struct fs *fs, struct node *node)
+static struct attributes attributes_of_fake(struct fs *fs, struct node *node)
 {
     AUTO_CLOSE int fd = handles_duplicate(fs, node);
     if (fd < 0)
@@ -121,108 +123,108 @@ static struct attributes attributes_of_role(struct fs *fs, struct node *node)
 }
 
 /* A lookup moves a directory that the kernel has elsewhere, and ".." then leads elsewhere too. */
-static bool show_role(struct fs *fs, const struct role *role)
+static bool count_fake_lookup(struct fs *fs, const struct fake_name *fake)
 {
-    if (node_is_dir(role->node) && !climb_allows_move(fs, role->node, role->place.dir))
+    if (node_is_dir(fake->node) && !symlink_depth_allows_move(fs, fake->node, fake->place.dir))
         return false;
-    node_show(&fs->nodes, role->node, role->place.dir);
+    node_count_lookup(&fs->nodes, fake->node, fake->place.dir);
     return true;
 }
 
 /* The answer is cached for no time, so that nobody else is served it. Hold the rename lock. */
-static bool play_role(struct fs *fs, struct place place, struct entry *entry)
+static bool look_up_fake(struct fs *fs, struct place place, struct entry *entry)
 {
-    LOCKED(&fs->charade->lock);
-    const struct role *role = find_role(fs->charade, place);
-    if (!role)
+    LOCKED(&fs->fake_replies->lock);
+    const struct fake_name *fake = find_fake(fs->fake_replies, place);
+    if (!fake)
         return false;
 
-    fs->charade->was_looked_up |= role == fs->charade->scene->roles;
+    fs->fake_replies->was_looked_up |= fake == fs->fake_replies->fakes->names;
     *entry = (struct entry){0};
-    if (role->node && show_role(fs, role))
+    if (fake->node && count_fake_lookup(fs, fake))
         *entry =
-            (struct entry){.node = role->node, .attributes = attributes_of_role(fs, role->node)};
+            (struct entry){.node = fake->node, .attributes = attributes_of_fake(fs, fake->node)};
     return true;
 }
 
-int charade_lookup(struct request *request, struct place place, struct entry *entry)
+int fake_lookup(struct request *request, struct place place, struct entry *entry)
 {
     {
         LOCKED(&request->fs->rename_lock);
-        if (play_role(request->fs, place, entry))
+        if (look_up_fake(request->fs, place, entry))
             return 0;
     }
-    /* The herald is behind the host. It must leave no absence for others to find cached, nor have a
-     * directory dropped, with its mounts, whose rename is still to come. After ENOMEM, the kernel
+    /* The injector is behind the host. It must leave no absence for others to find cached, nor have
+     * a directory dropped, with its mounts, whose rename is still to come. After ENOMEM, the kernel
      * keeps what it has. */
     int r = fs_lookup(request, place, entry);
     return r == -ENOENT || (r == 0 && !entry->node) ? -ENOMEM : r;
 }
 
-int charade_setattr(struct request *request, struct node *node, const struct handle *handle,
-                    const struct stat *wanted, int which, struct attributes *attributes)
+int fake_setattr(struct request *request, struct node *node, const struct handle *handle,
+                 const struct stat *wanted, int which, struct attributes *attributes)
 {
     (void)handle, (void)wanted, (void)which;
     /* The kernel takes this answer even over news that has overtaken it. */
-    request->fs->charade->touched = node;
+    request->fs->fake_replies->touched = node;
     int r = fs_getattr(request, node, NULL, attributes);
     attributes->lifetime = 0;
     return r;
 }
 
-int charade_make(struct request *request, struct place place, mode_t mode, dev_t device,
-                 struct entry *entry)
+int fake_make(struct request *request, struct place place, mode_t mode, dev_t device,
+              struct entry *entry)
 {
     (void)mode, (void)device;
     int r = fs_lookup(request, place, entry);
     return r == 0 && !entry->node ? -ENOENT : r;
 }
 
-int charade_symlink(struct request *request, struct place place, const char *target,
-                    struct entry *entry)
+int fake_symlink(struct request *request, struct place place, const char *target,
+                 struct entry *entry)
 {
     (void)target;
-    return charade_make(request, place, S_IFLNK, 0, entry);
+    return fake_make(request, place, S_IFLNK, 0, entry);
 }
 
-int charade_remove(struct request *request, struct place place, bool is_dir)
+int fake_remove(struct request *request, struct place place, bool is_dir)
 {
     (void)is_dir;
-    LOCKED(&request->fs->charade->lock);
-    if (!find_role(request->fs->charade, place))
+    LOCKED(&request->fs->fake_replies->lock);
+    if (!find_fake(request->fs->fake_replies, place))
         return -EPERM;
     /* Unless it asked, the kernel may have the name's next file there, and take that for dead. */
-    return request->fs->charade->was_looked_up ? 0 : -ENOENT;
+    return request->fs->fake_replies->was_looked_up ? 0 : -ENOENT;
 }
 
-int charade_rename(struct request *request, struct place from, struct place to, unsigned flags)
+int fake_rename(struct request *request, struct place from, struct place to, unsigned flags)
 {
     (void)flags;
     struct fs *fs = request->fs;
     AUTO_NODE(moved, fs, NULL);
     {
-        LOCKED(&fs->charade->lock);
-        const struct role *role = find_role(fs->charade, from);
-        if (!role || !role->node || !find_role(fs->charade, to))
+        LOCKED(&fs->fake_replies->lock);
+        const struct fake_name *fake = find_fake(fs->fake_replies, from);
+        if (!fake || !fake->node || !find_fake(fs->fake_replies, to))
             return -EPERM;
         /* The kernel moves whatever it has under the name. That is the role only if it asked, which
          * it does with the directory locked. */
-        if (!fs->charade->was_looked_up)
+        if (!fs->fake_replies->was_looked_up)
             return -ENOENT;
-        moved.node = node_ref(&fs->nodes, role->node);
+        moved.node = node_ref(&fs->nodes, fake->node);
     }
 
     /* The kernel does move its entry, and ".." then leads elsewhere. */
     LOCKED(&fs->rename_lock);
-    if (node_is_dir(moved.node) && !climb_allows_move(fs, moved.node, to.dir))
+    if (node_is_dir(moved.node) && !symlink_depth_allows_move(fs, moved.node, to.dir))
         return -EXDEV;
-    node_settle(&fs->nodes, moved.node, to.dir);
+    node_set_kernel_parent(&fs->nodes, moved.node, to.dir);
     if (from.dir != to.dir)
-        climb_note_move(fs, from, moved.node, to.dir, NULL);
+        symlink_depth_note_move(fs, from, moved.node, to.dir, NULL);
     return 0;
 }
 
-int charade_open(struct request *request, struct node *node, struct fuse_file_info *info)
+int fake_open(struct request *request, struct node *node, struct fuse_file_info *info)
 {
     (void)request, (void)node;
     info->fh = 0;

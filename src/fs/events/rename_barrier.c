@@ -4,11 +4,11 @@
 #include "notify/notify_kernel.h"
 #include "wsfs/mutex.h"
 
-/* A caller may hold a lock that the herald needs. */
+/* A caller may hold a lock that the injector needs. */
 #define MAX_WAIT (250 * MILLISECOND)
 #define PAUSE MILLISECOND
 
-struct crossing {
+struct rename_barrier {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     const struct node *_Atomic dir; /* the new parent, or NULL */
@@ -16,53 +16,53 @@ struct crossing {
     const struct node *_Atomic answered; /* the last moved directory; only ever compared */
 };
 
-int crossing_create(struct fs *fs)
+int rename_barrier_create(struct fs *fs)
 {
-    fs->crossing = malloc(sizeof *fs->crossing);
-    if (!fs->crossing)
+    fs->barrier = malloc(sizeof *fs->barrier);
+    if (!fs->barrier)
         return -ENOMEM;
-    *fs->crossing =
-        (struct crossing){.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+    *fs->barrier = (struct rename_barrier){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                           .ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
 
-void crossing_destroy(struct fs *fs)
+void rename_barrier_destroy(struct fs *fs)
 {
-    free(fs->crossing);
+    free(fs->barrier);
 }
 
 static void contest(struct fs *fs)
 {
-    fs->crossing->is_contested = true;
+    fs->barrier->is_contested = true;
     /* A retry that starts in the parent then has to ask for them. */
-    kernel_drop_attributes(fs, fs->crossing->dir);
+    notify_drop_attributes(fs, fs->barrier->dir);
 }
 
-void crossing_begin(struct fs *fs, const struct node *moved, const struct node *parent)
+void rename_barrier_begin(struct fs *fs, const struct node *moved, const struct node *parent)
 {
-    LOCKED(&fs->crossing->lock);
-    fs->crossing->dir = parent;
+    LOCKED(&fs->barrier->lock);
+    fs->barrier->dir = parent;
     /* The kernel may have yet to act on an earlier answer. */
-    if (node_is_shown_in(&fs->nodes, moved, parent))
+    if (node_has_kernel_parent(&fs->nodes, moved, parent))
         contest(fs);
 }
 
-void crossing_end(struct fs *fs)
+void rename_barrier_end(struct fs *fs)
 {
-    LOCKED(&fs->crossing->lock);
-    fs->crossing->dir = NULL;
-    fs->crossing->is_contested = false;
-    pthread_cond_broadcast(&fs->crossing->ended);
+    LOCKED(&fs->barrier->lock);
+    fs->barrier->dir = NULL;
+    fs->barrier->is_contested = false;
+    pthread_cond_broadcast(&fs->barrier->ended);
 }
 
-bool crossing_leads_to(const struct fs *fs, const struct node *node)
+bool rename_barrier_leads_to(const struct fs *fs, const struct node *node)
 {
-    return fs->crossing && node && fs->crossing->dir == node;
+    return fs->barrier && node && fs->barrier->dir == node;
 }
 
 static bool concerns(const struct request *request, const struct node *node)
 {
-    return crossing_leads_to(request->fs, node) && !charade_is_for(request);
+    return rename_barrier_leads_to(request->fs, node) && !is_from_injector(request);
 }
 
 /* Whoever holds the old parent's lock may be waiting for the processor that the caller spins on. */
@@ -70,36 +70,36 @@ static void pause_if_repeated(const struct request *request, const struct node *
 {
     struct fs *fs = request->fs;
     if (!node_may_lag(&fs->nodes, found, clock_now() - MAX_WAIT) ||
-        atomic_exchange(&fs->crossing->answered, found) != found)
+        atomic_exchange(&fs->barrier->answered, found) != found)
         return;
-    AUTO_PERMIT(permit, fs);
+    AUTO_WAIT_PERMIT(permit, fs);
     if (permit.fs)
         (void)nanosleep(&(struct timespec){.tv_nsec = PAUSE}, NULL);
 }
 
-void crossing_note_lookup(const struct request *request, const struct node *parent,
-                          const struct node *found)
+void rename_barrier_note_lookup(const struct request *request, const struct node *parent,
+                                const struct node *found)
 {
-    struct crossing *crossing = request->fs->crossing;
-    if (!crossing || charade_is_for(request))
+    struct rename_barrier *barrier = request->fs->barrier;
+    if (!barrier || is_from_injector(request))
         return;
-    if (crossing->dir != parent)
+    if (barrier->dir != parent)
         pause_if_repeated(request, found);
-    if (crossing->dir != parent)
+    if (barrier->dir != parent)
         return;
-    LOCKED(&crossing->lock);
-    if (crossing->dir == parent)
+    LOCKED(&barrier->lock);
+    if (barrier->dir == parent)
         contest(request->fs);
 }
 
-void crossing_yield(const struct request *request, const struct node *node)
+void rename_barrier_wait(const struct request *request, const struct node *node)
 {
-    struct crossing *crossing = request->fs->crossing;
+    struct rename_barrier *barrier = request->fs->barrier;
     if (!concerns(request, node))
         return;
-    AUTO_PERMIT(permit, request->fs);
+    AUTO_WAIT_PERMIT(permit, request->fs);
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
-    LOCKED(&crossing->lock);
-    if (permit.fs && crossing->dir == node && crossing->is_contested)
-        (void)pthread_cond_clockwait(&crossing->ended, &crossing->lock, CLOCK_MONOTONIC, &deadline);
+    LOCKED(&barrier->lock);
+    if (permit.fs && barrier->dir == node && barrier->is_contested)
+        (void)pthread_cond_clockwait(&barrier->ended, &barrier->lock, CLOCK_MONOTONIC, &deadline);
 }

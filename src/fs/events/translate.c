@@ -19,173 +19,177 @@
 /* Replaying a directory's creation detaches what is mounted on it. After this long, one that the
  * kernel has looked up may have a mount, and gets an attribute event instead. */
 #define YOUNG_DIRECTORY_TIME (20 * MILLISECOND)
-#define MAX_TAKES 8
+#define MAX_ATTEMPTS 8
 #define REPEATED_CLOSE_TIME (5 * SECOND)
 
 /* What the host has at a place, as the mount shows it. */
-struct present {
+struct host_name {
     struct place place;
     bool is_reachable; /* the directory is still in the workspace */
     bool exists;
-    struct sighting seen;
+    struct lookup_result seen;
 };
 
-static int write_path(struct fs *fs, struct place place, char out[static HERALD_PATH_BYTES])
+static int write_path(struct fs *fs, struct place place, char out[static INJECTOR_PATH_BYTES])
 {
     AUTO(node_path_free) struct node_path path;
     int r = node_path(&fs->nodes, place.dir, 0, &path);
     if (r < 0)
         return r;
     const char *slash = path.text[0] != '\0' && place.name[0] != '\0' ? "/" : "";
-    int length = snprintf(out, HERALD_PATH_BYTES, "%s%s%s", path.text, slash, place.name);
-    return length < HERALD_PATH_BYTES ? 0 : -ENAMETOOLONG;
+    int length = snprintf(out, INJECTOR_PATH_BYTES, "%s%s%s", path.text, slash, place.name);
+    return length < INJECTOR_PATH_BYTES ? 0 : -ENAMETOOLONG;
 }
 
-static int send_order(struct stage *stage, const struct herald_order *order)
+static int send_command(struct translator *translator, const struct injector_command *command)
 {
-    if (!stage->is_broken && send(stage->channel, order, sizeof *order, MSG_NOSIGNAL) < 0)
-        stage->is_broken = true;
-    return stage->is_broken ? -EPIPE : 0;
+    if (!translator->is_broken &&
+        send(translator->channel, command, sizeof *command, MSG_NOSIGNAL) < 0)
+        translator->is_broken = true;
+    return translator->is_broken ? -EPIPE : 0;
 }
 
-static int await_answer(struct stage *stage)
+static int await_answer(struct translator *translator)
 {
-    struct pollfd sources[] = {{stage->channel, POLLIN, 0}, {stage->stop, POLLIN, 0}};
+    struct pollfd sources[] = {{translator->channel, POLLIN, 0}, {translator->stop, POLLIN, 0}};
     while (poll(sources, ARRAY_SIZE(sources), -1) < 0 && errno == EINTR)
         continue;
     int32_t answer = 0;
-    stage->is_broken = recv(stage->channel, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer;
-    return stage->is_broken ? -EPIPE : answer;
+    translator->is_broken =
+        recv(translator->channel, &answer, sizeof answer, MSG_DONTWAIT) != sizeof answer;
+    return translator->is_broken ? -EPIPE : answer;
 }
 
-/* PLACE is what the order is about, and FROM is for a rename. SCENE may be NULL. */
-static int perform(struct stage *stage, enum herald_action action, mode_t type, struct place place,
-                   const struct place *from, const struct scene *scene)
+/* PLACE is what the command is about, and FROM is for a rename. FAKES may be NULL. */
+static int inject(struct translator *translator, enum injector_action action, mode_t type,
+                  struct place place, const struct place *from, const struct fake_names *fakes)
 {
-    struct herald_order order = {.action = action, .type = type & S_IFMT};
-    int r = write_path(stage->fs, place, order.path);
+    struct injector_command command = {.action = action, .type = type & S_IFMT};
+    int r = write_path(translator->fs, place, command.path);
     if (r == 0 && from)
-        r = write_path(stage->fs, *from, order.from);
+        r = write_path(translator->fs, *from, command.from);
     if (r < 0)
         return r;
 
-    for (int i = 0; i < MAX_TAKES; i++) {
-        charade_begin(stage->fs, scene);
-        r = send_order(stage, &order);
+    for (int i = 0; i < MAX_ATTEMPTS; i++) {
+        fake_replies_begin(translator->fs, fakes);
+        r = send_command(translator, &command);
         if (r == 0)
-            r = await_answer(stage);
-        if (charade_end(stage->fs) || !scene)
+            r = await_answer(translator);
+        if (fake_replies_end(translator->fs) || !fakes)
             return r;
         if (r != -ENOENT)
             break;
         /* Somebody has looked the name up since, and the kernel went by that without asking. */
-        kernel_expire_entry(stage->fs, from ? *from : place);
+        notify_expire_entry(translator->fs, from ? *from : place);
     }
     return -ESRCH;
 }
 
-bool stage_probe(struct stage *stage)
+bool translator_probe(struct translator *translator)
 {
     uint64_t secret = 0;
     if (getrandom(&secret, sizeof secret, 0) < 0)
         return false;
     char name[32];
     (void)snprintf(name, sizeof name, ".wsfs-%" PRIx64, secret);
-    struct scene scene = {{{.place = {stage->fs->nodes.root, name}}}};
-    return perform(stage, HERALD_PROBE, 0, scene.roles[0].place, NULL, &scene) == -ENOENT;
+    struct fake_names fakes = {{{.place = {translator->fs->nodes.root, name}}}};
+    return inject(translator, INJECTOR_PROBE, 0, fakes.names[0].place, NULL, &fakes) == -ENOENT;
 }
 
-void stage_rest(struct stage *stage)
+void translator_release_mount(struct translator *translator)
 {
-    (void)send_order(stage, &(struct herald_order){.action = HERALD_REST});
+    (void)send_command(translator, &(struct injector_command){.action = INJECTOR_RELEASE_MOUNT});
 }
 
-static bool is_audible(const struct rule_state *state)
+static bool raises_events(const struct rule_state *state)
 {
-    return guard_permits(state, ACTION_SEE) && guard_permits(state, ACTION_LIST);
+    return policy_permits(state, ACTION_SEE) && policy_permits(state, ACTION_LIST);
 }
 
-static struct present look_at(struct fs *fs, struct place place)
+static struct host_name look_at(struct fs *fs, struct place place)
 {
-    struct present present = {.place = place};
+    struct host_name present = {.place = place};
     AUTO_CLOSE int dir = node_open_known(fs, place.dir, O_PATH | O_DIRECTORY, NULL);
-    int r = dir < 0 ? dir : entry_sight(fs, place, dir, &present.seen);
+    int r = dir < 0 ? dir : lookup_stat(fs, place, dir, &present.seen);
     present.is_reachable = r == 0 || r == -ENOENT;
-    present.exists = r == 0 && is_audible(present.seen.state);
+    present.exists = r == 0 && raises_events(present.seen.state);
     return present;
 }
 
 /* A node for a name that is gone, of which the kernel knows nothing else. */
-static struct node *make_ghost(struct fs *fs, const struct node *dir, mode_t type)
+static struct node *make_placeholder(struct fs *fs, const struct node *dir, mode_t type)
 {
-    struct sighting seen = {.stat.st = node_saved_stat(&fs->nodes, dir), .state = dir->state};
+    struct lookup_result seen = {.stat.st = node_saved_stat(&fs->nodes, dir), .state = dir->state};
     seen.stat.st.st_ino = 0;
     seen.stat.st.st_mode = type;
-    struct node *ghost = NULL;
-    if (nodes_learn(&fs->nodes, &seen, 0, &ghost) < 0)
+    struct node *placeholder = NULL;
+    if (nodes_learn(&fs->nodes, &seen, 0, &placeholder) < 0)
         return NULL;
-    node_set(ghost, NODE_GONE);
-    node_save_stat(&fs->nodes, ghost, &seen.stat.st);
-    return ghost;
+    node_set(placeholder, NODE_REMOVED);
+    node_save_stat(&fs->nodes, placeholder, &seen.stat.st);
+    return placeholder;
 }
 
 /* The node that has lost PRESENT's name, so that watches on the file itself hear of it; or NULL.
  * Never a directory that lives on elsewhere: the kernel would take it for dead. */
-static struct node *find_predecessor(struct fs *fs, const struct present *present)
+static struct node *find_predecessor(struct fs *fs, const struct host_name *present)
 {
     AUTO_NODE(past, fs, nodes_find(&fs->nodes, present->place.dir, present->place.name, true));
-    if (!past.node || (node_is_dir(past.node) && !node_has(past.node, NODE_GONE)) ||
-        (present->exists && !node_has(past.node, NODE_GONE) &&
+    if (!past.node || (node_is_dir(past.node) && !node_has(past.node, NODE_REMOVED)) ||
+        (present->exists && !node_has(past.node, NODE_REMOVED) &&
          node_is(past.node, &present->seen.stat)))
         return NULL;
     return take_pointer(&past.node);
 }
 
 /* With ONLY_IF_KNOWN, nothing is raised unless the mount has shown something under the name. */
-static void stage_removal(struct stage *stage, const struct present *present, bool was_dir,
-                          bool only_if_known)
+static void translate_removal(struct translator *translator, const struct host_name *present,
+                              bool was_dir, bool only_if_known)
 {
-    struct fs *fs = stage->fs;
+    struct fs *fs = translator->fs;
     struct place place = present->place;
-    if (!present->is_reachable || !is_audible(guard_state(fs, place, was_dir)))
+    if (!present->is_reachable || !raises_events(policy_state(fs, place, was_dir)))
         return;
     AUTO_NODE(gone, fs, find_predecessor(fs, present));
     if (!gone.node && !only_if_known)
-        gone.node = make_ghost(fs, place.dir, was_dir ? S_IFDIR : S_IFREG);
+        gone.node = make_placeholder(fs, place.dir, was_dir ? S_IFDIR : S_IFREG);
     if (!gone.node)
         return;
 
-    struct scene scene = {{{place, gone.node}}};
-    (void)perform(stage, HERALD_REMOVE, gone.node->type, place, NULL, &scene);
-    kernel_drop_attributes(fs, gone.node);
+    struct fake_names fakes = {{{place, gone.node}}};
+    (void)inject(translator, INJECTOR_REMOVE, gone.node->type, place, NULL, &fakes);
+    notify_drop_attributes(fs, gone.node);
 }
 
-static bool may_bear_a_mount(struct fs *fs, const struct present *present, int64_t heard_at)
+static bool may_be_a_mountpoint(struct fs *fs, const struct host_name *present, int64_t noticed_at)
 {
-    if (!S_ISDIR(present->seen.stat.st.st_mode) || clock_now() - heard_at < YOUNG_DIRECTORY_TIME)
+    if (!S_ISDIR(present->seen.stat.st.st_mode) || clock_now() - noticed_at < YOUNG_DIRECTORY_TIME)
         return false;
     AUTO_NODE(dir, fs, nodes_find(&fs->nodes, present->place.dir, present->place.name, false));
     return dir.node && node_is_known_to_kernel(&fs->nodes, dir.node);
 }
 
-static void stage_creation(struct stage *stage, const struct present *present, int64_t heard_at)
+static void translate_creation(struct translator *translator, const struct host_name *present,
+                               int64_t noticed_at)
 {
     mode_t type = present->seen.stat.st.st_mode;
-    struct scene scene = {{{.place = present->place}}};
-    if (may_bear_a_mount(stage->fs, present, heard_at))
-        (void)perform(stage, HERALD_ATTRIBUTES, type, present->place, NULL, NULL);
+    struct fake_names fakes = {{{.place = present->place}}};
+    if (may_be_a_mountpoint(translator->fs, present, noticed_at))
+        (void)inject(translator, INJECTOR_ATTRIBUTES, type, present->place, NULL, NULL);
     else
-        (void)perform(stage, HERALD_CREATE, type, present->place, NULL, &scene);
+        (void)inject(translator, INJECTOR_CREATE, type, present->place, NULL, &fakes);
 }
 
 /* As a real rename, which also carries working directories and mounts along. */
-static int stage_rename(struct stage *stage, const struct present *from, const struct present *to)
+static int translate_rename(struct translator *translator, const struct host_name *from,
+                            const struct host_name *to)
 {
-    struct fs *fs = stage->fs;
+    struct fs *fs = translator->fs;
     const struct stat *st = &to->seen.stat.st;
     if (!to->exists || !from->is_reachable ||
         (from->exists && S_ISDIR(from->seen.stat.st.st_mode)) ||
-        !is_audible(guard_state(fs, from->place, S_ISDIR(st->st_mode))))
+        !raises_events(policy_state(fs, from->place, S_ISDIR(st->st_mode))))
         return -ENOENT;
 
     /* It would be shown in a directory from which its depth is never judged. */
@@ -193,29 +197,29 @@ static int stage_rename(struct stage *stage, const struct present *from, const s
         return -EXDEV;
 
     AUTO_NODE(moved, fs, NULL);
-    int r = entry_refresh(fs, to->place, 0, &moved.node);
+    int r = lookup_refresh(fs, to->place, 0, &moved.node);
     if (r < 0)
         return r;
     if (!node_is(moved.node, &to->seen.stat))
         return -ENOENT;
     AUTO_NODE(replaced, fs, find_predecessor(fs, to));
 
-    struct scene scene = {{{from->place, moved.node}, {to->place, replaced.node}}};
+    struct fake_names fakes = {{{from->place, moved.node}, {to->place, replaced.node}}};
     if (node_is_dir(moved.node) && from->place.dir != to->place.dir)
-        crossing_begin(fs, moved.node, to->place.dir);
+        rename_barrier_begin(fs, moved.node, to->place.dir);
     /* If the kernel has the directory under its new name already, this lookup takes it back. The
      * one inside rename() could not. */
     if (node_is_dir(moved.node))
-        (void)perform(stage, HERALD_PROBE, st->st_mode, from->place, NULL, &scene);
-    r = perform(stage, HERALD_RENAME, st->st_mode, to->place, &from->place, &scene);
-    crossing_end(fs);
+        (void)inject(translator, INJECTOR_PROBE, st->st_mode, from->place, NULL, &fakes);
+    r = inject(translator, INJECTOR_RENAME, st->st_mode, to->place, &from->place, &fakes);
+    rename_barrier_end(fs);
     if (replaced.node)
-        kernel_drop_attributes(fs, replaced.node);
+        notify_drop_attributes(fs, replaced.node);
     return r;
 }
 
 /* Writes that the kernel passes through reach the watcher as the host's, and have been heard. */
-static bool was_written_here(struct fs *fs, const struct present *present)
+static bool was_written_here(struct fs *fs, const struct host_name *present)
 {
     if (!fs->passthrough)
         return false;
@@ -226,72 +230,74 @@ static bool was_written_here(struct fs *fs, const struct present *present)
 
 /* What is written through another mount with passthrough is closed twice on the host: by the kernel
  * and then by that mount's daemon. Returns KINDS without a close that repeats the last one. */
-static unsigned drop_repeated_close(struct stage *stage, const struct present *present,
+static unsigned drop_repeated_close(struct translator *translator, const struct host_name *present,
                                     unsigned kinds)
 {
     const struct stat *st = &present->seen.stat.st;
-    struct raised_close *last = &stage->closes[hash_number(st->st_ino) % RECENT_CLOSES];
-    if (kinds & (CHANGE_NAME | CHANGE_CONTENT))
+    struct raised_close *last = &translator->closes[hash_number(st->st_ino) % RECENT_CLOSES];
+    if (kinds & (HOST_NAME | HOST_CONTENT))
         *last = (struct raised_close){0};
-    if (!(kinds & CHANGE_CLOSED))
+    if (!(kinds & HOST_CLOSED))
         return kinds;
 
     int64_t parts[] = {(int64_t)st->st_ino, st->st_size, nanoseconds(st->st_mtim)};
     struct raised_close next = {hash_bytes(0, parts, sizeof parts), clock_now()};
     bool repeats = last->stamp == next.stamp && next.at - last->at < REPEATED_CLOSE_TIME;
     *last = repeats ? (struct raised_close){0} : next;
-    return repeats ? kinds & ~(unsigned)CHANGE_CLOSED : kinds;
+    return repeats ? kinds & ~(unsigned)HOST_CLOSED : kinds;
 }
 
-static void stage_edits(struct stage *stage, const struct present *present, unsigned kinds)
+static void translate_edits(struct translator *translator, const struct host_name *present,
+                            unsigned kinds)
 {
     mode_t mode = present->seen.stat.st.st_mode;
-    if (was_written_here(stage->fs, present))
-        kinds &= ~(unsigned)(CHANGE_CONTENT | CHANGE_CLOSED);
-    kinds = drop_repeated_close(stage, present, kinds);
+    if (was_written_here(translator->fs, present))
+        kinds &= ~(unsigned)(HOST_CONTENT | HOST_CLOSED);
+    kinds = drop_repeated_close(translator, present, kinds);
 
-    if (kinds & CHANGE_CONTENT)
-        (void)perform(stage, HERALD_MODIFY, mode, present->place, NULL, NULL);
-    if (kinds & CHANGE_ATTRIBUTES)
-        (void)perform(stage, HERALD_ATTRIBUTES, mode, present->place, NULL, NULL);
-    /* While the herald had a program open for writing, running it would be ETXTBSY. */
-    if ((kinds & CHANGE_CLOSED) && S_ISREG(mode) && !(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
-        (void)perform(stage, HERALD_CLOSE_WRITE, mode, present->place, NULL, NULL);
+    if (kinds & HOST_CONTENT)
+        (void)inject(translator, INJECTOR_MODIFY, mode, present->place, NULL, NULL);
+    if (kinds & HOST_ATTRIBUTES)
+        (void)inject(translator, INJECTOR_ATTRIBUTES, mode, present->place, NULL, NULL);
+    /* While the injector had a program open for writing, running it would be ETXTBSY. */
+    if ((kinds & HOST_CLOSED) && S_ISREG(mode) && !(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        (void)inject(translator, INJECTOR_CLOSE_WRITE, mode, present->place, NULL, NULL);
 }
 
-static void stage_directory_itself(struct stage *stage, struct place place)
+static void translate_directory_itself(struct translator *translator, struct place place)
 {
-    AUTO_CLOSE int fd = node_open_known(stage->fs, place.dir, O_PATH, NULL);
+    AUTO_CLOSE int fd = node_open_known(translator->fs, place.dir, O_PATH, NULL);
     if (fd >= 0)
-        (void)perform(stage, HERALD_ATTRIBUTES, S_IFDIR, place, NULL, NULL);
+        (void)inject(translator, INJECTOR_ATTRIBUTES, S_IFDIR, place, NULL, NULL);
 }
 
-void stage_change(struct stage *stage, const struct change *change)
+void translate_change(struct translator *translator, const struct host_change *change)
 {
     if (change->place.name[0] == '\0') {
-        stage_directory_itself(stage, change->place);
+        translate_directory_itself(translator, change->place);
         return;
     }
 
     unsigned kinds = change->kinds;
-    bool was_dir = kinds & CHANGE_DIRECTORY;
-    struct present present = look_at(stage->fs, change->place);
+    bool was_dir = kinds & HOST_DIRECTORY;
+    struct host_name present = look_at(translator->fs, change->place);
     if (change->from.dir) {
-        struct present from = look_at(stage->fs, change->from);
-        if (stage_rename(stage, &from, &present) == 0)
+        struct host_name from = look_at(translator->fs, change->from);
+        if (translate_rename(translator, &from, &present) == 0)
             return;
         if (!from.exists)
-            stage_removal(stage, &from, was_dir, false);
+            translate_removal(translator, &from, was_dir, false);
     }
 
     /* A name that came and went unseen, as a temporary file does, raises nothing. */
-    bool arrived = kinds & (CHANGE_CREATED | CHANGE_MOVED_IN);
-    bool spares_mount = present.exists && may_bear_a_mount(stage->fs, &present, change->heard_at);
-    if ((kinds & (CHANGE_REMOVED | CHANGE_MOVED_IN)) && !spares_mount)
-        stage_removal(stage, &present, was_dir, arrived || present.exists);
+    bool arrived = kinds & (HOST_CREATED | HOST_MOVED_IN);
+    bool spares_mount =
+        present.exists && may_be_a_mountpoint(translator->fs, &present, change->noticed_at);
+    if ((kinds & (HOST_REMOVED | HOST_MOVED_IN)) && !spares_mount)
+        translate_removal(translator, &present, was_dir, arrived || present.exists);
     if (!present.exists)
         return;
     if (arrived)
-        stage_creation(stage, &present, change->heard_at);
-    stage_edits(stage, &present, kinds);
+        translate_creation(translator, &present, change->noticed_at);
+    translate_edits(translator, &present, kinds);
 }

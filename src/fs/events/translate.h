@@ -1,4 +1,4 @@
-/* Turns one change on the host into orders for the herald. */
+/* Turns one change on the host into commands for the injector. */
 #pragma once
 
 #include "notify/host_changes.h"
@@ -12,21 +12,21 @@ struct raised_close {
     int64_t at;
 };
 
-/* The worker's end of the line to the herald. */
-struct stage {
+/* The worker's end of the line to the injector. */
+struct translator {
     struct fs *fs;
     int channel;
     int stop;       /* once readable, nothing more is waited for */
-    bool is_broken; /* the herald has gone */
+    bool is_broken; /* the injector has gone */
     struct raised_close closes[RECENT_CLOSES];
 };
 
-/* Returns whether the worker tells the herald's requests from others'. Unless it does, no other
- * order may be given: it would be carried out on the host. */
-bool stage_probe(struct stage *stage);
+/* Returns whether the worker tells the injector's requests from others'. Unless it does, no other
+ * command may be given: it would be carried out on the host. */
+bool translator_probe(struct translator *translator);
 
 /* Raises the events that lead from what the mount had at CHANGE's place to what the host has. */
-void stage_change(struct stage *stage, const struct change *change);
+void translate_change(struct translator *translator, const struct host_change *change);
 
-/* Has the herald let go of the mount. */
-void stage_rest(struct stage *stage);
+/* Has the injector let go of the mount. */
+void translator_release_mount(struct translator *translator);

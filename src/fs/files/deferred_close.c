@@ -10,19 +10,19 @@ static _Thread_local int waiting[MAX_WAITING];
 static _Thread_local size_t count;
 static _Thread_local size_t room;
 
-void close_later(int *fd)
+void close_after_reply(int *fd)
 {
     if (*fd >= 0 && count < room)
         waiting[count++] = take_fd(fd);
     close_fd(fd);
 }
 
-void later_begin(void)
+void deferred_close_begin(void)
 {
     room = MAX_WAITING;
 }
 
-void later_end(void)
+void deferred_close_end(void)
 {
     room = 0;
     while (count > 0)

@@ -2,11 +2,11 @@
 #pragma once
 
 /* Only for a descriptor whose closing nobody can be waiting for, such as one opened with O_PATH. */
-#define AUTO_CLOSE_LATER __attribute__((cleanup(close_later)))
+#define AUTO_CLOSE_AFTER_REPLY __attribute__((cleanup(close_after_reply)))
 
 /* Takes over *FD. Outside a request, it is closed at once. */
-void close_later(int *fd);
+void close_after_reply(int *fd);
 
 /* The serving loop calls these around each request. */
-void later_begin(void);
-void later_end(void);
+void deferred_close_begin(void);
+void deferred_close_end(void);

@@ -5,20 +5,20 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/jail.h"
 
-void listing_init(struct listing *listing, int fd, size_t batch)
+void dir_reader_init(struct dir_reader *reader, int fd, size_t batch)
 {
     if (batch < sizeof(struct dirent64))
         batch = sizeof(struct dirent64);
-    listing->fd = fd;
-    listing->batch = batch < LISTING_BYTES ? batch : LISTING_BYTES;
-    listing->start = 0;
-    listing->filled = 0;
-    listing->next = 0;
+    reader->fd = fd;
+    reader->batch = batch < DIR_READER_BYTES ? batch : DIR_READER_BYTES;
+    reader->start = 0;
+    reader->filled = 0;
+    reader->next = 0;
 }
 
-static const struct dirent64 *entry_at(const struct listing *listing, size_t offset)
+static const struct dirent64 *entry_at(const struct dir_reader *reader, size_t offset)
 {
-    return (const struct dirent64 *)(listing->buffer + offset);
+    return (const struct dirent64 *)(reader->buffer + offset);
 }
 
 static bool is_removed(int fd)
@@ -27,59 +27,59 @@ static bool is_removed(int fd)
     return jail_stat(fd, &stat) == 0 && stat.st.st_nlink == 0;
 }
 
-int listing_seek(struct listing *listing, off_t position)
+int dir_reader_seek(struct dir_reader *reader, off_t position)
 {
     /* Some filesystems count positions from the start, so that a real seek would skip as many
      * entries as were removed meanwhile. Position 0 is a rewind, and reads afresh. */
-    off_t here = listing->start;
-    for (size_t offset = 0; position != 0 || listing->filled == 0;) {
-        if (here == position && (position != 0 || listing->start == 0)) {
-            listing->next = offset;
+    off_t here = reader->start;
+    for (size_t offset = 0; position != 0 || reader->filled == 0;) {
+        if (here == position && (position != 0 || reader->start == 0)) {
+            reader->next = offset;
             return 0;
         }
-        if (offset == listing->filled)
+        if (offset == reader->filled)
             break;
-        here = entry_at(listing, offset)->d_off;
-        offset += entry_at(listing, offset)->d_reclen;
+        here = entry_at(reader, offset)->d_off;
+        offset += entry_at(reader, offset)->d_reclen;
     }
 
     /* In a directory that has been removed, ext4 refuses the positions that it gave out. */
-    int r = lseek(listing->fd, position, SEEK_SET) < 0 ? negative_errno() : 0;
-    if (r < 0 && !is_removed(listing->fd))
+    int r = lseek(reader->fd, position, SEEK_SET) < 0 ? negative_errno() : 0;
+    if (r < 0 && !is_removed(reader->fd))
         return r;
-    listing->start = position;
-    listing->filled = 0;
-    listing->next = 0;
+    reader->start = position;
+    reader->filled = 0;
+    reader->next = 0;
     return 0;
 }
 
-bool listing_has_more(const struct listing *listing)
+bool dir_reader_has_more(const struct dir_reader *reader)
 {
-    return listing->next < listing->filled;
+    return reader->next < reader->filled;
 }
 
-static int refill(struct listing *listing)
+static int refill(struct dir_reader *reader)
 {
-    for (size_t offset = 0; offset < listing->filled;) {
-        listing->start = entry_at(listing, offset)->d_off;
-        offset += entry_at(listing, offset)->d_reclen;
+    for (size_t offset = 0; offset < reader->filled;) {
+        reader->start = entry_at(reader, offset)->d_off;
+        offset += entry_at(reader, offset)->d_reclen;
     }
-    int r = or_errno(getdents64(listing->fd, listing->buffer, listing->batch));
-    listing->filled = r > 0 ? (size_t)r : 0;
-    listing->next = 0;
+    int r = or_errno(getdents64(reader->fd, reader->buffer, reader->batch));
+    reader->filled = r > 0 ? (size_t)r : 0;
+    reader->next = 0;
     /* A removed directory lists as empty. */
     return r == -ENOENT ? 0 : r;
 }
 
-int listing_next(struct listing *listing, const struct dirent64 **entry)
+int dir_reader_next(struct dir_reader *reader, const struct dirent64 **entry)
 {
-    if (!listing_has_more(listing)) {
-        int r = refill(listing);
+    if (!dir_reader_has_more(reader)) {
+        int r = refill(reader);
         if (r <= 0)
             return r;
     }
-    *entry = entry_at(listing, listing->next);
-    listing->next += (*entry)->d_reclen;
+    *entry = entry_at(reader, reader->next);
+    reader->next += (*entry)->d_reclen;
     return 1;
 }
 

@@ -12,7 +12,7 @@
 
 struct handles {
     pthread_mutex_t lock; /* for the list, each node's opens, and to read their handles */
-    struct opens *all;
+    struct open_node *all;
     size_t count;
     uint64_t limit;
 };
@@ -53,15 +53,15 @@ void handles_unreserve(struct fs *fs)
     fs->report->open_files--;
 }
 
-static struct opens *find_or_add(struct fs *fs, struct node *node)
+static struct open_node *find_or_add(struct fs *fs, struct node *node)
 {
     struct handles *handles = fs->handles;
     LOCKED(&handles->lock);
     if (!node->opens) {
-        struct opens *opens = malloc(sizeof *opens);
+        struct open_node *opens = malloc(sizeof *opens);
         if (!opens)
             return NULL;
-        *opens = (struct opens){
+        *opens = (struct open_node){
             .next = handles->all,
             .back = &handles->all,
             .fs = fs,
@@ -77,17 +77,17 @@ static struct opens *find_or_add(struct fs *fs, struct node *node)
     return node->opens;
 }
 
-struct opens *opens_take(struct fs *fs, struct node *node)
+struct open_node *open_node_lock(struct fs *fs, struct node *node)
 {
-    struct opens *opens = find_or_add(fs, node);
+    struct open_node *opens = find_or_add(fs, node);
     if (opens)
         pthread_mutex_lock(&opens->lock);
     return opens;
 }
 
-void opens_release(struct opens **taken)
+void open_node_unlock(struct open_node **taken)
 {
-    struct opens *opens = *taken;
+    struct open_node *opens = *taken;
     if (!opens)
         return;
     pthread_mutex_unlock(&opens->lock);
@@ -105,7 +105,7 @@ void opens_release(struct opens **taken)
     free(opens);
 }
 
-struct handle *handle_add(struct opens *opens, int *fd, int flags)
+struct handle *handle_add(struct open_node *opens, int *fd, int flags)
 {
     struct handle *handle = malloc(sizeof *handle);
     if (!handle)
@@ -125,7 +125,7 @@ struct handle *handle_add(struct opens *opens, int *fd, int flags)
 
 static void unlist(struct handle *handle)
 {
-    struct opens *opens = handle->opens;
+    struct open_node *opens = handle->opens;
     LOCKED(&opens->fs->handles->lock);
     struct handle **place = &opens->handles;
     while (*place != handle)
@@ -137,7 +137,7 @@ void handle_close(struct handle *handle)
 {
     struct fs *fs = handle->opens->fs;
     {
-        AUTO(opens_release) struct opens *opens = opens_take(fs, handle->node);
+        AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, handle->node);
         if (handle->writable && opens->backing_id > 0)
             pages_note_passed(handle->node, handle->fd);
         fs->edits += handle->writable;
@@ -149,13 +149,13 @@ void handle_close(struct handle *handle)
     /* With no lock held: the last close of a removed file frees its blocks. */
     close_fd(&handle->fd);
     handles_unreserve(fs);
-    free(handle->listing);
+    free(handle->reader);
     free(handle);
 }
 
 int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size)
 {
-    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
     int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
     fs->edits++;
     return r;
@@ -172,7 +172,7 @@ int handles_duplicate(struct fs *fs, const struct node *node)
 int handles_duplicate_mappable(struct fs *fs, const struct node *node)
 {
     LOCKED(&fs->handles->lock);
-    const struct opens *opens = node->opens;
+    const struct open_node *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->mappable)
             return or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
@@ -188,7 +188,7 @@ bool handles_exist(struct fs *fs, const struct node *node)
 bool handles_pass_writes(struct fs *fs, const struct node *node)
 {
     LOCKED(&fs->handles->lock);
-    const struct opens *opens = node->opens;
+    const struct open_node *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->writable && opens->backing_id > 0)
             return true;
@@ -202,7 +202,7 @@ struct node **handles_snapshot(struct fs *fs, size_t *count)
     if (!all)
         return NULL;
     *count = 0;
-    for (struct opens *opens = fs->handles->all; opens; opens = opens->next)
+    for (struct open_node *opens = fs->handles->all; opens; opens = opens->next)
         if (opens->node->type == S_IFREG)
             all[(*count)++] = node_ref(&fs->nodes, opens->node);
     return all;

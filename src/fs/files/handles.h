@@ -6,19 +6,19 @@
 /* One open of a file or directory. */
 struct handle {
     struct handle *next;
-    struct opens *opens;
+    struct open_node *opens;
     struct node *node;
     int fd;
     bool writable;
-    bool mappable;           /* open for both reading and writing, as a shared mapping needs */
-    bool uncached;           /* its writes go past the kernel's page cache */
-    struct listing *listing; /* of a directory */
+    bool mappable;             /* open for both reading and writing, as a shared mapping needs */
+    bool uncached;             /* its writes go past the kernel's page cache */
+    struct dir_reader *reader; /* of a directory */
 };
 
 /* What all opens of one node share. It exists while there is one, or while someone has taken it. */
-struct opens {
-    struct opens *next;
-    struct opens **back;
+struct open_node {
+    struct open_node *next;
+    struct open_node **back;
     struct fs *fs;
     struct node *node;
     unsigned users;
@@ -39,12 +39,12 @@ int handles_reserve(struct fs *fs);
 void handles_unreserve(struct fs *fs);
 
 /* Returns NODE's opens, locked; or NULL without memory. */
-struct opens *opens_take(struct fs *fs, struct node *node);
-void opens_release(struct opens **taken);
+struct open_node *open_node_lock(struct fs *fs, struct node *node);
+void open_node_unlock(struct open_node **taken);
 
 /* Adds a handle that takes over *FD and one reservation. FLAGS are those of open(). Returns NULL
  * without memory. */
-struct handle *handle_add(struct opens *opens, int *fd, int flags);
+struct handle *handle_add(struct open_node *opens, int *fd, int flags);
 
 /* Closes the handle, and drops the locks that were taken through it. */
 void handle_close(struct handle *handle);

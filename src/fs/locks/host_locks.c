@@ -15,7 +15,7 @@ struct lock_set {
     const struct handle *handle; /* through which the first was taken */
 };
 
-static struct lock_set **find_set(struct opens *opens, uint64_t owner)
+static struct lock_set **find_set(struct open_node *opens, uint64_t owner)
 {
     struct lock_set **place = &opens->lock_sets;
     while (*place && (*place)->owner != owner)
@@ -30,7 +30,7 @@ static bool may_open_for_writing(const struct handle *handle)
     if (handle->writable)
         return true;
     return !handle->opens->fs->settings->read_only &&
-           guard_permits(handle->node->state, ACTION_MODIFY) && fstat(handle->fd, &st) == 0 &&
+           policy_permits(handle->node->state, ACTION_MODIFY) && fstat(handle->fd, &st) == 0 &&
            !(st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH));
 }
 
@@ -62,7 +62,7 @@ static int add_set(struct lock_set **place, const struct lock_request *lock)
     return 0;
 }
 
-static void drop_set(struct opens *opens, struct lock_set **place)
+static void drop_set(struct open_node *opens, struct lock_set **place)
 {
     struct lock_set *set = *place;
     *place = set->next;
@@ -71,7 +71,7 @@ static void drop_set(struct opens *opens, struct lock_set **place)
     close_fd(&set->fd);
     free(set);
     handles_unreserve(opens->fs);
-    waits_wake(opens->fs);
+    lock_wait_wake(opens->fs);
 }
 
 static int control(int fd, int command, struct flock *range)
@@ -87,7 +87,7 @@ int lock_try(const struct lock_request *lock)
     if (lock->flock_operation != 0)
         return or_errno(flock(lock->handle->fd, lock->flock_operation | LOCK_NB));
 
-    struct opens *opens = lock->handle->opens;
+    struct open_node *opens = lock->handle->opens;
     LOCKED(&opens->lock);
     struct lock_set **place = find_set(opens, lock->owner);
     if (!*place && lock->range.l_type == F_UNLCK)
@@ -98,7 +98,7 @@ int lock_try(const struct lock_request *lock)
 }
 
 /* The host names no process for an OFD lock. Its holder is the one owner that it does not block. */
-static pid_t find_holder(const struct opens *opens, const struct lock_set *asker,
+static pid_t find_holder(const struct open_node *opens, const struct lock_set *asker,
                          const struct flock *held)
 {
     for (const struct lock_set *set = opens->lock_sets; set; set = set->next) {
@@ -112,7 +112,7 @@ static pid_t find_holder(const struct opens *opens, const struct lock_set *asker
 
 int lock_test(struct lock_request *lock)
 {
-    struct opens *opens = lock->handle->opens;
+    struct open_node *opens = lock->handle->opens;
     LOCKED(&opens->lock);
     const struct lock_set *set = *find_set(opens, lock->owner);
     int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &lock->range);
@@ -129,7 +129,7 @@ void locks_drop_owner(const struct handle *handle, uint64_t owner)
         drop_set(handle->opens, place);
 }
 
-void locks_drop_handle(struct opens *opens, const struct handle *handle)
+void locks_drop_handle(struct open_node *opens, const struct handle *handle)
 {
     for (struct lock_set **place = &opens->lock_sets; *place;) {
         if ((*place)->handle == handle)

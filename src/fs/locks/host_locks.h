@@ -19,4 +19,4 @@ int lock_test(struct lock_request *lock);
 void locks_drop_owner(const struct handle *handle, uint64_t owner);
 
 /* OPENS is locked. */
-void locks_drop_handle(struct opens *opens, const struct handle *handle);
+void locks_drop_handle(struct open_node *opens, const struct handle *handle);

@@ -6,17 +6,17 @@
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (16 * MILLISECOND)
 
-struct wait {
-    struct wait *next;
+struct lock_wait {
+    struct lock_wait *next;
     fuse_req_t request;
     struct lock_request lock;
     int64_t give_up_at; /* or 0 */
 };
 
-struct waits {
+struct lock_waits {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct wait *arrived; /* newest first */
+    struct lock_wait *arrived; /* newest first */
     _Atomic unsigned count;
     bool woken;
     bool stopping;
@@ -24,24 +24,24 @@ struct waits {
     pthread_t thread;
 };
 
-int waits_create(struct fs *fs)
+int lock_wait_create(struct fs *fs)
 {
-    fs->waits = malloc(sizeof *fs->waits);
-    if (!fs->waits)
+    fs->lock_waits = malloc(sizeof *fs->lock_waits);
+    if (!fs->lock_waits)
         return -ENOMEM;
-    *fs->waits = (struct waits){
+    *fs->lock_waits = (struct lock_waits){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
     return 0;
 }
 
-void waits_destroy(struct fs *fs)
+void lock_wait_destroy(struct fs *fs)
 {
-    free(fs->waits);
+    free(fs->lock_waits);
 }
 
-static int attempt(const struct wait *wait, bool stopping)
+static int attempt(const struct lock_wait *wait, bool stopping)
 {
     if (stopping)
         return -ENOTCONN;
@@ -51,10 +51,11 @@ static int attempt(const struct wait *wait, bool stopping)
 }
 
 /* Answers those in LIST that are done. Returns the end of the list. */
-static struct wait **attempt_all(struct waits *waits, struct wait **list, bool stopping)
+static struct lock_wait **attempt_all(struct lock_waits *waits, struct lock_wait **list,
+                                      bool stopping)
 {
     while (*list) {
-        struct wait *wait = *list;
+        struct lock_wait *wait = *list;
         int r = attempt(wait, stopping);
         if (r == -EAGAIN && (wait->give_up_at == 0 || clock_now() < wait->give_up_at)) {
             list = &wait->next;
@@ -70,7 +71,7 @@ static struct wait **attempt_all(struct waits *waits, struct wait **list, bool s
 
 /* Sleeps for PAUSE, or with 0 until woken. Then appends the new arrivals at END, oldest first.
  * Returns whether it was woken. */
-static bool rest(struct waits *waits, int64_t pause, struct wait **end, bool *stopping)
+static bool rest(struct lock_waits *waits, int64_t pause, struct lock_wait **end, bool *stopping)
 {
     LOCKED(&waits->lock);
     struct timespec until = to_timespec(clock_now() + pause);
@@ -80,7 +81,7 @@ static bool rest(struct waits *waits, int64_t pause, struct wait **end, bool *st
         pthread_cond_wait(&waits->changed, &waits->lock);
 
     while (waits->arrived) {
-        struct wait *wait = waits->arrived;
+        struct lock_wait *wait = waits->arrived;
         waits->arrived = wait->next;
         wait->next = *end;
         *end = wait;
@@ -93,9 +94,9 @@ static bool rest(struct waits *waits, int64_t pause, struct wait **end, bool *st
 
 static void *run(void *argument)
 {
-    struct waits *waits = argument;
-    struct wait *list = NULL;
-    struct wait **end = &list;
+    struct lock_waits *waits = argument;
+    struct lock_wait *list = NULL;
+    struct lock_wait **end = &list;
     int64_t pause = SHORTEST_PAUSE;
     for (bool stopping = false; !stopping;) {
         if (rest(waits, list ? pause : 0, end, &stopping))
@@ -107,14 +108,14 @@ static void *run(void *argument)
     return NULL;
 }
 
-int waits_start(struct fs *fs)
+int lock_wait_start(struct fs *fs)
 {
-    int r = -pthread_create(&fs->waits->thread, NULL, run, fs->waits);
-    fs->waits->started = r == 0;
+    int r = -pthread_create(&fs->lock_waits->thread, NULL, run, fs->lock_waits);
+    fs->lock_waits->started = r == 0;
     return r;
 }
 
-static void wake(struct waits *waits, struct wait *arrival, bool stop)
+static void wake(struct lock_waits *waits, struct lock_wait *arrival, bool stop)
 {
     LOCKED(&waits->lock);
     if (arrival) {
@@ -126,23 +127,23 @@ static void wake(struct waits *waits, struct wait *arrival, bool stop)
     pthread_cond_signal(&waits->changed);
 }
 
-void waits_stop(struct fs *fs)
+void lock_wait_stop(struct fs *fs)
 {
-    wake(fs->waits, NULL, true);
-    if (fs->waits->started)
-        pthread_join(fs->waits->thread, NULL);
-    fs->waits->started = false;
+    wake(fs->lock_waits, NULL, true);
+    if (fs->lock_waits->started)
+        pthread_join(fs->lock_waits->thread, NULL);
+    fs->lock_waits->started = false;
 }
 
-void waits_wake(struct fs *fs)
+void lock_wait_wake(struct fs *fs)
 {
-    if (fs->waits->count > 0)
-        wake(fs->waits, NULL, false);
+    if (fs->lock_waits->count > 0)
+        wake(fs->lock_waits, NULL, false);
 }
 
-static int park(struct waits *waits, const struct wait *wanted)
+static int park(struct lock_waits *waits, const struct lock_wait *wanted)
 {
-    struct wait *wait = waits->count++ < MAX_WAITS ? malloc(sizeof *wait) : NULL;
+    struct lock_wait *wait = waits->count++ < MAX_WAITS ? malloc(sizeof *wait) : NULL;
     if (!wait) {
         waits->count--;
         return wanted->give_up_at == 0 ? -ENOLCK : -EAGAIN;
@@ -152,18 +153,18 @@ static int park(struct waits *waits, const struct wait *wanted)
     return 0;
 }
 
-void waits_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait)
+void lock_wait_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait)
 {
     /* close() returns before its RELEASE is served, so another thread may be about to free this. */
     bool may_be_released = fs->active_threads > 1;
     int r = lock_try(lock);
     if (r == -EAGAIN && (wait || may_be_released)) {
         int64_t give_up_at = wait ? 0 : clock_now() + 2 * SHORTEST_PAUSE;
-        r = park(fs->waits, &(struct wait){NULL, request, *lock, give_up_at});
+        r = park(fs->lock_waits, &(struct lock_wait){NULL, request, *lock, give_up_at});
         if (r == 0)
             return;
     } else if (r == 0) {
-        waits_wake(fs);
+        lock_wait_wake(fs);
     }
     (void)fuse_reply_err(request, -r);
 }

@@ -4,14 +4,14 @@
 
 #include "locks/host_locks.h"
 
-int waits_create(struct fs *fs);
-int waits_start(struct fs *fs);
+int lock_wait_create(struct fs *fs);
+int lock_wait_start(struct fs *fs);
 /* Fails the requests that still wait. */
-void waits_stop(struct fs *fs);
-void waits_destroy(struct fs *fs);
+void lock_wait_stop(struct fs *fs);
+void lock_wait_destroy(struct fs *fs);
 
 /* Takes or releases LOCK, and answers REQUEST: now, or with WAIT once it is had or interrupted. */
-void waits_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait);
+void lock_wait_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait);
 
 /* A lock may have come free. */
-void waits_wake(struct fs *fs);
+void lock_wait_wake(struct fs *fs);

@@ -5,23 +5,23 @@
 
 #define MAX_CHANGES 16384
 
-static uint64_t hash_of_change(const struct link *link)
+static uint64_t hash_of_change(const struct hash_link *link)
 {
-    const struct change *change = (const struct change *)link;
+    const struct host_change *change = (const struct host_change *)link;
     return hash_name(change->place.dir, change->place.name);
 }
 
-int changes_init(struct changes *changes, struct nodes *nodes)
+int host_changes_init(struct host_changes *changes, struct nodes *nodes)
 {
-    *changes = (struct changes){.nodes = nodes, .end = &changes->first};
-    return index_init(&changes->by_place, hash_of_change);
+    *changes = (struct host_changes){.nodes = nodes, .end = &changes->first};
+    return hashtable_init(&changes->by_place, hash_of_change);
 }
 
-void changes_free(struct changes *changes)
+void host_changes_free(struct host_changes *changes)
 {
-    for (struct change *change; (change = changes_take(changes));)
-        change_free(changes->nodes, change);
-    index_free(&changes->by_place);
+    for (struct host_change *change; (change = host_changes_take(changes));)
+        host_change_free(changes->nodes, change);
+    hashtable_free(&changes->by_place);
 }
 
 static bool is_same_place(struct place one, struct place other)
@@ -29,22 +29,23 @@ static bool is_same_place(struct place one, struct place other)
     return one.dir == other.dir && (!one.dir || strcmp(one.name, other.name) == 0);
 }
 
-static struct change *find(const struct changes *changes, const struct change *wanted)
+static struct host_change *find(const struct host_changes *changes,
+                                const struct host_change *wanted)
 {
-    struct link *link = index_chain(&changes->by_place, hash_of_change(&wanted->link));
+    struct hash_link *link = hashtable_chain(&changes->by_place, hash_of_change(&wanted->link));
     for (; link; link = link->next) {
-        struct change *change = (struct change *)link;
+        struct host_change *change = (struct host_change *)link;
         if (is_same_place(change->place, wanted->place) &&
             is_same_place(change->from, wanted->from) &&
-            !((change->kinds ^ wanted->kinds) & CHANGE_UNHEARD))
+            !((change->kinds ^ wanted->kinds) & HOST_NO_EVENT))
             return change;
     }
     return NULL;
 }
 
-struct change *changes_add(struct changes *changes, const struct change *change)
+struct host_change *host_changes_add(struct host_changes *changes, const struct host_change *change)
 {
-    struct change *copy = find(changes, change);
+    struct host_change *copy = find(changes, change);
     if (copy) {
         copy->kinds |= change->kinds;
         return copy;
@@ -61,25 +62,25 @@ struct change *changes_add(struct changes *changes, const struct change *change)
     copy->from = (struct place){node_ref(changes->nodes, change->from.dir), second};
     copy->kinds = change->kinds;
 
-    index_add(&changes->by_place, &copy->link);
+    hashtable_add(&changes->by_place, &copy->link);
     *changes->end = copy;
     changes->end = &copy->next;
     return copy;
 }
 
-struct change *changes_take(struct changes *changes)
+struct host_change *host_changes_take(struct host_changes *changes)
 {
-    struct change *change = changes->first;
+    struct host_change *change = changes->first;
     if (!change)
         return NULL;
     changes->first = change->next;
     if (!changes->first)
         changes->end = &changes->first;
-    index_remove(&changes->by_place, &change->link);
+    hashtable_remove(&changes->by_place, &change->link);
     return change;
 }
 
-void change_free(struct nodes *nodes, struct change *change)
+void host_change_free(struct nodes *nodes, struct host_change *change)
 {
     node_unref(nodes, change->place.dir);
     node_unref(nodes, change->from.dir);

@@ -3,45 +3,46 @@
 
 #include "fs.h"
 
-enum change_kind {
-    CHANGE_CREATED = 1 << 0,
-    CHANGE_MOVED_IN = 1 << 1, /* perhaps over another file */
-    CHANGE_REMOVED = 1 << 2,
-    CHANGE_CONTENT = 1 << 3,
-    CHANGE_CLOSED = 1 << 4, /* after it was open for writing */
-    CHANGE_ATTRIBUTES = 1 << 5,
-    CHANGE_DIRECTORY = 1 << 6, /* what was changed is one */
-    CHANGE_UNHEARD = 1 << 7,   /* asked for by the daemon itself, and not to be replayed */
+enum host_change_kind {
+    HOST_CREATED = 1 << 0,
+    HOST_MOVED_IN = 1 << 1, /* perhaps over another file */
+    HOST_REMOVED = 1 << 2,
+    HOST_CONTENT = 1 << 3,
+    HOST_CLOSED = 1 << 4, /* after it was open for writing */
+    HOST_ATTRIBUTES = 1 << 5,
+    HOST_DIRECTORY = 1 << 6, /* what was changed is one */
+    HOST_NO_EVENT = 1 << 7,  /* asked for by the daemon itself, and not to be replayed */
 };
 
-#define CHANGE_NAME (CHANGE_CREATED | CHANGE_MOVED_IN | CHANGE_REMOVED)
+#define HOST_NAME (HOST_CREATED | HOST_MOVED_IN | HOST_REMOVED)
 
-struct change {
-    struct link link;
-    struct change *next;
+struct host_change {
+    struct hash_link link;
+    struct host_change *next;
     struct place place; /* an empty name stands for the node itself */
     struct place from;  /* where a rename began; has no directory otherwise */
     unsigned kinds;
-    int64_t heard_at;
+    int64_t noticed_at;
     int64_t applied_at;
     bool is_last_pass;
     char text[];
 };
 
-struct changes {
+struct host_changes {
     struct nodes *nodes;
-    struct index by_place;
-    struct change *first;
-    struct change **end;
+    struct hashtable by_place;
+    struct host_change *first;
+    struct host_change **end;
 };
 
-int changes_init(struct changes *changes, struct nodes *nodes);
-void changes_free(struct changes *changes);
+int host_changes_init(struct host_changes *changes, struct nodes *nodes);
+void host_changes_free(struct host_changes *changes);
 
 /* Adds a copy of CHANGE's places and kinds, and returns it. NULL if the queue is full. */
-struct change *changes_add(struct changes *changes, const struct change *change);
+struct host_change *host_changes_add(struct host_changes *changes,
+                                     const struct host_change *change);
 
 /* Takes the oldest, or returns NULL. */
-struct change *changes_take(struct changes *changes);
+struct host_change *host_changes_take(struct host_changes *changes);
 
-void change_free(struct nodes *nodes, struct change *change);
+void host_change_free(struct nodes *nodes, struct host_change *change);

@@ -3,15 +3,15 @@
 #include <errno.h>
 #include <string.h>
 
-struct permit kernel_ask_to_wait(struct fs *fs)
+struct wait_permit wait_permit_take(struct fs *fs)
 {
     if (++fs->waiting_threads < fs->threads)
-        return (struct permit){fs};
+        return (struct wait_permit){fs};
     fs->waiting_threads--;
-    return (struct permit){NULL};
+    return (struct wait_permit){NULL};
 }
 
-void kernel_end_wait(struct permit *permit)
+void wait_permit_release(struct wait_permit *permit)
 {
     if (permit->fs)
         permit->fs->waiting_threads--;
@@ -19,7 +19,7 @@ void kernel_end_wait(struct permit *permit)
 
 /* Each call below fails with ENOENT where the kernel has nothing cached. That is success too. */
 
-void kernel_expire_entry(struct fs *fs, struct place place)
+void notify_expire_entry(struct fs *fs, struct place place)
 {
     uint64_t dir = node_id(&fs->nodes, place.dir);
     size_t length = strlen(place.name);
@@ -32,17 +32,17 @@ void kernel_expire_entry(struct fs *fs, struct place place)
 #endif
 }
 
-void kernel_drop_attributes(struct fs *fs, const struct node *node)
+void notify_drop_attributes(struct fs *fs, const struct node *node)
 {
-    kernel_drop_pages(fs, node, -1, 0);
+    notify_drop_pages(fs, node, -1, 0);
 }
 
-void kernel_drop_pages(struct fs *fs, const struct node *node, off_t offset, off_t length)
+void notify_drop_pages(struct fs *fs, const struct node *node, off_t offset, off_t length)
 {
     (void)fuse_lowlevel_notify_inval_inode(fs->session, node_id(&fs->nodes, node), offset, length);
 }
 
-int kernel_store(struct fs *fs, const struct node *node, off_t offset, const void *data,
+int notify_store(struct fs *fs, const struct node *node, off_t offset, const void *data,
                  size_t size)
 {
     struct fuse_bufvec buffer = FUSE_BUFVEC_INIT(size);

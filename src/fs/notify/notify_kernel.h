@@ -9,24 +9,25 @@
 
 /* Dropping pages and expiring entries wait for requests in flight, so one thread must stay free to
  * serve those. A request's thread may wait only while it holds a permit. */
-struct permit {
+struct wait_permit {
     struct fs *fs; /* NULL if it was refused */
 };
 
-struct permit kernel_ask_to_wait(struct fs *fs);
-void kernel_end_wait(struct permit *permit);
+struct wait_permit wait_permit_take(struct fs *fs);
+void wait_permit_release(struct wait_permit *permit);
 
-#define AUTO_PERMIT(name, fs) AUTO(kernel_end_wait) struct permit name = kernel_ask_to_wait(fs)
+#define AUTO_WAIT_PERMIT(name, fs)                                                                 \
+    AUTO(wait_permit_release) struct wait_permit name = wait_permit_take(fs)
 
 /* The next use of the name asks again. Unlike an invalidation, this detaches no mount below it. */
-void kernel_expire_entry(struct fs *fs, struct place place);
+void notify_expire_entry(struct fs *fs, struct place place);
 
 /* Never waits. */
-void kernel_drop_attributes(struct fs *fs, const struct node *node);
+void notify_drop_attributes(struct fs *fs, const struct node *node);
 
 /* Drops the attributes too. A LENGTH of 0 reaches the end. A directory's pages are its listing. */
-void kernel_drop_pages(struct fs *fs, const struct node *node, off_t offset, off_t length);
+void notify_drop_pages(struct fs *fs, const struct node *node, off_t offset, off_t length);
 
 /* Fills the page cache, and raises the cached size to the end of the data. */
-int kernel_store(struct fs *fs, const struct node *node, off_t offset, const void *data,
+int notify_store(struct fs *fs, const struct node *node, off_t offset, const void *data,
                  size_t size);

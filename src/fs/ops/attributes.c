@@ -30,7 +30,7 @@ struct attributes attributes_show(const struct fs *fs, const struct stat *st)
 {
     struct attributes attributes = {.st = *st};
     attributes.st.st_ino = attributes_ino(fs, (uint32_t)st->st_dev, st->st_ino);
-    ids_show(fs, &attributes.st);
+    credentials_show(fs, &attributes.st);
     return attributes;
 }
 
@@ -38,8 +38,8 @@ struct attributes attributes_grant(struct fs *fs, struct node *node, const struc
 {
     node_save_stat(&fs->nodes, node, st);
     struct attributes attributes = attributes_show(fs, st);
-    if (!crossing_leads_to(fs, node))
-        attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_covered(&fs->nodes, node));
+    if (!rename_barrier_leads_to(fs, node))
+        attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_watched(&fs->nodes, node));
     return attributes;
 }
 
@@ -48,16 +48,16 @@ struct attributes attributes_grant(struct fs *fs, struct node *node, const struc
  * opened without the daemon, which so has nothing else to go by. */
 static bool outlives_its_name(const struct node *node)
 {
-    return node_has(node, NODE_GONE) || (node->type != S_IFREG && node->type != S_IFLNK);
+    return node_has(node, NODE_REMOVED) || (node->type != S_IFREG && node->type != S_IFLNK);
 }
 
 int fs_getattr(struct request *request, struct node *node, const struct handle *handle,
                struct attributes *attributes)
 {
     struct fs *fs = request->fs;
-    crossing_yield(request, node);
+    rename_barrier_wait(request, node);
     struct jail_stat stat;
-    AUTO_CLOSE_LATER int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
+    AUTO_CLOSE_AFTER_REPLY int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;
 
     if ((r == -ESTALE || r == -ENOENT) && outlives_its_name(node)) {
@@ -76,18 +76,18 @@ static int set_owner(const struct request *request, struct node *node, int fd,
 {
     uid_t uid = (which & FUSE_SET_ATTR_UID) ? wanted->st_uid : ID_UNSET;
     gid_t gid = (which & FUSE_SET_ATTR_GID) ? wanted->st_gid : ID_UNSET;
-    int r = ids_to_host(request, node, present, &uid, &gid);
+    int r = credentials_to_host(request, node, present, &uid, &gid);
     return r < 0 ? r : jail_chown(fd, uid, gid);
 }
 
 static int set_mode(const struct fs *fs, const struct node *node, int fd, mode_t wanted)
 {
-    mode_t mode = ids_safe_mode(fs, node->type | (wanted & ALLPERMS)) & ALLPERMS;
+    mode_t mode = credentials_safe_mode(fs, node->type | (wanted & ALLPERMS)) & ALLPERMS;
     if (!(mode & S_ISGID))
         return jail_chmod(fd, mode);
-    ids_keep_setgid(fs, true);
+    credentials_keep_setgid(fs, true);
     int r = jail_chmod(fd, mode);
-    ids_keep_setgid(fs, false);
+    credentials_keep_setgid(fs, false);
     return r;
 }
 
@@ -116,14 +116,14 @@ static int change(const struct request *request, struct node *node, int fd, stru
     const int owner = FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID;
     int r = 0;
     if (which & (owner | FUSE_SET_ATTR_MODE))
-        r = ids_guard_device(request, (struct place){node, NULL}, node->type);
+        r = credentials_check_device(request, (struct place){node, NULL}, node->type);
     if (r == 0 && (which & owner))
         r = set_owner(request, node, fd, present, wanted, which);
     else if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
-        r = ids_strip_setid(request->fs, fd, present);
+        r = credentials_strip_setid(request->fs, fd, present);
     /* A new mode could let more users run a file that has capabilities. */
     if (r == 0 && (which & FUSE_SET_ATTR_MODE))
-        r = ids_strip_capabilities(request->fs, fd, present);
+        r = credentials_strip_capabilities(request->fs, fd, present);
     if (r == 0 && (which & FUSE_SET_ATTR_MODE))
         r = set_mode(request->fs, node, fd, wanted->st_mode);
     if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
@@ -136,7 +136,7 @@ static int change(const struct request *request, struct node *node, int fd, stru
 int fs_setattr(struct request *request, struct node *node, const struct handle *handle,
                const struct stat *wanted, int which, struct attributes *attributes)
 {
-    int r = guard_node(request, node, ACTION_MODIFY);
+    int r = policy_check_node(request, node, ACTION_MODIFY);
     if (r < 0)
         return r;
 
@@ -168,6 +168,6 @@ int fs_statfs(struct request *request, struct node *node, struct statvfs *out)
     struct fs *fs = request->fs;
     if (node->dev == fs->nodes.root->dev)
         return or_errno(fstatvfs(fs->jail->root, out));
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
     return fd < 0 ? fd : or_errno(fstatvfs(fd, out));
 }

@@ -40,14 +40,14 @@ static int open_if_at_risk(struct fs *fs, const struct node *node, bool append)
 static int drop_written_pages(struct fs *fs, const struct handle *handle, const char *data,
                               size_t size, off_t offset, bool append)
 {
-    AUTO_PERMIT(permit, fs);
+    AUTO_WAIT_PERMIT(permit, fs);
     if (!permit.fs) {
-        keeper_drop_pages(fs, handle->node);
+        invalidation_queue_pages(fs, handle->node);
         AUTO_CLOSE int mapped = open_if_at_risk(fs, handle->node, append);
         return mapped == -ESTALE ? 0 : -ENOBUFS;
     }
     for (int i = 0; i < MAX_REWRITES; i++) {
-        kernel_drop_pages(fs, handle->node, offset, append ? 0 : (off_t)size);
+        notify_drop_pages(fs, handle->node, offset, append ? 0 : (off_t)size);
         AUTO_CLOSE int mapped = open_if_at_risk(fs, handle->node, append);
         if (mapped < 0)
             return mapped == -ESTALE ? 0 : mapped;
@@ -55,7 +55,7 @@ static int drop_written_pages(struct fs *fs, const struct handle *handle, const 
             break;
         if (pwrite(handle->fd, data, size, offset) < 0)
             return negative_errno();
-        (void)kernel_store(fs, handle->node, offset, data, size);
+        (void)notify_store(fs, handle->node, offset, data, size);
     }
     return 0;
 }
@@ -78,7 +78,7 @@ ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, s
             return r;
     } else if (!handle->uncached && append && !has_size(handle->fd, offset + written)) {
         /* The kernel has cached the data at the wrong place, and holds that page locked. */
-        keeper_drop_pages(fs, node);
+        invalidation_queue_pages(fs, node);
     }
     return written;
 }

@@ -10,12 +10,12 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/links.h"
 
-int names_explain_clash(const struct request *request, struct place place, int dir)
+int namespace_explain_clash(const struct request *request, struct place place, int dir)
 {
-    struct sighting seen;
-    if (entry_sight(request->fs, place, dir, &seen) < 0 || guard_permits(seen.state, ACTION_SEE))
+    struct lookup_result seen;
+    if (lookup_stat(request->fs, place, dir, &seen) < 0 || policy_permits(seen.state, ACTION_SEE))
         return -EEXIST;
-    int r = guard_name(request, place, seen.state, ACTION_REPLACE);
+    int r = policy_check_name(request, place, seen.state, ACTION_REPLACE);
     return r < 0 ? r : -EEXIST;
 }
 
@@ -25,7 +25,7 @@ static int finish(struct request *request, struct place place, int dir, mode_t m
 {
     retry_end(request);
     if (result == -EEXIST)
-        return names_explain_clash(request, place, dir);
+        return namespace_explain_clash(request, place, dir);
     int r = result < 0 ? result : entry_find(request, place, dir, entry);
     if (r < 0 || entry->node->type == (mode & S_IFMT))
         return r;
@@ -39,8 +39,8 @@ static int finish(struct request *request, struct place place, int dir, mode_t m
 static int make(struct request *request, struct place place, mode_t mode, dev_t device,
                 const char *target, struct entry *entry)
 {
-    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
-    int r = dir < 0 ? dir : ids_begin_creating(request);
+    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
+    int r = dir < 0 ? dir : credentials_begin_creating(request);
     if (r < 0)
         return r;
 
@@ -49,8 +49,8 @@ static int make(struct request *request, struct place place, mode_t mode, dev_t 
     else if (S_ISDIR(mode))
         r = jail_mkdir(dir, place.name, mode & ALLPERMS);
     else
-        r = jail_mknod(dir, place.name, ids_safe_mode(request->fs, mode), device);
-    ids_end_creating(request);
+        r = jail_mknod(dir, place.name, credentials_safe_mode(request->fs, mode), device);
+    credentials_end_creating(request);
     return finish(request, place, dir, mode, r, entry);
 }
 
@@ -60,9 +60,9 @@ int fs_make(struct request *request, struct place place, mode_t mode, dev_t devi
     if (S_ISLNK(mode))
         return -EINVAL;
     const struct rule_state *state = NULL;
-    int r = guard_arrival(request, place, mode, &state);
+    int r = policy_check_new_name(request, place, mode, &state);
     if (r == 0)
-        r = ids_guard_device(request, place, mode);
+        r = credentials_check_device(request, place, mode);
     return r < 0 ? r : make(request, place, mode, device, NULL, entry);
 }
 
@@ -71,19 +71,19 @@ static int deny_link(const struct request *request, struct place place, int erro
 {
     char why[sizeof((struct denial *)NULL)->rule];
     link_explain(verdict, target, why, sizeof why);
-    return guard_deny(request, place, error, SETTING_SYMLINKS, why);
+    return policy_deny(request, place, error, SETTING_SYMLINKS, why);
 }
 
 int fs_symlink(struct request *request, struct place place, const char *target, struct entry *entry)
 {
     const struct rule_state *state = NULL;
-    int r = guard_arrival(request, place, S_IFLNK, &state);
+    int r = policy_check_new_name(request, place, S_IFLNK, &state);
     if (r < 0)
         return r;
 
     unsigned steps = 0;
     enum link_verdict verdict = link_judge(request->fs->settings, target, &steps);
-    if (verdict == LINK_ADMITTED && !climb_fits(request->fs, place.dir, steps))
+    if (verdict == LINK_ADMITTED && !symlink_depth_fits(request->fs, place.dir, steps))
         verdict = LINK_ESCAPES;
     if (verdict != LINK_ADMITTED)
         return deny_link(request, place, EPERM, verdict, target);
@@ -92,14 +92,14 @@ int fs_symlink(struct request *request, struct place place, const char *target, 
 
 int fs_readlink(struct request *request, struct node *node, char target[static PATH_MAX])
 {
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
     int r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
     if (r < 0)
         return r;
 
     unsigned steps = 0;
     enum link_verdict verdict = link_judge(request->fs->settings, target, &steps);
-    if (verdict == LINK_ADMITTED && steps > 0 && !climb_begin(request->fs, node, steps))
+    if (verdict == LINK_ADMITTED && steps > 0 && !symlink_depth_reserve(request->fs, node, steps))
         verdict = LINK_ESCAPES;
     if (verdict != LINK_ADMITTED)
         return deny_link(request, (struct place){node, NULL}, EACCES, verdict, target);
@@ -107,33 +107,33 @@ int fs_readlink(struct request *request, struct node *node, char target[static P
 }
 
 /* A second name would keep a privileged file alive after the host has replaced it. */
-static int guard_privileged_link(const struct request *request, struct place place, int fd,
+static int check_privileged_link(const struct request *request, struct place place, int fd,
                                  const struct stat *st)
 {
-    if (ids_safe_mode(request->fs, st->st_mode) != st->st_mode)
-        return guard_deny(request, place, EPERM, SETTING_ALLOW_SETID,
-                          "a link to a set-id file; --allow-setid would admit it");
-    if (ids_has_capabilities(request->fs, fd, st))
-        return guard_deny(request, place, EPERM, SETTING_ALLOW_SETID,
-                          "a link to a file with capabilities; --allow-setid would admit it");
-    return ids_guard_device(request, place, st->st_mode);
+    if (credentials_safe_mode(request->fs, st->st_mode) != st->st_mode)
+        return policy_deny(request, place, EPERM, SETTING_ALLOW_SETID,
+                           "a link to a set-id file; --allow-setid would admit it");
+    if (credentials_has_capabilities(request->fs, fd, st))
+        return policy_deny(request, place, EPERM, SETTING_ALLOW_SETID,
+                           "a link to a file with capabilities; --allow-setid would admit it");
+    return credentials_check_device(request, place, st->st_mode);
 }
 
 int fs_link(struct request *request, struct node *node, struct place place, struct entry *entry)
 {
     const struct rule_state *state = NULL;
-    int r = guard_node(request, node, ACTION_LINK_FROM);
+    int r = policy_check_node(request, node, ACTION_LINK_FROM);
     if (r == 0)
-        r = guard_arrival(request, place, node->type, &state);
+        r = policy_check_new_name(request, place, node->type, &state);
     if (r < 0)
         return r;
 
-    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
     if (dir < 0)
         return dir;
     struct jail_stat stat;
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
-    r = fd < 0 ? fd : guard_privileged_link(request, place, fd, &stat.st);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, &stat);
+    r = fd < 0 ? fd : check_privileged_link(request, place, fd, &stat.st);
     if (r < 0)
         return r;
 
@@ -145,19 +145,19 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     return finish(request, place, dir, node->type, r, entry);
 }
 
-int names_recheck_sticky(const struct request *request, struct place place, int dir,
-                         const struct node *other_dir)
+int namespace_recheck_sticky(const struct request *request, struct place place, int dir,
+                             const struct node *other_dir)
 {
     struct fs *fs = request->fs;
     uid_t caller = request->caller.uid;
     if (!fs->privileged || caller == 0)
         return 0;
     struct stat parent = node_saved_stat(&fs->nodes, place.dir);
-    struct sighting seen;
-    if (!(parent.st_mode & S_ISVTX) || entry_sight(fs, place, dir, &seen) < 0)
+    struct lookup_result seen;
+    if (!(parent.st_mode & S_ISVTX) || lookup_stat(fs, place, dir, &seen) < 0)
         return 0;
-    ids_show(fs, &parent);
-    ids_show(fs, &seen.stat.st);
+    credentials_show(fs, &parent);
+    credentials_show(fs, &seen.stat.st);
     if (caller == parent.st_uid || caller == seen.stat.st.st_uid)
         return 0;
 
@@ -173,12 +173,12 @@ int names_recheck_sticky(const struct request *request, struct place place, int 
 int fs_remove(struct request *request, struct place place, bool is_dir)
 {
     struct fs *fs = request->fs;
-    int r = guard_name(request, place, guard_state(fs, place, is_dir), ACTION_REMOVE);
+    int r = policy_check_name(request, place, policy_state(fs, place, is_dir), ACTION_REMOVE);
     if (r < 0)
         return r;
 
-    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
-    r = dir < 0 ? dir : names_recheck_sticky(request, place, dir, place.dir);
+    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
+    r = dir < 0 ? dir : namespace_recheck_sticky(request, place, dir, place.dir);
     if (r == 0)
         r = jail_unlink(dir, place.name, is_dir ? AT_REMOVEDIR : 0);
     if (r < 0)

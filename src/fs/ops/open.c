@@ -25,7 +25,7 @@ static bool is_writable(int flags)
     return (flags & O_ACCMODE) != O_RDONLY;
 }
 
-static void choose_passthrough(struct opens *opens, int fd, const struct stat *st, int flags)
+static void choose_passthrough(struct open_node *opens, int fd, const struct stat *st, int flags)
 {
     /* The kernel needs all opens of a file to agree, so the first one decides. */
     if (opens->fs->passthrough && !opens->handles &&
@@ -33,7 +33,7 @@ static void choose_passthrough(struct opens *opens, int fd, const struct stat *s
         passthrough_begin(opens, fd);
 }
 
-static void choose_caching(struct opens *opens, int fd, const struct stat *st,
+static void choose_caching(struct open_node *opens, int fd, const struct stat *st,
                            struct fuse_file_info *info)
 {
     struct fs *fs = opens->fs;
@@ -52,7 +52,7 @@ static void choose_caching(struct opens *opens, int fd, const struct stat *st,
     info->direct_io = only_writes && !fs->settings->allow_setid;
     info->keep_cache = pages_check_content(opens, st, info->direct_io ? -1 : fd);
     if (fs->watch && !info->keep_cache)
-        keeper_sweep_soon(fs);
+        invalidation_queue_sweep(fs);
 }
 
 /* Makes a handle of *FD, for which a reservation is held. ST was taken after the count of EDITS. */
@@ -62,7 +62,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     bool keeps_size = !is_new && !(info->flags & O_TRUNC);
     if (keeps_size)
         pages_raise_shared_size(fs, node, st, *fd);
-    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
+    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
     if (!opens)
         return -ENOMEM;
 
@@ -94,12 +94,12 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
 static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct stat *st, int flags)
 {
     mode_t before = st->st_mode;
-    int r = ids_strip_setid(fs, fd, st);
+    int r = credentials_strip_setid(fs, fd, st);
     if (st->st_mode != before)
-        kernel_drop_attributes(fs, node);
+        notify_drop_attributes(fs, node);
     /* A store through a passed-through mapping would keep them. */
     if (r == 0 && fs->passthrough)
-        r = ids_strip_capabilities(fs, fd, st);
+        r = credentials_strip_capabilities(fs, fd, st);
     if (r < 0 || !(flags & O_TRUNC))
         return r;
 
@@ -114,7 +114,7 @@ static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct sta
 static int open_reserved(struct request *request, struct node *node, struct fuse_file_info *info)
 {
     bool changes = is_writable(info->flags) || (info->flags & O_TRUNC);
-    int r = changes ? guard_node(request, node, ACTION_MODIFY) : 0;
+    int r = changes ? policy_check_node(request, node, ACTION_MODIFY) : 0;
     if (r < 0)
         return r;
 
@@ -136,7 +136,7 @@ int fs_open(struct request *request, struct node *node, struct fuse_file_info *i
 {
     if (node->type != S_IFREG)
         return -EINVAL;
-    charade_await(request->fs, node);
+    fake_replies_wait_for_size(request->fs, node);
     int r = handles_reserve(request->fs);
     if (r < 0)
         return r;
@@ -148,7 +148,7 @@ int fs_open(struct request *request, struct node *node, struct fuse_file_info *i
 
 /* The host has made the file since the kernel found it absent, so the kernel has not checked the
  * caller's access to it. The owner's is plain from the mode; anyone else is sent round again. */
-static int open_newcomer(struct request *request, struct place place, int dir,
+static int open_existing(struct request *request, struct place place, int dir,
                          struct fuse_file_info *info, struct entry *entry)
 {
     int r = entry_find(request, place, dir, entry);
@@ -170,13 +170,13 @@ static int open_newcomer(struct request *request, struct place place, int dir,
 static int create_file(const struct request *request, int dir, const char *name, mode_t mode,
                        int flags)
 {
-    int r = ids_begin_creating(request);
+    int r = credentials_begin_creating(request);
     if (r < 0)
         return r;
-    mode = ids_safe_mode(request->fs, S_IFREG | mode);
+    mode = credentials_safe_mode(request->fs, S_IFREG | mode);
     int fd = name ? jail_create(dir, name, flags & HOST_FLAGS, mode)
                   : jail_tmpfile(dir, flags & (HOST_FLAGS | O_EXCL), mode);
-    ids_end_creating(request);
+    credentials_end_creating(request);
     return fd;
 }
 
@@ -184,18 +184,18 @@ static int create_reserved(struct request *request, struct place place, mode_t m
                            struct fuse_file_info *info, struct entry *entry)
 {
     struct fs *fs = request->fs;
-    struct sighting seen = {.parent = place.name ? place.dir : NULL, .name = place.name};
+    struct lookup_result seen = {.parent = place.name ? place.dir : NULL, .name = place.name};
     struct place judged = {place.dir, place.name ? place.name : "(unnamed)"};
-    int r = guard_arrival(request, judged, S_IFREG, &seen.state);
+    int r = policy_check_new_name(request, judged, S_IFREG, &seen.state);
     if (r < 0)
         return r;
 
-    AUTO_CLOSE_LATER int dir = node_open_dir(request, place.dir);
+    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
     AUTO_CLOSE int fd = dir < 0 ? dir : create_file(request, dir, place.name, mode, info->flags);
     if (fd == -EEXIST && place.name)
-        fd = names_explain_clash(request, place, dir);
+        fd = namespace_explain_clash(request, place, dir);
     if (fd == -EEXIST && !(info->flags & O_EXCL))
-        return open_newcomer(request, place, dir, info, entry);
+        return open_existing(request, place, dir, info, entry);
 
     r = fd < 0 ? fd : jail_stat(fd, &seen.stat);
     if (r == 0)

@@ -24,13 +24,13 @@ struct fuse_entry_param entry_for_libfuse(const struct fs *fs, const struct entr
 
 static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_file_info *info)
 {
-    AUTO_FREE struct listing *listing = malloc(sizeof *listing);
-    AUTO(opens_release) struct opens *opens = opens_take(fs, node);
-    struct handle *handle = listing && opens ? handle_add(opens, fd, O_RDONLY) : NULL;
+    AUTO_FREE struct dir_reader *reader = malloc(sizeof *reader);
+    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
+    struct handle *handle = reader && opens ? handle_add(opens, fd, O_RDONLY) : NULL;
     if (!handle)
         return -ENOMEM;
-    listing_init(listing, handle->fd, LISTING_BYTES);
-    handle->listing = take_pointer(&listing);
+    dir_reader_init(reader, handle->fd, DIR_READER_BYTES);
+    handle->reader = take_pointer(&reader);
     info->fh = (uintptr_t)handle;
     return 0;
 }
@@ -40,7 +40,7 @@ int fs_opendir(struct request *request, struct node *node, struct fuse_file_info
     struct fs *fs = request->fs;
     if (fs->watch && fs->stable_listings)
         return -ENOSYS;
-    if (!guard_permits(node->state, ACTION_LIST))
+    if (!policy_permits(node->state, ACTION_LIST))
         return 0;
 
     AUTO_CLOSE int fd = node_open(request, node, O_RDONLY | O_DIRECTORY, NULL);
@@ -57,7 +57,7 @@ int fs_opendir(struct request *request, struct node *node, struct fuse_file_info
     return r;
 }
 
-static size_t add_to_page(const struct fs *fs, struct page_of_names *page, const char *name,
+static size_t add_to_page(const struct fs *fs, struct readdir_page *page, const char *name,
                           const struct entry *entry, off_t next)
 {
     char *at = entry ? page->bytes + page->used : NULL;
@@ -69,7 +69,7 @@ static size_t add_to_page(const struct fs *fs, struct page_of_names *page, const
     return fuse_add_direntry(page->request, at, room, name, &param.attr, next);
 }
 
-static bool has_room(const struct fs *fs, struct page_of_names *page, const char *name)
+static bool has_room(const struct fs *fs, struct readdir_page *page, const char *name)
 {
     return add_to_page(fs, page, name, NULL, 0) <= page->size - page->used;
 }
@@ -85,17 +85,17 @@ static struct entry bare_entry(const struct fs *fs, const struct node *dir, uint
 /* Decides on a name that could not be described, such as a mount point: 1 lists it, 0 does not. */
 static int is_listed(struct fs *fs, struct place place, unsigned char type)
 {
-    const struct rule_state *as_dir = guard_state(fs, place, true);
-    const struct rule_state *as_file = guard_state(fs, place, false);
+    const struct rule_state *as_dir = policy_state(fs, place, true);
+    const struct rule_state *as_file = policy_state(fs, place, false);
     if (!as_dir || !as_file)
         return -ENOMEM;
     bool may_be_dir = type == DT_DIR || type == DT_UNKNOWN;
-    return (!may_be_dir || guard_permits(as_dir, ACTION_SEE)) &&
-           (type == DT_DIR || guard_permits(as_file, ACTION_SEE));
+    return (!may_be_dir || policy_permits(as_dir, ACTION_SEE)) &&
+           (type == DT_DIR || policy_permits(as_file, ACTION_SEE));
 }
 
 static int list_one(struct fs *fs, struct node *node, int dir, const struct dirent64 *found,
-                    struct page_of_names *page)
+                    struct readdir_page *page)
 {
     struct place place = {node, found->d_name};
     struct entry entry = bare_entry(fs, node, found->d_ino, found->d_type);
@@ -111,14 +111,14 @@ static int list_one(struct fs *fs, struct node *node, int dir, const struct dire
     return 0;
 }
 
-static int list(struct fs *fs, struct node *node, int dir, struct listing *listing,
-                struct page_of_names *page, bool to_the_brim)
+static int list(struct fs *fs, struct node *node, int dir, struct dir_reader *reader,
+                struct readdir_page *page, bool fill_page)
 {
     /* The kernel may take only part of the page and ask for the rest again. A handle's listing can
      * go back for that only within what it has read. */
-    while (to_the_brim || page->used == 0 || listing_has_more(listing)) {
+    while (fill_page || page->used == 0 || dir_reader_has_more(reader)) {
         const struct dirent64 *found = NULL;
-        int r = listing_next(listing, &found);
+        int r = dir_reader_next(reader, &found);
         if (r == 0 || (r > 0 && !has_room(fs, page, found->d_name)))
             break;
         if (r > 0)
@@ -131,7 +131,7 @@ static int list(struct fs *fs, struct node *node, int dir, struct listing *listi
 }
 
 static void list_sealed(const struct fs *fs, const struct node *node, off_t position,
-                        struct page_of_names *page)
+                        struct readdir_page *page)
 {
     struct entry entry = bare_entry(fs, node, node->ino, DT_DIR);
     for (off_t i = position; i >= 0 && i < 2; i++)
@@ -139,29 +139,29 @@ static void list_sealed(const struct fs *fs, const struct node *node, off_t posi
 }
 
 int fs_readdir(struct request *request, struct node *node, const struct handle *handle,
-               off_t position, struct page_of_names *page)
+               off_t position, struct readdir_page *page)
 {
     struct fs *fs = request->fs;
-    if (!guard_permits(node->state, ACTION_LIST)) {
+    if (!policy_permits(node->state, ACTION_LIST)) {
         list_sealed(fs, node, position, page);
         return 0;
     }
 
     /* Also with a handle: the directory may have left the workspace since it was opened. */
-    AUTO_CLOSE_LATER int dir =
+    AUTO_CLOSE_AFTER_REPLY int dir =
         node_open(request, node, O_DIRECTORY | (handle ? O_PATH : O_RDONLY), NULL);
     if (fs->watch && (dir < 0 || !node_has(node, NODE_WATCHED)))
-        keeper_drop_pages(fs, node);
+        invalidation_queue_pages(fs, node);
     if (dir < 0)
         return dir == -ENOENT ? 0 : dir;
 
-    AUTO(opens_release) struct opens *opens = handle ? opens_take(fs, node) : NULL;
+    AUTO(open_node_unlock) struct open_node *opens = handle ? open_node_lock(fs, node) : NULL;
     if (handle && !opens)
         return -ENOMEM;
-    struct listing fresh;
-    struct listing *listing = handle ? handle->listing : &fresh;
+    struct dir_reader fresh;
+    struct dir_reader *reader = handle ? handle->reader : &fresh;
     if (!handle)
-        listing_init(&fresh, dir, page->size / ENTRY_TO_RECORD);
-    int r = listing_seek(listing, position);
-    return r < 0 ? r : list(fs, node, dir, listing, page, !handle);
+        dir_reader_init(&fresh, dir, page->size / ENTRY_TO_RECORD);
+    int r = dir_reader_seek(reader, position);
+    return r < 0 ? r : list(fs, node, dir, reader, page, !handle);
 }

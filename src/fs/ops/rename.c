@@ -13,8 +13,8 @@ struct side {
     struct place place;
     int dir;
     bool exists;
-    struct sighting seen;
-    struct held_node moving;        /* what leaves this name for the other */
+    struct lookup_result seen;
+    struct node_reference moving;   /* what leaves this name for the other */
     const struct rule_state *state; /* the state that it will have there */
 };
 
@@ -24,9 +24,9 @@ static void side_close(struct side *side)
     release_node(&side->moving);
 }
 
-static int sight(struct fs *fs, struct side *side)
+static int describe(struct fs *fs, struct side *side)
 {
-    int r = entry_sight(fs, side->place, side->dir, &side->seen);
+    int r = lookup_stat(fs, side->place, side->dir, &side->seen);
     side->exists = r == 0;
     if (r == -EXDEV)
         return -EBUSY;
@@ -40,44 +40,45 @@ static int identify(const struct request *request, struct side *side)
     struct nodes *nodes = &request->fs->nodes;
     struct node *node = nodes_find(nodes, side->place.dir, side->place.name, false);
     side->moving.node = node;
-    if (node && node_is(node, &side->seen.stat) && node_is_shown_in(nodes, node, side->place.dir))
+    if (node && node_is(node, &side->seen.stat) &&
+        node_has_kernel_parent(nodes, node, side->place.dir))
         return 0;
     return retry_begin(request, node);
 }
 
-static int guard_journey(const struct request *request, struct side *from, const struct side *to)
+static int check_move(const struct request *request, struct side *from, const struct side *to)
 {
     if (!from->exists)
         return -ENOENT;
     mode_t mode = from->seen.stat.st.st_mode;
-    int r = guard_name(request, from->place, from->seen.state, ACTION_SEE);
+    int r = policy_check_name(request, from->place, from->seen.state, ACTION_SEE);
     if (r == 0)
-        r = guard_name(request, from->place, from->seen.state, ACTION_REMOVE);
+        r = policy_check_name(request, from->place, from->seen.state, ACTION_REMOVE);
     if (r == 0 && to->exists)
-        r = guard_name(request, to->place, to->seen.state, ACTION_REPLACE);
+        r = policy_check_name(request, to->place, to->seen.state, ACTION_REPLACE);
     if (r == 0)
-        r = guard_arrival(request, to->place, mode, &from->state);
+        r = policy_check_new_name(request, to->place, mode, &from->state);
     if (r == 0 && S_ISDIR(mode))
-        r = guard_move(request, from->place, from->seen.state, from->state);
+        r = policy_check_move(request, from->place, from->seen.state, from->state);
     if (r == 0)
         r = identify(request, from);
     if (r == 0 && S_ISDIR(mode) &&
-        !climb_allows_move(request->fs, from->moving.node, to->place.dir))
-        r = guard_deny(request, from->place, EXDEV, SETTING_SYMLINKS,
-                       "a symlink below it would climb out of the workspace from the new place");
+        !symlink_depth_allows_move(request->fs, from->moving.node, to->place.dir))
+        r = policy_deny(request, from->place, EXDEV, SETTING_SYMLINKS,
+                        "a symlink below it would climb out of the workspace from the new place");
     return r;
 }
 
 static int recheck_sticky(const struct request *request, const struct side *from,
                           const struct side *to)
 {
-    int r = names_recheck_sticky(request, from->place, from->dir, to->place.dir);
-    return r < 0 ? r : names_recheck_sticky(request, to->place, to->dir, from->place.dir);
+    int r = namespace_recheck_sticky(request, from->place, from->dir, to->place.dir);
+    return r < 0 ? r : namespace_recheck_sticky(request, to->place, to->dir, from->place.dir);
 }
 
 static void record(struct fs *fs, const struct side *from, const struct side *to)
 {
-    struct sighting arrived = {
+    struct lookup_result arrived = {
         .parent = to->place.dir, .name = to->place.name, .state = from->state};
     node_set(from->moving.node, NODE_TOUCHED);
     node_move(&fs->nodes, from->moving.node, from->place.dir, from->place.name, &arrived);
@@ -88,13 +89,13 @@ static int rename_locked(const struct request *request, struct side *from, struc
 {
     struct fs *fs = request->fs;
     bool exchange = flags & RENAME_EXCHANGE;
-    int r = sight(fs, from);
+    int r = describe(fs, from);
     if (r == 0)
-        r = sight(fs, to);
+        r = describe(fs, to);
     if (r == 0)
-        r = guard_journey(request, from, to);
+        r = check_move(request, from, to);
     if (r == 0 && exchange)
-        r = guard_journey(request, to, from);
+        r = check_move(request, to, from);
     if (r == 0)
         r = recheck_sticky(request, from, to);
     if (r == 0)
@@ -109,7 +110,7 @@ static int rename_locked(const struct request *request, struct side *from, struc
     if (exchange)
         record(fs, to, from);
     if (from->place.dir != to->place.dir)
-        climb_note_move(fs, from->place, from->moving.node, to->place.dir, to->moving.node);
+        symlink_depth_note_move(fs, from->place, from->moving.node, to->place.dir, to->moving.node);
     return 0;
 }
 

@@ -24,9 +24,9 @@ static bool is_served(const char *key)
 int fs_getxattr(struct request *request, struct node *node, const char *key, char *value,
                 size_t size)
 {
-    if (!is_served(key) || (!is_acl(key) && !guard_permits(node->state, ACTION_LIST)))
+    if (!is_served(key) || (!is_acl(key) && !policy_permits(node->state, ACTION_LIST)))
         return -ENODATA;
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
     int r = fd < 0 ? fd : jail_getxattr(fd, key, value, size);
     /* The kernel would fail the permission check that asked, on a filesystem without ACLs. */
     return r == -EOPNOTSUPP && is_acl(key) ? -ENODATA : r;
@@ -34,9 +34,9 @@ int fs_getxattr(struct request *request, struct node *node, const char *key, cha
 
 int fs_listxattr(struct request *request, struct node *node, char *keys, size_t size)
 {
-    if (!guard_permits(node->state, ACTION_LIST))
+    if (!policy_permits(node->state, ACTION_LIST))
         return 0;
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, NULL);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
     if (fd < 0)
         return fd;
     AUTO_FREE char *all = malloc(XATTR_LIST_MAX);
@@ -67,20 +67,20 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
                 size_t size, int flags)
 {
     struct place place = {node, NULL};
-    int r = guard_node(request, node, ACTION_MODIFY);
+    int r = policy_check_node(request, node, ACTION_MODIFY);
     if (r < 0)
         return r;
     if (!is_served(key))
-        return value ? guard_deny(request, place, EPERM, SETTING_ALLOW_SETID,
-                                  "only user.* and ACL attributes can be set")
+        return value ? policy_deny(request, place, EPERM, SETTING_ALLOW_SETID,
+                                   "only user.* and ACL attributes can be set")
                      : -ENODATA;
-    r = ids_guard_device(request, place, node->type);
+    r = credentials_check_device(request, place, node->type);
     if (r < 0)
         return r;
 
     request->by_path = node_has_no_descriptor(request->fs, node);
     struct jail_stat stat;
-    AUTO_CLOSE_LATER int fd = node_open(request, node, O_PATH, &stat);
+    AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, &stat);
     r = fd < 0 ? fd : node_confirm_name(request, node);
     if (r < 0)
         return r;
@@ -90,13 +90,13 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
         return store(fd, key, value, size, flags);
 
     /* An ACL could let more users run a privileged file. */
-    r = ids_strip_setid(request->fs, fd, &stat.st);
+    r = credentials_strip_setid(request->fs, fd, &stat.st);
     if (r == 0)
-        r = ids_strip_capabilities(request->fs, fd, &stat.st);
+        r = credentials_strip_capabilities(request->fs, fd, &stat.st);
     if (r < 0)
         return r;
-    ids_keep_setgid(request->fs, true);
+    credentials_keep_setgid(request->fs, true);
     r = store(fd, key, value, size, flags);
-    ids_keep_setgid(request->fs, false);
+    credentials_keep_setgid(request->fs, false);
     return r;
 }

@@ -87,7 +87,7 @@ static struct retry *take_slot(struct fs *fs)
     if (retries->used < SLOTS) {
         unsigned index = retries->used++;
         if (index == 0)
-            keeper_wake(fs);
+            invalidation_queue_wake(fs);
         return &retries->slots[index];
     }
 

@@ -29,7 +29,7 @@ static int learn_path(struct fs *fs, const char *path, const struct node *dir)
         (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
         AUTO_NODE(parent, fs, take_pointer(&reached.node));
         int r =
-            entry_refresh(fs, (struct place){parent.node, name}, LEARN_BY_SEARCH, &reached.node);
+            lookup_refresh(fs, (struct place){parent.node, name}, LEARN_BY_SEARCH, &reached.node);
         if (r < 0)
             return not_here(r);
     }
@@ -43,10 +43,10 @@ static int search_in(struct fs *fs, const char *path, const struct node *dir, st
     if (fd < 0)
         return not_here(fd);
 
-    struct listing listing;
-    listing_init(&listing, fd, LISTING_BYTES);
+    struct dir_reader reader;
+    dir_reader_init(&reader, fd, DIR_READER_BYTES);
     int r = 0;
-    for (const struct dirent64 *entry; (r = listing_next(&listing, &entry)) > 0;) {
+    for (const struct dirent64 *entry; (r = dir_reader_next(&reader, &entry)) > 0;) {
         if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) ||
             is_dot_or_dotdot(entry->d_name))
             continue;
@@ -75,11 +75,11 @@ static int search_old_parent(struct fs *fs, const struct node *dir)
     return r < 0 ? r : search_in(fs, path.text, dir, NULL);
 }
 
-int search_for(struct fs *fs, struct node *dir)
+int find_moved_dir(struct fs *fs, struct node *dir)
 {
     /* The watcher may be about to hear that there is nothing to find. */
     (void)watch_drain(fs);
-    if (node_has(dir, NODE_GONE | NODE_LOST))
+    if (node_has(dir, NODE_REMOVED | NODE_NOT_FOUND))
         return -ENOENT;
     int r = search_old_parent(fs, dir);
     if (r != -ENOENT)
@@ -91,6 +91,6 @@ int search_for(struct fs *fs, struct node *dir)
     for (size_t i = 0; r == -ENOENT && i < queue.count; i++)
         r = search_in(fs, queue.items[i], dir, &queue);
     if (r == -ENOENT)
-        node_set(dir, NODE_LOST);
+        node_set(dir, NODE_NOT_FOUND);
     return r;
 }

@@ -5,4 +5,4 @@
 
 /* Returns 0 once the table has DIR's place, -ENOENT, or the shortage that cut the search short. A
  * directory that is not found is not searched for again until a lookup has met it. */
-int search_for(struct fs *fs, struct node *dir);
+int find_moved_dir(struct fs *fs, struct node *dir);

@@ -28,7 +28,7 @@ static int verify(const struct node *node, int fd, struct jail_stat *stat)
     int r = jail_stat(fd, &found);
     if (r < 0)
         return r;
-    entry_apply_seal(node->state, &found);
+    policy_apply_seal(node->state, &found);
     if (!node_is(node, &found))
         return -ESTALE;
     if (stat)
@@ -161,13 +161,13 @@ static int mend(struct request *request, struct node *node, struct node *broken)
         return retry_begin(request, broken);
     request->retried = true;
 
-    int r = search_for(request->fs, broken);
+    int r = find_moved_dir(request->fs, broken);
     if (r != -ENOENT)
         return r;
     if (!node_is_dir(node))
         return retry_begin(request, broken);
     /* It may have been moved out of a directory that was then removed. */
-    r = broken != node ? search_for(request->fs, node) : -ENOENT;
+    r = broken != node ? find_moved_dir(request->fs, node) : -ENOENT;
     /* What looked like a check may be a lookup. If it is a check, the lookup comes next. */
     if (r == -ENOENT && is_first_try && request->checked &&
         successor_has(request->fs, node, request->sought))
@@ -235,9 +235,9 @@ static int64_t check_names(struct fs *fs, const struct node *node)
         if (node_path(&fs->nodes, parent.node, 0, &path) == 0 && path.followed_at > followed_at)
             followed_at = path.followed_at;
         AUTO_NODE(found, fs, NULL);
-        if (entry_refresh(fs, (struct place){parent.node, name}, LEARN_KNOWN_ONLY, &found.node) ==
+        if (lookup_refresh(fs, (struct place){parent.node, name}, LEARN_KNOWN_ONLY, &found.node) ==
             -ESTALE)
-            nodes_miss(&fs->nodes, parent.node, name);
+            nodes_note_absent(&fs->nodes, parent.node, name);
     }
     return followed_at;
 }

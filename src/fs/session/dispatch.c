@@ -17,8 +17,8 @@
 #include "session/handshake.h"
 #include "wsfs/cleanup.h"
 
-/* The operations that the herald makes in pretence, and everyone else in earnest. */
-struct acts {
+/* The operations that the injector makes in pretence, and everyone else in earnest. */
+struct operations {
     __typeof__(fs_lookup) *lookup;
     __typeof__(fs_setattr) *setattr;
     __typeof__(fs_make) *make;
@@ -28,20 +28,19 @@ struct acts {
     __typeof__(fs_open) *open;
 };
 
-static const struct acts *acts_for(const struct request *request)
+static const struct operations *operations_for(const struct request *request)
 {
-    static const struct acts earnest = {
+    static const struct operations real = {
         fs_lookup, fs_setattr, fs_make, fs_symlink, fs_remove, fs_rename, fs_open,
     };
-    static const struct acts pretended = {
-        charade_lookup, charade_setattr, charade_make, charade_symlink,
-        charade_remove, charade_rename,  charade_open,
+    static const struct operations fake = {
+        fake_lookup, fake_setattr, fake_make, fake_symlink, fake_remove, fake_rename, fake_open,
     };
-    return charade_is_for(request) ? &pretended : &earnest;
+    return is_from_injector(request) ? &fake : &real;
 }
 
 /* Whether libfuse has passed this thread's RELEASE or FORGET on. */
-static _Thread_local bool has_let_go;
+static _Thread_local bool was_released;
 
 static struct fs *fs_of(fuse_req_t req)
 {
@@ -128,20 +127,20 @@ static void op_lookup(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = request_of(req, "lookup");
     struct entry entry;
-    reply_entry(req, acts_for(&request)->lookup(&request, place_at(req, dir, name), &entry), &entry,
-                NULL);
+    reply_entry(req, operations_for(&request)->lookup(&request, place_at(req, dir, name), &entry),
+                &entry, NULL);
 }
 
 static void op_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
 {
-    has_let_go = true;
+    was_released = true;
     fs_forget(fs_of(req), node_at(req, id), count);
     fuse_reply_none(req);
 }
 
 static void op_forget_multi(fuse_req_t req, size_t count, struct fuse_forget_data *forgets)
 {
-    has_let_go = true;
+    was_released = true;
     for (size_t i = 0; i < count; i++)
         fs_forget(fs_of(req), node_at(req, forgets[i].ino), forgets[i].nlookup);
     fuse_reply_none(req);
@@ -160,8 +159,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *wanted, int w
 {
     struct request request = request_of(req, "setattr");
     struct attributes attributes;
-    int r = acts_for(&request)->setattr(&request, node_at(req, id), handle_of(info), wanted, which,
-                                        &attributes);
+    int r = operations_for(&request)->setattr(&request, node_at(req, id), handle_of(info), wanted,
+                                              which, &attributes);
     reply_attributes(req, r, &attributes);
 }
 
@@ -181,7 +180,8 @@ static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mo
     struct request request = path_request_of(req, S_ISDIR(mode) ? "mkdir" : "mknod");
     request.by_path = !S_ISSOCK(mode); /* bind() is not retried */
     struct entry entry;
-    int r = acts_for(&request)->make(&request, place_at(req, dir, name), mode, device, &entry);
+    int r =
+        operations_for(&request)->make(&request, place_at(req, dir, name), mode, device, &entry);
     reply_entry(req, r, &entry, NULL);
 }
 
@@ -194,9 +194,9 @@ static void op_symlink(fuse_req_t req, const char *target, fuse_ino_t dir, const
 {
     struct request request = path_request_of(req, "symlink");
     struct entry entry;
-    reply_entry(req,
-                acts_for(&request)->symlink(&request, place_at(req, dir, name), target, &entry),
-                &entry, NULL);
+    reply_entry(
+        req, operations_for(&request)->symlink(&request, place_at(req, dir, name), target, &entry),
+        &entry, NULL);
 }
 
 static void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t dir, const char *name)
@@ -210,13 +210,13 @@ static void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t dir, const char *n
 static void op_unlink(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = path_request_of(req, "unlink");
-    reply_status(req, acts_for(&request)->remove(&request, place_at(req, dir, name), false));
+    reply_status(req, operations_for(&request)->remove(&request, place_at(req, dir, name), false));
 }
 
 static void op_rmdir(fuse_req_t req, fuse_ino_t dir, const char *name)
 {
     struct request request = path_request_of(req, "rmdir");
-    reply_status(req, acts_for(&request)->remove(&request, place_at(req, dir, name), true));
+    reply_status(req, operations_for(&request)->remove(&request, place_at(req, dir, name), true));
 }
 
 static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino_t new_dir,
@@ -224,13 +224,14 @@ static void op_rename(fuse_req_t req, fuse_ino_t dir, const char *name, fuse_ino
 {
     struct request request = path_request_of(req, "rename");
     struct place to = place_at(req, new_dir, new_name);
-    reply_status(req, acts_for(&request)->rename(&request, place_at(req, dir, name), to, flags));
+    reply_status(req,
+                 operations_for(&request)->rename(&request, place_at(req, dir, name), to, flags));
 }
 
 static void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     struct request request = path_request_of(req, "open");
-    int r = acts_for(&request)->open(&request, node_at(req, id), info);
+    int r = operations_for(&request)->open(&request, node_at(req, id), info);
     if (r < 0)
         reply_status(req, r);
     else
@@ -310,11 +311,11 @@ static void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     (void)id;
-    has_let_go = true;
+    was_released = true;
     if (handle_of(info))
         handle_close(handle_of(info));
     if (info->flock_release)
-        waits_wake(fs_of(req));
+        lock_wait_wake(fs_of(req));
     reply_status(req, 0);
 }
 
@@ -336,7 +337,7 @@ static void list(fuse_req_t req, fuse_ino_t id, size_t size, off_t position,
 {
     struct request request = request_of(req, "readdir");
     AUTO_FREE char *bytes = malloc(size);
-    struct page_of_names page = {req, with_entries, bytes, size, 0};
+    struct readdir_page page = {req, with_entries, bytes, size, 0};
     int r =
         bytes ? fs_readdir(&request, node_at(req, id), handle_of(info), position, &page) : -ENOMEM;
     reply_bytes(req, r < 0 ? r : (ssize_t)page.used, bytes, size);
@@ -419,19 +420,19 @@ static void op_setlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
 {
     (void)id;
     struct lock_request lock = {handle_of(info), 0, info->lock_owner, *range};
-    waits_serve(fs_of(req), req, &lock, wait);
+    lock_wait_serve(fs_of(req), req, &lock, wait);
 }
 
 static void op_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info, int operation)
 {
     (void)id;
     struct lock_request lock = {.handle = handle_of(info), .flock_operation = operation & ~LOCK_NB};
-    waits_serve(fs_of(req), req, &lock, !(operation & LOCK_NB));
+    lock_wait_serve(fs_of(req), req, &lock, !(operation & LOCK_NB));
 }
 
 /* Without memory libfuse refuses any request itself. The kernel never repeats these, so a file
  * would stay open and locked, or a node in the table. */
-static void let_go(struct fs *fs, const struct fuse_in_header *header)
+static void release_anyway(struct fs *fs, const struct fuse_in_header *header)
 {
     const void *body = header + 1;
     if (header->opcode == FUSE_RELEASE || header->opcode == FUSE_RELEASEDIR) {
@@ -449,23 +450,23 @@ static void let_go(struct fs *fs, const struct fuse_in_header *header)
     }
 }
 
-void ops_process(struct fs *fs, struct fuse_in_header *header, size_t size)
+void dispatch_request(struct fs *fs, struct fuse_in_header *header, size_t size)
 {
-    has_let_go = false;
+    was_released = false;
     fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = header});
-    if (!has_let_go)
-        let_go(fs, header);
+    if (!was_released)
+        release_anyway(fs, header);
 }
 
 /* It drops one with each later request, and none with the session. */
-void ops_drop_interrupts(struct fs *fs)
+void dispatch_drop_interrupts(struct fs *fs)
 {
     struct {
         struct fuse_in_header header;
         struct fuse_batch_forget_in batch;
     } nothing = {.header = {.len = sizeof nothing, .opcode = FUSE_BATCH_FORGET}};
     for (uint64_t left = fs->report->requests[FUSE_INTERRUPT]; left > 0; left--)
-        ops_process(fs, &nothing.header, sizeof nothing);
+        dispatch_request(fs, &nothing.header, sizeof nothing);
 }
 
 const struct fuse_lowlevel_ops fs_operations = {

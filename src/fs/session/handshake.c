@@ -29,7 +29,7 @@ static enum watch_fallback prepare_root(struct fs *fs, const struct fuse_conn_in
     struct node *root = fs->nodes.root;
     AUTO_CLOSE int fd = node_open_known(fs, root, O_RDONLY | O_DIRECTORY, NULL);
     if (fd >= 0)
-        entry_prepare_dir(fs, root, fd, true);
+        lookup_prepare_dir(fs, root, fd, true);
     if (watch != WATCH_ACTIVE || node_has(root, NODE_WATCHED))
         return watch;
 

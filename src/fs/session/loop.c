@@ -36,7 +36,7 @@ struct thread {
 struct loop {
     struct fs *fs;
     unsigned parallel; /* how many threads a backlog is worth */
-    int attention;     /* wakes the thread that watches for stalls */
+    int monitor_wake;  /* wakes the thread that watches for stalls */
     int quit;
 
     _Atomic unsigned readers; /* active threads that are between two requests */
@@ -46,8 +46,8 @@ struct loop {
     _Atomic int result; /* once a thread cannot go on: 1 for an ended connection, or -errno */
 
     pthread_mutex_t lock; /* for the rest */
-    pthread_cond_t summons;
-    unsigned summoned;
+    pthread_cond_t needed;
+    unsigned wanted;
     size_t count;
     struct thread threads[REPORT_THREADS];
 };
@@ -58,7 +58,7 @@ static void end_with(struct loop *loop, int result)
 {
     int none = 0;
     (void)atomic_compare_exchange_strong(&loop->result, &none, result);
-    (void)eventfd_write(loop->attention, 1);
+    (void)eventfd_write(loop->monitor_wake, 1);
 }
 
 static int start_thread(struct loop *loop)
@@ -83,7 +83,7 @@ static int start_thread(struct loop *loop)
 }
 
 /* Has one more thread read requests, unless one does already. */
-static int summon(struct loop *loop)
+static int add_reader(struct loop *loop)
 {
     LOCKED(&loop->lock);
     if (loop->readers > 0 || loop->stopping)
@@ -95,26 +95,26 @@ static int summon(struct loop *loop)
         r = start_thread(loop);
     if (loop->count <= active)
         return r;
-    loop->summoned++;
+    loop->wanted++;
     loop->readers++;
     loop->fs->active_threads++;
-    pthread_cond_signal(&loop->summons);
+    pthread_cond_signal(&loop->needed);
     return 0;
 }
 
-static bool await_summons(struct loop *loop)
+static bool wait_until_needed(struct loop *loop)
 {
     LOCKED(&loop->lock);
-    while (loop->summoned == 0 && !loop->stopping)
-        pthread_cond_wait(&loop->summons, &loop->lock);
+    while (loop->wanted == 0 && !loop->stopping)
+        pthread_cond_wait(&loop->needed, &loop->lock);
     if (loop->stopping)
         return false;
-    loop->summoned--;
+    loop->wanted--;
     return true;
 }
 
 /* Stops being a reader if another remains. */
-static bool step_back(struct loop *loop)
+static bool stop_reading(struct loop *loop)
 {
     unsigned readers = loop->readers;
     while (readers > 1)
@@ -161,7 +161,7 @@ static int receive(struct thread *thread)
             end_with(loop, size == -ENODEV || size == -ECONNABORTED || size == 0 ? 1 : size);
             return 0;
         }
-        if (step_back(loop))
+        if (stop_reading(loop))
             return 0;
 
         int64_t now = clock_now();
@@ -192,10 +192,10 @@ static void dispatch(struct fs *fs, struct fuse_in_header *request, size_t size)
     /* Some builds of libfuse 3.18 never answer STATX. The kernel then asks with GETATTR. */
     if (request->opcode == OPCODE_STATX)
         refuse(fs, request, ENOSYS);
-    else if (charade_refuses(fs, (pid_t)request->pid, request->opcode))
+    else if (fake_replies_refuse(fs, (pid_t)request->pid, request->opcode))
         refuse(fs, request, EPERM);
     else
-        ops_process(fs, request, size);
+        dispatch_request(fs, request, size);
 }
 
 static void serve(struct thread *thread)
@@ -208,7 +208,7 @@ static void serve(struct thread *thread)
         loop->readers--;
         loop->received++;
         if (loop->is_idle && atomic_exchange(&loop->is_idle, false))
-            (void)eventfd_write(loop->attention, 1);
+            (void)eventfd_write(loop->monitor_wake, 1);
         if (opcode < REPORT_OPCODES)
             fs->report->requests[opcode]++;
 
@@ -217,13 +217,13 @@ static void serve(struct thread *thread)
         bool is_held_up = thread->waiting_in_a_row > 1 && took > SLOW_TIME &&
                           fs->active_threads < REPORT_THREADS / 4;
         if (waits_for_disk(opcode) || is_backlog || is_held_up)
-            (void)summon(loop);
+            (void)add_reader(loop);
 
         int64_t began = clock_now();
         fs->started[thread->number] = waits_for_disk(opcode) ? 0 : began;
-        later_begin();
+        deferred_close_begin();
         dispatch(fs, thread->request, (size_t)size);
-        later_end();
+        deferred_close_end();
         fs->started[thread->number] = 0;
         took = clock_now() - began;
     }
@@ -233,10 +233,10 @@ static void serve(struct thread *thread)
 static void *run_thread(void *argument)
 {
     struct thread *thread = argument;
-    int r = ids_enter_thread(thread->loop->fs);
+    int r = credentials_enter_thread(thread->loop->fs);
     if (r < 0)
         end_with(thread->loop, r);
-    while (r == 0 && await_summons(thread->loop))
+    while (r == 0 && wait_until_needed(thread->loop))
         serve(thread);
     return NULL;
 }
@@ -248,7 +248,7 @@ int loop_create(struct fs *fs, struct loop **out)
         return -ENOMEM;
     loop->fs = fs;
     pthread_mutex_init(&loop->lock, NULL);
-    pthread_cond_init(&loop->summons, NULL);
+    pthread_cond_init(&loop->needed, NULL);
 
     /* The callers need the other half of the processors. */
     cpu_set_t processors;
@@ -258,13 +258,13 @@ int loop_create(struct fs *fs, struct loop **out)
     if (loop->parallel > REPORT_THREADS / 4)
         loop->parallel = REPORT_THREADS / 4;
 
-    loop->attention = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    loop->monitor_wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     loop->quit = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int r = loop->attention < 0 || loop->quit < 0 ? negative_errno() : 0;
+    int r = loop->monitor_wake < 0 || loop->quit < 0 ? negative_errno() : 0;
     if (r == 0)
         r = or_errno(fcntl(fs->fuse, F_SETFL, O_NONBLOCK));
     if (r == 0)
-        r = summon(loop);
+        r = add_reader(loop);
     if (r < 0)
         loop_destroy(loop);
     else
@@ -275,19 +275,19 @@ int loop_create(struct fs *fs, struct loop **out)
 int loop_run(struct loop *loop, int stop)
 {
     for (uint64_t seen = 0; loop->result == 0;) {
-        struct pollfd sources[] = {{loop->attention, POLLIN, 0}, {stop, POLLIN, 0}};
+        struct pollfd sources[] = {{loop->monitor_wake, POLLIN, 0}, {stop, POLLIN, 0}};
         int ready = poll(sources, ARRAY_SIZE(sources), loop->is_idle ? -1 : STALL_MILLISECONDS);
         if (sources[1].revents)
             return 1;
         eventfd_t unused;
         if (ready > 0)
-            (void)eventfd_read(loop->attention, &unused);
+            (void)eventfd_read(loop->monitor_wake, &unused);
 
         uint64_t received = loop->received;
         if (ready == 0 && received == seen) {
             /* Set first: a reader that takes a request after the check below sees it. */
             loop->is_idle = true;
-            if (loop->readers == 0 && summon(loop) < 0)
+            if (loop->readers == 0 && add_reader(loop) < 0)
                 loop->is_idle = false;
         }
         seen = received;
@@ -326,7 +326,7 @@ void loop_destroy(struct loop *loop)
 {
     pthread_mutex_lock(&loop->lock);
     loop->stopping = true;
-    pthread_cond_broadcast(&loop->summons);
+    pthread_cond_broadcast(&loop->needed);
     pthread_mutex_unlock(&loop->lock);
     (void)eventfd_write(loop->quit, 1);
 
@@ -334,7 +334,7 @@ void loop_destroy(struct loop *loop)
         pthread_join(loop->threads[i].id, NULL);
         free(loop->threads[i].request);
     }
-    close_fd(&loop->attention);
+    close_fd(&loop->monitor_wake);
     close_fd(&loop->quit);
     free(loop);
 }

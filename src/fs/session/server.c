@@ -48,7 +48,7 @@ static bool has_stable_listings(const struct jail *jail)
 
 static int create_parts(struct fs *fs)
 {
-    struct sighting root = {.state = rules_root(fs->rules)};
+    struct lookup_result root = {.state = rules_root(fs->rules)};
     int r = jail_stat(fs->jail->root, &root.stat);
     if (r < 0)
         return r;
@@ -61,7 +61,7 @@ static int create_parts(struct fs *fs)
     node_save_stat(&fs->nodes, fs->nodes.root, &root.stat.st);
 
     int (*const parts[])(struct fs *) = {
-        climbs_create, retries_create, waits_create, handles_create, keeper_create,
+        symlink_depth_create, retries_create, lock_wait_create, handles_create, invalidator_create,
     };
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++)
         r = parts[i](fs);
@@ -122,17 +122,17 @@ static int catch_signals(void)
 /* These may be waiting for a request to be served. */
 static void stop_notifying(struct fs *fs)
 {
-    keeper_stop(fs);
-    replay_stop(fs);
+    invalidator_stop(fs);
+    event_queue_stop(fs);
 }
 
 static int serve(struct fs *fs, int signals)
 {
-    int r = keeper_start(fs);
+    int r = invalidator_start(fs);
     if (r == 0)
-        r = waits_start(fs);
+        r = lock_wait_start(fs);
     if (r == 0)
-        r = replay_start(fs);
+        r = event_queue_start(fs);
     struct loop *loop = NULL;
     if (r == 0)
         r = loop_create(fs, &loop);
@@ -144,8 +144,8 @@ static int serve(struct fs *fs, int signals)
     } else {
         stop_notifying(fs);
     }
-    waits_stop(fs);
-    ops_drop_interrupts(fs);
+    lock_wait_stop(fs);
+    dispatch_drop_interrupts(fs);
     return r < 0 ? r : 0;
 }
 
@@ -157,7 +157,7 @@ int server_run(struct server *server, struct error *error)
     int r = handshake(&server->fs, server->config.debug);
     if (r < 0)
         return error_errno(error, r, "cannot agree on a protocol with the kernel");
-    r = replay_create(&server->fs, server->config.herald_channel, server->config.herald);
+    r = event_queue_create(&server->fs, server->config.injector_channel, server->config.injector);
     if (r == 0)
         r = serve(&server->fs, signals);
     return r < 0 ? error_errno(error, r, "cannot serve requests") : 0;
@@ -169,12 +169,12 @@ void server_destroy(struct server *server)
         return;
     struct fs *fs = &server->fs;
     handles_destroy(fs);
-    replay_destroy(fs);
-    keeper_destroy(fs);
+    event_queue_destroy(fs);
+    invalidator_destroy(fs);
     watch_destroy(fs);
-    waits_destroy(fs);
+    lock_wait_destroy(fs);
     retries_destroy(fs);
-    climbs_destroy(fs);
+    symlink_depth_destroy(fs);
     nodes_free(&fs->nodes);
     if (fs->session)
         fuse_session_destroy(fs->session);

@@ -6,44 +6,44 @@
 
 #define FIRST_SIZE 256
 
-int index_init(struct index *index, uint64_t (*hash)(const struct link *))
+int hashtable_init(struct hashtable *index, uint64_t (*hash)(const struct hash_link *))
 {
-    struct link **buckets = calloc(FIRST_SIZE, sizeof(struct link *));
+    struct hash_link **buckets = calloc(FIRST_SIZE, sizeof(struct hash_link *));
     if (!buckets)
         return -ENOMEM;
-    *index = (struct index){.buckets = buckets, .size = FIRST_SIZE, .hash = hash};
+    *index = (struct hashtable){.buckets = buckets, .size = FIRST_SIZE, .hash = hash};
     return 0;
 }
 
-void index_free(struct index *index)
+void hashtable_free(struct hashtable *index)
 {
     free(index->buckets);
-    *index = (struct index){0};
+    *index = (struct hashtable){0};
 }
 
-static struct link **bucket_of(const struct index *index, const struct link *item)
+static struct hash_link **bucket_of(const struct hashtable *index, const struct hash_link *item)
 {
     return &index->buckets[index->hash(item) & (index->size - 1)];
 }
 
-static void insert(struct index *index, struct link *item)
+static void insert(struct hashtable *index, struct hash_link *item)
 {
-    struct link **bucket = bucket_of(index, item);
+    struct hash_link **bucket = bucket_of(index, item);
     item->next = *bucket;
     *bucket = item;
 }
 
-static void grow(struct index *index)
+static void grow(struct hashtable *index)
 {
-    struct link **buckets = calloc(2 * index->size, sizeof(struct link *));
+    struct hash_link **buckets = calloc(2 * index->size, sizeof(struct hash_link *));
     if (!buckets)
         return;
 
-    struct index old = *index;
+    struct hashtable old = *index;
     index->buckets = buckets;
     index->size *= 2;
     for (size_t i = 0; i < old.size; i++) {
-        for (struct link *item = old.buckets[i], *next; item; item = next) {
+        for (struct hash_link *item = old.buckets[i], *next; item; item = next) {
             next = item->next;
             insert(index, item);
         }
@@ -51,16 +51,16 @@ static void grow(struct index *index)
     free(old.buckets);
 }
 
-void index_add(struct index *index, struct link *item)
+void hashtable_add(struct hashtable *index, struct hash_link *item)
 {
     if (++index->count > index->size)
         grow(index);
     insert(index, item);
 }
 
-void index_remove(struct index *index, struct link *item)
+void hashtable_remove(struct hashtable *index, struct hash_link *item)
 {
-    struct link **place = bucket_of(index, item);
+    struct hash_link **place = bucket_of(index, item);
     while (*place != item)
         place = &(*place)->next;
     *place = item->next;

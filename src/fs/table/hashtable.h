@@ -1,29 +1,29 @@
-/* A chained hash table of items that begin with a struct link. The caller locks it. */
+/* A chained hash table of items that begin with a struct hash_link. The caller locks it. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-struct link {
-    struct link *next;
+struct hash_link {
+    struct hash_link *next;
 };
 
-struct index {
-    struct link **buckets;
+struct hashtable {
+    struct hash_link **buckets;
     size_t size; /* a power of two */
     size_t count;
-    uint64_t (*hash)(const struct link *);
+    uint64_t (*hash)(const struct hash_link *);
 };
 
-int index_init(struct index *index, uint64_t (*hash)(const struct link *));
-void index_free(struct index *index);
+int hashtable_init(struct hashtable *index, uint64_t (*hash)(const struct hash_link *));
+void hashtable_free(struct hashtable *index);
 
 /* Cannot fail: without memory to grow, the chains get longer. */
-void index_add(struct index *index, struct link *item);
-void index_remove(struct index *index, struct link *item);
+void hashtable_add(struct hashtable *index, struct hash_link *item);
+void hashtable_remove(struct hashtable *index, struct hash_link *item);
 
 /* The chain on which items with HASH lie, among others. */
-static inline struct link *index_chain(const struct index *index, uint64_t hash)
+static inline struct hash_link *hashtable_chain(const struct hashtable *index, uint64_t hash)
 {
     return index->buckets[hash & (index->size - 1)];
 }

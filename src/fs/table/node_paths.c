@@ -87,13 +87,13 @@ struct node *node_name(struct nodes *nodes, const struct node *node, unsigned wh
     return name->parent;
 }
 
-bool node_is_covered(struct nodes *nodes, const struct node *node)
+bool node_is_watched(struct nodes *nodes, const struct node *node)
 {
     if (node_is_dir(node))
         return node_has(node, NODE_WATCHED);
 
     LOCKED(&nodes->lock);
     const struct name *name = nth_name(node, 0);
-    return name && !node_has(node, NODE_LINKED) && node_has(name->parent, NODE_WATCHED) &&
+    return name && !node_has(node, NODE_HARD_LINKED) && node_has(name->parent, NODE_WATCHED) &&
            name->parent->dev == node->dev;
 }

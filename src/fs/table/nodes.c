@@ -13,13 +13,13 @@ static uint64_t hash_identity(uint32_t dev, uint64_t ino)
     return hash_number(ino ^ ((uint64_t)dev << 32));
 }
 
-static uint64_t hash_of_node(const struct link *link)
+static uint64_t hash_of_node(const struct hash_link *link)
 {
     const struct node *node = (const struct node *)link;
     return hash_identity(node->dev, node->ino);
 }
 
-static uint64_t hash_of_name(const struct link *link)
+static uint64_t hash_of_name(const struct hash_link *link)
 {
     const struct name *name = (const struct name *)link;
     return hash_name(name->parent, name->text);
@@ -48,13 +48,14 @@ struct node *node_of(const struct nodes *nodes, uint64_t id)
 }
 
 /* Names with different verdicts never share a node, so the state is part of the key. */
-static struct node *find_node(const struct nodes *nodes, const struct sighting *seen)
+static struct node *find_node(const struct nodes *nodes, const struct lookup_result *seen)
 {
     uint64_t hash = hash_identity((uint32_t)seen->stat.st.st_dev, seen->stat.st.st_ino);
-    for (struct link *link = index_chain(&nodes->by_identity, hash); link; link = link->next) {
+    for (struct hash_link *link = hashtable_chain(&nodes->by_identity, hash); link;
+         link = link->next) {
         struct node *node = (struct node *)link;
         if (node_is(node, &seen->stat) && node->state == seen->state &&
-            !node_has(node, NODE_GONE) && node != nodes->root)
+            !node_has(node, NODE_REMOVED) && node != nodes->root)
             return node;
     }
     return NULL;
@@ -64,7 +65,7 @@ static struct name *find_name(const struct nodes *nodes, const struct node *pare
                               const char *text, bool current)
 {
     uint64_t hash = hash_name(parent, text);
-    for (struct link *link = index_chain(&nodes->by_name, hash); link; link = link->next) {
+    for (struct hash_link *link = hashtable_chain(&nodes->by_name, hash); link; link = link->next) {
         struct name *name = (struct name *)link;
         if (name->parent == parent && name->current == current && strcmp(name->text, text) == 0)
             return name;
@@ -72,7 +73,7 @@ static struct name *find_name(const struct nodes *nodes, const struct node *pare
     return NULL;
 }
 
-static struct node *add_node(struct nodes *nodes, const struct sighting *seen)
+static struct node *add_node(struct nodes *nodes, const struct lookup_result *seen)
 {
     bool is_dir = S_ISDIR(seen->stat.st.st_mode);
     struct node *node = calloc(1, sizeof *node + (is_dir ? sizeof node->dir[0] : 0));
@@ -83,17 +84,17 @@ static struct node *add_node(struct nodes *nodes, const struct sighting *seen)
     node->birth = seen->stat.birth;
     node->dev = (uint32_t)seen->stat.st.st_dev;
     node->type = seen->stat.st.st_mode & S_IFMT;
-    index_add(&nodes->by_identity, &node->link);
+    hashtable_add(&nodes->by_identity, &node->link);
     *nodes->count = nodes->by_identity.count;
     return node;
 }
 
 /* Drops a reference. A node with none left moves to the list *DEAD. */
-static void drop(struct nodes *nodes, struct node *node, struct link **dead)
+static void drop(struct nodes *nodes, struct node *node, struct hash_link **dead)
 {
     if (!node || --node->references > 0 || node->lookups > 0)
         return;
-    index_remove(&nodes->by_identity, &node->link);
+    hashtable_remove(&nodes->by_identity, &node->link);
     *nodes->count = nodes->by_identity.count;
     node->link.next = *dead;
     *dead = &node->link;
@@ -105,7 +106,7 @@ static struct node *free_name(struct nodes *nodes, struct name **place)
     struct name *name = *place;
     struct node *parent = name->parent;
     *place = name->next;
-    index_remove(&nodes->by_name, &name->link);
+    hashtable_remove(&nodes->by_name, &name->link);
     free(name);
     return parent;
 }
@@ -113,7 +114,7 @@ static struct node *free_name(struct nodes *nodes, struct name **place)
 /* A loop, since the user of the mount chooses how long the chain of parents is. */
 static void unref(struct nodes *nodes, struct node *node)
 {
-    struct link *dead = NULL;
+    struct hash_link *dead = NULL;
     drop(nodes, node, &dead);
     while (dead) {
         node = (struct node *)dead;
@@ -121,8 +122,8 @@ static void unref(struct nodes *nodes, struct node *node)
         while (node->names)
             drop(nodes, free_name(nodes, &node->names), &dead);
         if (node_is_dir(node)) {
-            drop(nodes, node->dir->shown, &dead);
-            drop(nodes, node->dir->former, &dead);
+            drop(nodes, node->dir->kernel_parent, &dead);
+            drop(nodes, node->dir->old_kernel_parent, &dead);
         }
         free(node);
     }
@@ -157,9 +158,9 @@ static int add_name(struct nodes *nodes, struct node *node, struct node *parent,
 
     parent->references++;
     node->names = name;
-    index_add(&nodes->by_name, &name->link);
+    hashtable_add(&nodes->by_name, &name->link);
     prune_past_names(nodes, node);
-    node_clear(node, NODE_LOST);
+    node_clear(node, NODE_NOT_FOUND);
     return 0;
 }
 
@@ -178,54 +179,58 @@ static bool is_above(const struct node *node, const struct node *other)
     return false;
 }
 
-static void set_former(struct nodes *nodes, struct node *node, struct node *former)
+static void set_old_kernel_parent(struct nodes *nodes, struct node *node, struct node *former)
 {
-    struct node *before = node->dir->former;
+    struct node *before = node->dir->old_kernel_parent;
     if (former)
         former->references++;
-    node->dir->former = former;
+    node->dir->old_kernel_parent = former;
     unref(nodes, before);
 }
 
-static void set_shown(struct nodes *nodes, struct node *node, struct node *parent)
+static void set_kernel_parent(struct nodes *nodes, struct node *node, struct node *parent)
 {
-    struct node *before = node->dir->shown;
+    struct node *before = node->dir->kernel_parent;
     if (before == parent)
         return;
     /* The kernel refuses to put a directory below itself. But it may have skipped a move on which
      * this loop rests, and then the directory may be anywhere. */
-    for (const struct node *above = parent; above; above = above->dir->shown) {
+    for (const struct node *above = parent; above; above = above->dir->kernel_parent) {
         if (above == node) {
-            set_former(nodes, node, nodes->root);
+            set_old_kernel_parent(nodes, node, nodes->root);
             return;
         }
     }
     if (parent)
         parent->references++;
-    node->dir->shown = parent;
+    node->dir->kernel_parent = parent;
     unref(nodes, before);
 }
 
 /* For when it is certain where the kernel has the directory NODE. */
-static void settle(struct nodes *nodes, struct node *node, struct node *parent)
+static void confirm_kernel_parent(struct nodes *nodes, struct node *node, struct node *parent)
 {
-    set_former(nodes, node, NULL);
-    set_shown(nodes, node, parent);
+    set_old_kernel_parent(nodes, node, NULL);
+    set_kernel_parent(nodes, node, parent);
 }
 
-static void show(struct nodes *nodes, struct node *node, struct node *parent)
+static void count_lookup(struct nodes *nodes, struct node *node, struct node *parent)
 {
     node->lookups++;
     if (!node_is_dir(node))
         return;
     struct directory *dir = node->dir;
-    if (dir->shown && dir->shown != parent)
-        set_former(nodes, node, dir->former && dir->former != parent ? nodes->root : dir->shown);
-    set_shown(nodes, node, parent);
+    if (dir->kernel_parent && dir->kernel_parent != parent)
+        set_old_kernel_parent(nodes, node,
+                              dir->old_kernel_parent && dir->old_kernel_parent != parent
+                                  ? nodes->root
+                                  : dir->kernel_parent);
+    set_kernel_parent(nodes, node, parent);
     dir->found_at = 0;
 }
 
-int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags, struct node **out)
+int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned flags,
+                struct node **out)
 {
     LOCKED(&nodes->lock);
     struct node *node = find_node(nodes, seen);
@@ -233,7 +238,7 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
     bool is_news = !name || name->node != node;
     bool moves = is_news && node && node_is_dir(node);
 
-    if (((is_news && name) || moves) && !(flags & LEARN_SETTLED))
+    if (((is_news && name) || moves) && !(flags & LEARN_RENAME_LOCKED))
         return -EAGAIN;
     if (moves && is_above(node, seen->parent))
         return -ELOOP;
@@ -253,39 +258,39 @@ int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags
         return r;
     }
     if (node_is_dir(node))
-        node_clear(node, NODE_LOST);
+        node_clear(node, NODE_NOT_FOUND);
     if (moves && (flags & LEARN_BY_SEARCH))
         node->dir->found_at = clock_now();
     if (moves)
         node->dir->followed_at = clock_now();
     if (flags & LEARN_FOR_KERNEL)
-        show(nodes, node, seen->parent);
+        count_lookup(nodes, node, seen->parent);
     *out = node;
     return 0;
 }
 
-int nodes_init(struct nodes *nodes, const struct sighting *root, _Atomic uint64_t *count)
+int nodes_init(struct nodes *nodes, const struct lookup_result *root, _Atomic uint64_t *count)
 {
     *nodes = (struct nodes){.lock = PTHREAD_MUTEX_INITIALIZER, .count = count};
     if (getrandom(&nodes->id_mask, sizeof nodes->id_mask, 0) < 0)
         return negative_errno();
     nodes->id_mask |= UINT64_C(1) << 63;
 
-    if (index_init(&nodes->by_identity, hash_of_node) < 0 ||
-        index_init(&nodes->by_name, hash_of_name) < 0)
+    if (hashtable_init(&nodes->by_identity, hash_of_node) < 0 ||
+        hashtable_init(&nodes->by_name, hash_of_name) < 0)
         return -ENOMEM;
     return nodes_learn(nodes, root, LEARN_FOR_KERNEL, &nodes->root);
 }
 
-static void free_all(struct index *index)
+static void free_all(struct hashtable *index)
 {
     for (size_t i = 0; i < index->size; i++) {
-        for (struct link *link = index->buckets[i], *next; link; link = next) {
+        for (struct hash_link *link = index->buckets[i], *next; link; link = next) {
             next = link->next;
             free(link);
         }
     }
-    index_free(index);
+    hashtable_free(index);
 }
 
 void nodes_free(struct nodes *nodes)
@@ -308,17 +313,17 @@ void node_unref(struct nodes *nodes, struct node *node)
     unref(nodes, node);
 }
 
-void node_show(struct nodes *nodes, struct node *node, struct node *parent)
+void node_count_lookup(struct nodes *nodes, struct node *node, struct node *parent)
 {
     LOCKED(&nodes->lock);
-    show(nodes, node, parent);
+    count_lookup(nodes, node, parent);
 }
 
-void node_settle(struct nodes *nodes, struct node *node, struct node *parent)
+void node_set_kernel_parent(struct nodes *nodes, struct node *node, struct node *parent)
 {
     LOCKED(&nodes->lock);
     if (node_is_dir(node))
-        settle(nodes, node, parent);
+        confirm_kernel_parent(nodes, node, parent);
 }
 
 void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
@@ -327,7 +332,7 @@ void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
     node->references++;
     node->lookups -= count < node->lookups ? count : node->lookups;
     if (node->lookups == 0 && node_is_dir(node))
-        settle(nodes, node, NULL);
+        confirm_kernel_parent(nodes, node, NULL);
     unref(nodes, node);
 }
 
@@ -337,17 +342,17 @@ bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node)
     return node->lookups > 0;
 }
 
-bool node_is_shown_in(struct nodes *nodes, const struct node *node, const struct node *parent)
+bool node_has_kernel_parent(struct nodes *nodes, const struct node *node, const struct node *parent)
 {
     LOCKED(&nodes->lock);
     return node->lookups > 0 &&
-           (!node_is_dir(node) || (node->dir->shown == parent && node->dir->found_at == 0));
+           (!node_is_dir(node) || (node->dir->kernel_parent == parent && node->dir->found_at == 0));
 }
 
 bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since)
 {
     LOCKED(&nodes->lock);
-    return node->dir->former && node->dir->followed_at > since;
+    return node->dir->old_kernel_parent && node->dir->followed_at > since;
 }
 
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past)
@@ -360,7 +365,7 @@ struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *na
     return found->node;
 }
 
-void nodes_miss(struct nodes *nodes, struct node *parent, const char *name)
+void nodes_note_absent(struct nodes *nodes, struct node *parent, const char *name)
 {
     LOCKED(&nodes->lock);
     struct name *found = find_name(nodes, parent, name, true);
@@ -372,7 +377,7 @@ struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, cons
 {
     LOCKED(&nodes->lock);
     uint64_t hash = hash_name(parent, name);
-    for (struct link *link = index_chain(&nodes->by_name, hash); link; link = link->next) {
+    for (struct hash_link *link = hashtable_chain(&nodes->by_name, hash); link; link = link->next) {
         struct name *lost = (struct name *)link;
         if (lost->displaced && lost->parent == parent && strcmp(lost->text, name) == 0) {
             lost->displaced = false;
@@ -390,12 +395,12 @@ void nodes_remove(struct nodes *nodes, struct node *parent, const char *name)
     if (!found)
         return;
     found->current = false;
-    if (!node_has(found->node, NODE_LINKED))
-        node_set(found->node, NODE_GONE);
+    if (!node_has(found->node, NODE_HARD_LINKED))
+        node_set(found->node, NODE_REMOVED);
 }
 
 void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
-               const struct sighting *seen)
+               const struct lookup_result *seen)
 {
     LOCKED(&nodes->lock);
     struct name *old = find_name(nodes, parent, name, true);
@@ -408,10 +413,10 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
     /* Without the new name its next request is ESTALE, and a fresh lookup mends that. */
     if (!is_above(node, seen->parent))
         (void)add_name(nodes, node, seen->parent, seen->name);
-    if (!node_has(node, NODE_LINKED))
+    if (!node_has(node, NODE_HARD_LINKED))
         node->state = seen->state;
     if (node_is_dir(node))
-        settle(nodes, node, seen->parent);
+        confirm_kernel_parent(nodes, node, seen->parent);
 }
 
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st)
@@ -426,9 +431,9 @@ void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *s
     };
     node->permissions = st->st_mode & ALLPERMS;
     if (st->st_nlink > 1 && !node_is_dir(node))
-        node_set(node, NODE_LINKED);
-    else if (node_has(node, NODE_LINKED))
-        node_clear(node, NODE_LINKED);
+        node_set(node, NODE_HARD_LINKED);
+    else if (node_has(node, NODE_HARD_LINKED))
+        node_clear(node, NODE_HARD_LINKED);
 }
 
 struct stat node_saved_stat(struct nodes *nodes, const struct node *node)
@@ -455,7 +460,7 @@ struct node **nodes_snapshot(struct nodes *nodes, size_t *count)
         return NULL;
     *count = 0;
     for (size_t i = 0; i < nodes->by_identity.size; i++) {
-        for (struct link *link = nodes->by_identity.buckets[i]; link; link = link->next) {
+        for (struct hash_link *link = nodes->by_identity.buckets[i]; link; link = link->next) {
             struct node *node = (struct node *)link;
             node->references++;
             all[(*count)++] = node;

@@ -17,22 +17,22 @@
 #define OLD_NAME_TIME SECOND
 
 enum node_flag {
-    NODE_GONE = 1 << 0,      /* removed, so that a new file with its identity gets a new node */
-    NODE_LINKED = 1 << 1,    /* has more hard links, through which it may change unobserved */
-    NODE_PAGES = 1 << 2,     /* the kernel may hold pages of it */
-    NODE_CURRENT = 1 << 3,   /* and no change by the host has been heard of since they were read */
-    NODE_TOUCHED = 1 << 4,   /* changed through the mount since the last open */
-    NODE_PREPARED = 1 << 5,  /* a directory whose case rule is known */
-    NODE_EXACT = 1 << 6,     /* a directory that tells upper from lower case */
-    NODE_WATCHED = 1 << 7,   /* a directory whose changes the watcher hears */
-    NODE_UNWATCHED = 1 << 8, /* a directory for which no watch could be had */
-    NODE_LOST = 1 << 9,      /* a directory that a search did not find */
-    NODE_EDITED = 1 << 10,   /* a change by the host has been heard of, and no open has met it */
+    NODE_REMOVED = 1 << 0,     /* removed, so that a new file with its identity gets a new node */
+    NODE_HARD_LINKED = 1 << 1, /* has more hard links, through which it may change unobserved */
+    NODE_PAGES = 1 << 2,       /* the kernel may hold pages of it */
+    NODE_CURRENT = 1 << 3,  /* and no change by the host has been heard of since they were read */
+    NODE_TOUCHED = 1 << 4,  /* changed through the mount since the last open */
+    NODE_PREPARED = 1 << 5, /* a directory whose case rule is known */
+    NODE_CASE_SENSITIVE = 1 << 6, /* a directory that tells upper from lower case */
+    NODE_WATCHED = 1 << 7,        /* a directory whose changes the watcher hears */
+    NODE_UNWATCHED = 1 << 8,      /* a directory for which no watch could be had */
+    NODE_NOT_FOUND = 1 << 9,      /* a directory that a search did not find */
+    NODE_EDITED = 1 << 10, /* a change by the host has been heard of, and no open has met it */
 };
 
 /* One place where a node is, or was. */
 struct name {
-    struct link link;
+    struct hash_link link;
     struct name *next; /* the node's other names */
     struct node *node;
     struct node *parent; /* referenced */
@@ -45,14 +45,14 @@ struct name {
 struct directory {
     /* The parent through which the kernel knows it, and to which ".." leads. It differs from the
      * parent of its name while the kernel has not yet seen a rename by the host. Referenced. */
-    struct node *shown;
+    struct node *kernel_parent;
     /* Or NULL: where the kernel may still have it. A lookup in a new place moves a directory only
      * if some locks are free, and the daemon is not told. The root stands for several. Referenced.
      */
-    struct node *former;
-    int64_t found_at;    /* when a search last found it in a new place */
-    int64_t followed_at; /* when it was last found in one by any means */
-    unsigned climb;      /* how many ".." steps a link may still take from here */
+    struct node *old_kernel_parent;
+    int64_t found_at;      /* when a search last found it in a new place */
+    int64_t followed_at;   /* when it was last found in one by any means */
+    unsigned dotdot_steps; /* how many ".." steps a link may still take from here */
     struct watched *watched;
 };
 
@@ -66,10 +66,10 @@ struct saved_stat {
 };
 
 struct node {
-    struct link link;
+    struct hash_link link;
     struct name *names; /* newest first; a directory has one */
     const struct rule_state *_Atomic state;
-    struct opens *opens; /* belongs to handles.c */
+    struct open_node *opens; /* belongs to handles.c */
     uint64_t ino;
     uint64_t birth;
     uint64_t lookups; /* the kernel's references */
@@ -87,8 +87,8 @@ struct node {
 
 struct nodes {
     pthread_mutex_t lock;
-    struct index by_identity;
-    struct index by_name;
+    struct hashtable by_identity;
+    struct hashtable by_name;
     struct node *root;
     uint64_t id_mask; /* ids reach users in file handles, so they do not show addresses */
     _Atomic uint64_t *count;
@@ -105,7 +105,7 @@ struct node_path {
 };
 
 /* What a name was found to be. */
-struct sighting {
+struct lookup_result {
     struct node *parent; /* NULL for a file that has no name */
     const char *name;
     struct jail_stat stat;
@@ -113,9 +113,9 @@ struct sighting {
 };
 
 enum learn_flags {
-    LEARN_FOR_KERNEL = 1 << 0, /* the kernel is about to be told, and will forget */
-    LEARN_KNOWN_ONLY = 1 << 1, /* make no new node */
-    LEARN_SETTLED = 1 << 2,    /* no rename through the mount can have outdated the sighting */
+    LEARN_FOR_KERNEL = 1 << 0,    /* the kernel is about to be told, and will forget */
+    LEARN_KNOWN_ONLY = 1 << 1,    /* make no new node */
+    LEARN_RENAME_LOCKED = 1 << 2, /* no rename through the mount can have outdated the sighting */
     LEARN_BY_SEARCH = 1 << 3,
 };
 
@@ -145,15 +145,15 @@ bool node_is(const struct node *node, const struct jail_stat *stat);
 /* Whether NODE lost a name to the host so lately that the kernel may still lead there by it. */
 bool node_has_just_lost_a_name(const struct node *node);
 
-int nodes_init(struct nodes *nodes, const struct sighting *root, _Atomic uint64_t *count);
+int nodes_init(struct nodes *nodes, const struct lookup_result *root, _Atomic uint64_t *count);
 void nodes_free(struct nodes *nodes);
 
 uint64_t node_id(const struct nodes *nodes, const struct node *node);
 struct node *node_of(const struct nodes *nodes, uint64_t id);
 
-/* Records SEEN and returns its node, referenced. Without LEARN_SETTLED, a sighting that contradicts
- * the table is EAGAIN. Under LEARN_KNOWN_ONLY an unknown file is ENOENT. */
-int nodes_learn(struct nodes *nodes, const struct sighting *seen, unsigned flags,
+/* Records SEEN and returns its node, referenced. Without LEARN_RENAME_LOCKED, a sighting that
+ * contradicts the table is EAGAIN. Under LEARN_KNOWN_ONLY an unknown file is ENOENT. */
+int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned flags,
                 struct node **out);
 
 struct node *node_ref(struct nodes *nodes, struct node *node);
@@ -161,14 +161,15 @@ struct node *node_ref(struct nodes *nodes, struct node *node);
 void node_unref(struct nodes *nodes, struct node *node);
 
 /* Adds one of the kernel's references, with PARENT as the directory it came through. */
-void node_show(struct nodes *nodes, struct node *node, struct node *parent);
+void node_count_lookup(struct nodes *nodes, struct node *node, struct node *parent);
 /* Records that the kernel is sure to put NODE in PARENT, as it does after a rename. */
-void node_settle(struct nodes *nodes, struct node *node, struct node *parent);
+void node_set_kernel_parent(struct nodes *nodes, struct node *node, struct node *parent);
 /* Drops COUNT of the kernel's references. */
 void node_forget(struct nodes *nodes, struct node *node, uint64_t count);
 bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node);
 /* Whether the kernel has NODE, and a directory in PARENT under the name that the table has. */
-bool node_is_shown_in(struct nodes *nodes, const struct node *node, const struct node *parent);
+bool node_has_kernel_parent(struct nodes *nodes, const struct node *node,
+                            const struct node *parent);
 /* Whether the directory NODE moved after SINCE, and the kernel may have it in its old parent. */
 bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since);
 
@@ -176,7 +177,7 @@ bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since);
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past);
 
 /* The host no longer has NAME in PARENT. */
-void nodes_miss(struct nodes *nodes, struct node *parent, const char *name);
+void nodes_note_absent(struct nodes *nodes, struct node *parent, const char *name);
 
 /* Returns, once each and referenced, the nodes that were seen to lose NAME in PARENT; then NULL. */
 struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, const char *name);
@@ -186,7 +187,7 @@ void nodes_remove(struct nodes *nodes, struct node *parent, const char *name);
 
 /* NODE, which had NAME in PARENT, was renamed through the mount and is now as SEEN. */
 void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
-               const struct sighting *seen);
+               const struct lookup_result *seen);
 
 /* Builds the path of NODE's name number WHICH. Returns 0, -ENOENT past its last name, or -ENOMEM.
  * A directory that has lost its name gives the last that it had. */
@@ -197,7 +198,7 @@ void node_path_free(struct node_path *path);
 struct node *node_parent(struct nodes *nodes, const struct node *node);
 
 /* Whether the watcher hears every change to NODE's attributes and content. */
-bool node_is_covered(struct nodes *nodes, const struct node *node);
+bool node_is_watched(struct nodes *nodes, const struct node *node);
 
 /* What the kernel was last told of NODE. */
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st);

@@ -19,7 +19,7 @@
 #define MAX_READS 128
 
 struct watched {
-    struct link link;
+    struct hash_link link;
     struct node *dir; /* referenced */
     uint64_t key;     /* stands for the file handle by which events name the directory */
 };
@@ -28,7 +28,7 @@ struct watch {
     int fd;
     pid_t self;
     pthread_mutex_t lock;
-    struct index by_key;
+    struct hashtable by_key;
     _Alignas(struct fanotify_event_metadata) char buffer[BUFFER_BYTES];
 };
 
@@ -58,7 +58,7 @@ bool is_local_filesystem(int fd)
     return false;
 }
 
-static uint64_t hash_of_watched(const struct link *link)
+static uint64_t hash_of_watched(const struct hash_link *link)
 {
     return ((const struct watched *)link)->key;
 }
@@ -73,7 +73,7 @@ enum watch_fallback watch_create(struct fs *fs)
     AUTO_CLOSE int fd =
         fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_CLOEXEC | FAN_NONBLOCK, 0);
     AUTO_FREE struct watch *watch = calloc(1, sizeof *watch);
-    if (fd < 0 || !watch || index_init(&watch->by_key, hash_of_watched) < 0)
+    if (fd < 0 || !watch || hashtable_init(&watch->by_key, hash_of_watched) < 0)
         return WATCH_NO_FANOTIFY;
     watch->fd = take_fd(&fd);
     watch->self = getpid();
@@ -88,12 +88,12 @@ void watch_destroy(struct fs *fs)
     if (!watch)
         return;
     for (size_t i = 0; i < watch->by_key.size; i++) {
-        for (struct link *link = watch->by_key.buckets[i], *next; link; link = next) {
+        for (struct hash_link *link = watch->by_key.buckets[i], *next; link; link = next) {
             next = link->next;
             free(link);
         }
     }
-    index_free(&watch->by_key);
+    hashtable_free(&watch->by_key);
     close_fd(&watch->fd);
 }
 
@@ -123,7 +123,7 @@ static int key_of_directory(int fd, uint64_t *key)
 }
 
 /* The first directory with KEY on the chain from LINK. One may have several nodes. */
-static struct watched *next_with_key(struct link *link, uint64_t key)
+static struct watched *next_with_key(struct hash_link *link, uint64_t key)
 {
     while (link && ((struct watched *)link)->key != key)
         link = link->next;
@@ -132,13 +132,14 @@ static struct watched *next_with_key(struct link *link, uint64_t key)
 
 static struct watched *first_with_key(const struct watch *watch, uint64_t key)
 {
-    return next_with_key(index_chain(&watch->by_key, key), key);
+    return next_with_key(hashtable_chain(&watch->by_key, key), key);
 }
 
 static bool try_to_watch(struct fs *fs, struct node *dir, int fd)
 {
     /* Where case is folded, an event may spell a name otherwise than the kernel has cached it. */
-    if (!node_has(dir, NODE_EXACT) || (dir->dev != fs->nodes.root->dev && !is_local_filesystem(fd)))
+    if (!node_has(dir, NODE_CASE_SENSITIVE) ||
+        (dir->dev != fs->nodes.root->dev && !is_local_filesystem(fd)))
         return false;
     AUTO_FREE struct watched *watched = malloc(sizeof *watched);
     if (!watched || key_of_directory(fd, &watched->key) < 0 ||
@@ -146,7 +147,7 @@ static bool try_to_watch(struct fs *fs, struct node *dir, int fd)
         return false;
 
     watched->dir = node_ref(&fs->nodes, dir);
-    index_add(&fs->watch->by_key, &watched->link);
+    hashtable_add(&fs->watch->by_key, &watched->link);
     dir->dir->watched = take_pointer(&watched);
     return true;
 }
@@ -170,7 +171,7 @@ static bool unlist(struct fs *fs, struct node *dir)
 {
     AUTO_FREE struct watched *watched = take_pointer(&dir->dir->watched);
     node_clear(dir, NODE_WATCHED);
-    index_remove(&fs->watch->by_key, &watched->link);
+    hashtable_remove(&fs->watch->by_key, &watched->link);
     fs->report->watched_directories--;
     node_unref(&fs->nodes, dir);
     return first_with_key(fs->watch, watched->key) != NULL;
@@ -186,7 +187,7 @@ void watch_remove_if_unused(struct fs *fs, struct node *dir)
         node_set(dir, flag);
     } else if (flag == NODE_UNWATCHED) {
         fs->report->unwatched_directories--;
-    } else if (flag == NODE_WATCHED && !unlist(fs, dir) && !node_has(dir, NODE_GONE)) {
+    } else if (flag == NODE_WATCHED && !unlist(fs, dir) && !node_has(dir, NODE_REMOVED)) {
         /* The mark of a directory that has left the workspace stays until that is removed. */
         AUTO_CLOSE int fd = node_open_known(fs, dir, O_RDONLY | O_DIRECTORY, NULL);
         if (fd >= 0)
@@ -217,7 +218,7 @@ static struct end find_end(const struct watch *watch, const char *event, size_t 
     return (struct end){NULL, ""};
 }
 
-static void distrust_pages(struct fs *fs, struct place place)
+static void mark_pages_stale(struct fs *fs, struct place place)
 {
     AUTO_NODE(file, fs, place.dir ? nodes_find(&fs->nodes, place.dir, place.name, false) : NULL);
     if (!file.node)
@@ -226,12 +227,12 @@ static void distrust_pages(struct fs *fs, struct place place)
     node_set(file.node, NODE_EDITED);
 }
 
-static void pass_on(struct fs *fs, struct end end, struct place from, unsigned kinds)
+static void queue_change(struct fs *fs, struct end end, struct place from, unsigned kinds)
 {
     for (struct watched *at = end.watched; at; at = next_with_key(at->link.next, at->key)) {
-        struct change change = {.place = {at->dir, end.name}, .from = from, .kinds = kinds};
-        distrust_pages(fs, change.place);
-        keeper_add(fs, &change);
+        struct host_change change = {.place = {at->dir, end.name}, .from = from, .kinds = kinds};
+        mark_pages_stale(fs, change.place);
+        invalidation_queue_add(fs, &change);
     }
 }
 
@@ -240,47 +241,46 @@ static bool has_one_node(struct end end)
     return end.watched && !next_with_key(end.watched->link.next, end.watched->key);
 }
 
-static void hear_rename(struct fs *fs, struct end from, struct end to, unsigned kinds)
+static void handle_rename(struct fs *fs, struct end from, struct end to, unsigned kinds)
 {
     if (has_one_node(from) && has_one_node(to)) {
         struct place source = {from.watched->dir, from.name};
-        distrust_pages(fs, source);
-        pass_on(fs, to, source, kinds | CHANGE_MOVED_IN);
+        mark_pages_stale(fs, source);
+        queue_change(fs, to, source, kinds | HOST_MOVED_IN);
     } else {
-        pass_on(fs, from, (struct place){0}, kinds | CHANGE_REMOVED);
-        pass_on(fs, to, (struct place){0}, kinds | CHANGE_MOVED_IN);
+        queue_change(fs, from, (struct place){0}, kinds | HOST_REMOVED);
+        queue_change(fs, to, (struct place){0}, kinds | HOST_MOVED_IN);
     }
 }
 
 /* Its mark has gone with it, and the host may give its inode number to the next directory. */
-static void hear_deletion(struct fs *fs, struct end end)
+static void handle_deletion(struct fs *fs, struct end end)
 {
     uint64_t key = end.watched->key;
     for (struct watched *watched; (watched = first_with_key(fs->watch, key));) {
         struct node *dir = watched->dir;
-        bool was_known = node_has(dir, NODE_GONE);
-        node_set(dir, NODE_GONE);
+        bool was_known = node_has(dir, NODE_REMOVED);
+        node_set(dir, NODE_REMOVED);
         if (!was_known)
-            keeper_drop_pages(fs, dir);
+            invalidation_queue_pages(fs, dir);
         (void)unlist(fs, dir);
     }
 }
 
 static unsigned kinds_of(uint64_t mask)
 {
-    return ((mask & FAN_CREATE) ? CHANGE_CREATED : 0) | ((mask & FAN_DELETE) ? CHANGE_REMOVED : 0) |
-           ((mask & FAN_MODIFY) ? CHANGE_CONTENT : 0) |
-           ((mask & FAN_CLOSE_WRITE) ? CHANGE_CLOSED : 0) |
-           ((mask & FAN_ATTRIB) ? CHANGE_ATTRIBUTES : 0) |
-           ((mask & FAN_ONDIR) ? CHANGE_DIRECTORY : 0);
+    return ((mask & FAN_CREATE) ? HOST_CREATED : 0) | ((mask & FAN_DELETE) ? HOST_REMOVED : 0) |
+           ((mask & FAN_MODIFY) ? HOST_CONTENT : 0) | ((mask & FAN_CLOSE_WRITE) ? HOST_CLOSED : 0) |
+           ((mask & FAN_ATTRIB) ? HOST_ATTRIBUTES : 0) | ((mask & FAN_ONDIR) ? HOST_DIRECTORY : 0);
 }
 
-static void hear(struct fs *fs, const struct fanotify_event_metadata *event, const char *bytes)
+static void handle_event(struct fs *fs, const struct fanotify_event_metadata *event,
+                         const char *bytes)
 {
     const struct watch *watch = fs->watch;
     size_t size = event->event_len;
     if (event->mask & FAN_Q_OVERFLOW) {
-        keeper_overflow(fs);
+        invalidation_queue_overflow(fs);
         return;
     }
     if (event->pid == watch->self && !(event->mask & FAN_DELETE_SELF))
@@ -288,15 +288,15 @@ static void hear(struct fs *fs, const struct fanotify_event_metadata *event, con
 
     unsigned kinds = kinds_of(event->mask);
     if (event->mask & FAN_RENAME) {
-        hear_rename(fs, find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_OLD_DFID_NAME),
-                    find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_NEW_DFID_NAME), kinds);
+        handle_rename(fs, find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_OLD_DFID_NAME),
+                      find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_NEW_DFID_NAME), kinds);
         return;
     }
     struct end end = find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_DFID_NAME);
     if (!(event->mask & FAN_DELETE_SELF))
-        pass_on(fs, end, (struct place){0}, kinds);
+        queue_change(fs, end, (struct place){0}, kinds);
     else if (end.watched && end.name[0] == '\0')
-        hear_deletion(fs, end);
+        handle_deletion(fs, end);
 }
 
 int watch_drain(struct fs *fs)
@@ -310,16 +310,16 @@ int watch_drain(struct fs *fs)
     for (int i = 0; i < MAX_READS; i++) {
         int size = or_errno(read(watch->fd, watch->buffer, sizeof watch->buffer));
         if (size == -EAGAIN)
-            return keeper_has_overflowed(fs) ? -EOVERFLOW : count;
+            return invalidation_queue_has_overflowed(fs) ? -EOVERFLOW : count;
         if (size < 0) {
-            keeper_overflow(fs);
+            invalidation_queue_overflow(fs);
             return size;
         }
         /* Records are aligned to four bytes only. */
         struct fanotify_event_metadata event;
         for (size_t at = 0; at < (size_t)size; at += event.event_len, count++) {
             memcpy(&event, watch->buffer + at, sizeof event);
-            hear(fs, &event, watch->buffer + at);
+            handle_event(fs, &event, watch->buffer + at);
         }
     }
     return -EBUSY;

@@ -22,6 +22,7 @@ void watch_add(struct fs *fs, struct node *dir, int fd);
 /* Gives the watch back if the kernel has forgotten DIR. */
 void watch_remove_if_unused(struct fs *fs, struct node *dir);
 
-/* Hands all waiting events to the keeper, and clears NODE_CURRENT on the files that they concern.
- * Returns how many it read, or -errno if any may have been lost. Any thread may call it. */
+/* Hands all waiting events to the invalidator, and clears NODE_CURRENT on the files that they
+ * concern. Returns how many it read, or -errno if any may have been lost. Any thread may call it.
+ */
 int watch_drain(struct fs *fs);
