@@ -1,5 +1,6 @@
 /* Inside the rules. Patterns share a tree with one node for each component. A state is the set of
- * nodes that a directory has reached, with its verdicts, and is made when it is first needed. */
+ * nodes that a directory has reached, with its verdicts, and is made when it is first needed. A
+ * graft makes the patterns that apply below one directory apply below another as well. */
 #pragma once
 
 #include <locale.h>
@@ -51,7 +52,7 @@ enum spelling {
 
 /* That a directory folds case may be a guess, and a link may lead anywhere. Neither may lift a
  * rule, so exceptions have trees of their own, which only a name's own spelling matches. A graft
- * takes the trees up to one of them along. */
+ * copies the trees up to one of them. */
 enum tree {
     TREE_RULES,
     TREE_HEAD_EXCEPTIONS, /* where they go, no new "config" can be made to go with a HEAD */
@@ -60,23 +61,23 @@ enum tree {
     TREES,
 };
 
-struct node {
+struct pattern_node {
     enum tree tree;
     enum node_kind kind;
     uint32_t id;
-    struct node *parent;
+    struct pattern_node *parent;
     const char *key[SPELLINGS];
-    struct node *chain[SPELLINGS]; /* in its bucket */
-    struct node *older;            /* the node made before this one */
-    char first[SPELLINGS];         /* of a glob: what a match must start with, or 0 */
+    struct pattern_node *chain[SPELLINGS]; /* in its bucket */
+    struct pattern_node *older;            /* the node made before this one */
+    char first[SPELLINGS];                 /* of a glob: what a match must start with, or 0 */
     char last[SPELLINGS];
 
     bool has_literals;
-    struct node *globs;
-    struct node *next_glob;
-    struct node *any;
-    struct node *deep;
-    const struct node **grafts; /* reached with this one */
+    struct pattern_node *globs;
+    struct pattern_node *next_glob;
+    struct pattern_node *any;
+    struct pattern_node *deep;
+    const struct pattern_node **grafts; /* reached with this one */
     size_t graft_count;
 
     struct rule *ends;          /* the rules that end here, latest first */
@@ -94,12 +95,12 @@ struct verdicts {
 
 struct rule_state {
     size_t bucket;
-    struct rule_state *chain;                      /* in that bucket */
-    struct rule_state *older;                      /* the state made before this one */
-    _Atomic(const struct rule_state *) unnamed[2]; /* by is_dir: the step for most names */
+    struct rule_state *chain;                           /* in that bucket */
+    struct rule_state *older;                           /* the state made before this one */
+    _Atomic(const struct rule_state *) default_step[2]; /* by is_dir: the step for most names */
     struct verdicts verdicts;
     size_t count;
-    const struct node *nodes[]; /* ordered by id */
+    const struct pattern_node *nodes[]; /* ordered by id */
 };
 
 struct rules {
@@ -111,9 +112,9 @@ struct rules {
     enum tree exceptions[MAX_LISTS]; /* where each list has its own */
     locale_t locale;
 
-    struct node *roots[TREES];
-    struct node *newest;
-    struct node *nodes[SPELLINGS][NODE_BUCKETS];
+    struct pattern_node *roots[TREES];
+    struct pattern_node *newest;
+    struct pattern_node *nodes[SPELLINGS][NODE_BUCKETS];
 
     const struct rule_state *start; /* NULL until rules_settle() */
     _Atomic size_t states_size;
@@ -121,7 +122,7 @@ struct rules {
     _Atomic(struct rule_state *) states[STATE_BUCKETS];
 };
 
-/* The calls that add to RULES are for one thread, and end the life of every state. */
+/* The calls that add to RULES are for one thread, and invalidate every state. */
 
 struct rules *rules_create(void);
 void rules_destroy(struct rules *rules);
@@ -154,7 +155,7 @@ static inline uint32_t hash_name(const char *name, size_t *length)
     return hash;
 }
 
-static inline size_t node_bucket(const struct node *parent, uint32_t hash)
+static inline size_t node_bucket(const struct pattern_node *parent, uint32_t hash)
 {
     return ((hash + parent->id * 0x85ebca6bU) * 0x9e3779b1U >> 16) % NODE_BUCKETS;
 }

@@ -1,5 +1,7 @@
 #include "compile.h"
 
+#include "presets.h"
+
 /* Gives each layer a list of its own, so that its exceptions reach no other layer's patterns. */
 static int add_patterns(struct rules *rules, const struct settings *settings, enum setting_id id,
                         enum rule_kind kind, struct error *error)

@@ -3,20 +3,6 @@
 
 #include "automaton.h"
 #include "wsfs/settings.h"
-#include "wsfs/strlist.h"
-
-enum preset {
-    PRESET_GIT = 1 << 0,
-    PRESET_GITLINKS = 1 << 1,
-    PRESET_SECRETS = 1 << 2,
-    PRESET_AGENT = 1 << 3,
-};
-
-/* The presets that SETTINGS ask for, with those that they include. */
-unsigned presets_chosen(const struct settings *settings);
-
-/* Adds the patterns of PRESETS. The rules that depend on a repository are the survey's. */
-int presets_compile(struct rules *rules, unsigned presets, struct error *error);
 
 /* Adds the rules and the presets that SETTINGS name. */
 int rules_compile(struct rules *rules, const struct settings *settings, struct error *error);

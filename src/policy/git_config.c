@@ -1,10 +1,10 @@
-/* Reads git's configuration syntax. See git-config(1). */
+#include "git_config.h"
+
 #include <ctype.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "git.h"
 #include "wsfs/cleanup.h"
 
 struct scanner {

@@ -1,17 +1,17 @@
-/* Reads git's index: versions 2 to 4, whole or split. See gitformat-index(5). */
+#include "git_index.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "git.h"
 #include "wsfs/cleanup.h"
 
 #define STAT_SIZE 40
 #define MODE_OFFSET 24
 #define FLAG_EXTENDED 0x4000
 
-struct entry {
+struct index_entry {
     uint32_t mode;
     size_t length;
     char path[PATH_MAX];
@@ -51,7 +51,8 @@ static bool take_kept_length(struct git_bytes *bytes, size_t previous, size_t *k
 }
 
 /* Reads the next entry over the previous one. */
-static bool take_entry(const struct git_index *index, struct git_bytes *bytes, struct entry *entry)
+static bool take_entry(const struct git_index *index, struct git_bytes *bytes,
+                       struct index_entry *entry)
 {
     const unsigned char *start = take(bytes, STAT_SIZE + index->hash_size + 2);
     if (!start || ((big_endian(bytes->at - 2, 2) & FLAG_EXTENDED) && !take(bytes, 2)))
@@ -122,7 +123,7 @@ int git_index_parse(const void *data, size_t size, size_t hash_size, struct git_
     if (index.version < 2 || index.version > 4)
         return -EPROTONOSUPPORT;
 
-    struct entry entry = {0};
+    struct index_entry entry = {0};
     for (uint32_t i = 0; i < index.count; i++)
         if (!take_entry(&index, &bytes, &entry))
             return -EBADMSG;
@@ -172,7 +173,7 @@ struct own_entries {
     const struct git_index *index;
     struct git_bytes bytes;
     uint32_t left;
-    struct entry entry;
+    struct index_entry entry;
 };
 
 static bool take_own(struct own_entries *own)
@@ -196,7 +197,7 @@ static int visit_shared(struct own_entries *own, const struct git_index *shared,
         return -EBADMSG;
 
     struct git_bytes bytes = shared->entries;
-    struct entry entry = {0};
+    struct index_entry entry = {0};
     int r = 0;
     for (uint32_t i = 0; r == 0 && i < shared->count; i++) {
         if (!take_entry(shared, &bytes, &entry) || ((fates[i] & REPLACED) && !take_own(own)))

@@ -12,8 +12,8 @@
 
 #define MAX_LINKS 40
 
-/* What a walk found at the place where it stopped, which is the verdict's path. */
-struct place {
+/* What a walk found where it stopped, which is the verdict's path. */
+struct walk_end {
     const struct rule_state *state;
     unsigned depth; /* of its directory */
     bool exists;
@@ -28,20 +28,20 @@ static void decide(struct verdict *verdict, const char *word, const char *rule, 
 }
 
 /* Returns whether a path rule decided. */
-static bool apply_rules(const struct place *place, bool pins, struct verdict *verdict)
+static bool apply_rules(const struct walk_end *found, bool pins, struct verdict *verdict)
 {
-    const struct verdicts *found = &place->state->verdicts;
+    const struct verdicts *verdicts = &found->state->verdicts;
     const struct {
         const struct rule *rule;
         const char *word;
     } order[] = {
-        {found->of[RULE_HIDE], "hidden"},
-        {found->concealed, "sealed"},
-        {found->of[RULE_SEAL], "sealed"},
-        {found->of[RULE_PROTECT], "protected"},
-        {place->exists ? NULL : found->of[RULE_NO_NEW], "protected"},
-        {pins ? found->of[RULE_PIN] : NULL, "pinned"},
-        {pins ? found->anchored : NULL, "pinned"},
+        {verdicts->of[RULE_HIDE], "hidden"},
+        {verdicts->concealed, "sealed"},
+        {verdicts->of[RULE_SEAL], "sealed"},
+        {verdicts->of[RULE_PROTECT], "protected"},
+        {found->exists ? NULL : verdicts->of[RULE_NO_NEW], "protected"},
+        {pins ? verdicts->of[RULE_PIN] : NULL, "pinned"},
+        {pins ? verdicts->anchored : NULL, "pinned"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
         if (order[i].rule) {
@@ -54,16 +54,16 @@ static bool apply_rules(const struct place *place, bool pins, struct verdict *ve
 
 /* Walks *REST to its end or its first link, and keeps the path so far in WALKED. */
 static int walk(const struct workspace *workspace, const char **rest, char walked[static PATH_MAX],
-                struct place *place)
+                struct walk_end *found)
 {
-    *place = (struct place){.state = rules_root(workspace->rules), .exists = true};
+    *found = (struct walk_end){.state = rules_root(workspace->rules), .exists = true};
     memcpy(walked, "/", sizeof "/");
     bool fold = jail_folds_case(workspace->jail.root);
 
     char *end = walked;
     size_t length = 0;
-    for (const char *at; place->target[0] == '\0' && (at = path_next(rest, &length));) {
-        place->depth += end != walked;
+    for (const char *at; found->target[0] == '\0' && (at = path_next(rest, &length));) {
+        found->depth += end != walked;
         *end++ = '/';
         const char *name = end;
         end = mempcpy(end, at, length);
@@ -71,38 +71,38 @@ static int walk(const struct workspace *workspace, const char **rest, char walke
         if (strcmp(name, "..") == 0)
             return -EINVAL;
 
-        struct jail_stat found = {0};
+        struct jail_stat info = {0};
         AUTO_CLOSE int fd = jail_open(&workspace->jail, walked + 1, O_PATH);
-        place->exists = fd >= 0 && jail_stat(fd, &found) == 0;
-        bool is_link = S_ISLNK(found.st.st_mode);
-        bool is_dir = S_ISDIR(found.st.st_mode) || (!is_link && **rest == '/');
-        place->state = rules_step(workspace->rules, place->state, name, is_dir, fold);
-        if (!place->state)
+        found->exists = fd >= 0 && jail_stat(fd, &info) == 0;
+        bool is_link = S_ISLNK(info.st.st_mode);
+        bool is_dir = S_ISDIR(info.st.st_mode) || (!is_link && **rest == '/');
+        found->state = rules_step(workspace->rules, found->state, name, is_dir, fold);
+        if (!found->state)
             return -ENOMEM;
 
-        int r = is_link ? jail_readlink(fd, place->target, sizeof place->target) : 0;
+        int r = is_link ? jail_readlink(fd, found->target, sizeof found->target) : 0;
         if (r < 0)
             return r;
-        if (S_ISDIR(found.st.st_mode))
+        if (S_ISDIR(info.st.st_mode))
             fold = jail_folds_case(fd);
     }
     return 0;
 }
 
-/* Returns whether the link at PLACE ends the walk: it is refused, or leads out of the workspace. */
-static bool apply_link_rules(const struct settings *settings, const struct place *place,
+/* Returns whether the link at FOUND ends the walk: it is refused, or leads out of the workspace. */
+static bool apply_link_rules(const struct settings *settings, const struct walk_end *found,
                              struct verdict *verdict)
 {
     unsigned climb = 0;
-    enum link_verdict link = link_judge(settings, place->target, &climb);
-    if (link == LINK_ADMITTED && climb > place->depth)
+    enum link_verdict link = link_judge(settings, found->target, &climb);
+    if (link == LINK_ADMITTED && climb > found->depth)
         link = LINK_ESCAPES;
 
     char text[sizeof verdict->rule];
     if (link != LINK_ADMITTED)
-        link_explain(link, place->target, text, sizeof text);
-    else if (place->target[0] == '/' || settings->symlinks == SYMLINKS_PRESERVE)
-        (void)snprintf(text, sizeof text, "symlink to \"%s\"", ESCAPED(place->target));
+        link_explain(link, found->target, text, sizeof text);
+    else if (found->target[0] == '/' || settings->symlinks == SYMLINKS_PRESERVE)
+        (void)snprintf(text, sizeof text, "symlink to \"%s\"", ESCAPED(found->target));
     else
         return false;
     decide(verdict, link == LINK_ADMITTED ? "symlink" : "refused", text,
@@ -131,17 +131,17 @@ static int judge(const struct workspace *workspace, char path[static PATH_MAX], 
 {
     const struct settings *settings = workspace->settings;
     for (unsigned links = 0; links <= MAX_LINKS; links++) {
-        struct place place;
+        struct walk_end found;
         const char *rest = path;
-        int r = walk(workspace, &rest, out->path, &place);
+        int r = walk(workspace, &rest, out->path, &found);
         if (r < 0)
             return r;
 
-        bool is_link = place.target[0] != '\0';
+        bool is_link = found.target[0] != '\0';
         struct refusal refusal;
         bool goes_through =
-            is_link && *rest != '\0' && rules_check(place.state, ACTION_SEE, &refusal) == 0;
-        if (!goes_through && apply_rules(&place, !is_link && !settings->read_only, out))
+            is_link && *rest != '\0' && rules_check(found.state, ACTION_SEE, &refusal) == 0;
+        if (!goes_through && apply_rules(&found, !is_link && !settings->read_only, out))
             return 0;
         if (!is_link) {
             if (settings->read_only)
@@ -150,9 +150,9 @@ static int judge(const struct workspace *workspace, char path[static PATH_MAX], 
                 decide(out, "writable", "", NULL);
             return 0;
         }
-        if (apply_link_rules(settings, &place, out))
+        if (apply_link_rules(settings, &found, out))
             return 0;
-        if (!follow(out->path, place.target, rest, path))
+        if (!follow(out->path, found.target, rest, path))
             return -ENAMETOOLONG;
     }
     return -ELOOP;

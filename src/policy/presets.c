@@ -1,7 +1,7 @@
-/* The built-in rules. */
+#include "presets.h"
+
 #include <string.h>
 
-#include "compile.h"
 #include "values.h"
 #include "wsfs/cleanup.h"
 

@@ -4,6 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "git_config.h"
+#include "git_index.h"
+#include "presets.h"
+#include "survey_paths.h"
+#include "survey_programs.h"
+#include "survey_warnings.h"
 #include "values.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -48,7 +54,7 @@ int repository_report(struct repository *repository, const char *path, int failu
 }
 
 /* Marks RESULT as coming from a call that has filled the survey's error. */
-static int pass_on(struct repository *repository, int result)
+static int mark_reported(struct repository *repository, int result)
 {
     repository->has_error |= result < 0;
     return result < 0 ? result : 0;
@@ -61,12 +67,12 @@ static int load(struct repository *repository, const char *dir, const char *name
     char path[PATH_MAX];
     int r = survey_resolve(repository->survey, dir, name, NULL, path);
     if (r <= 0)
-        return pass_on(repository, r);
+        return mark_reported(repository, r);
     r = survey_read(repository->survey, path, limit, data, size);
 
     /* Git, run by the same user, would get nothing from an unreadable file outside either. */
     bool is_foreign = !survey_inside(repository->survey, path) && (r == -EACCES || r == -EINVAL);
-    return is_foreign || survey_is_out_of_reach(r) ? 0 : r;
+    return is_foreign || survey_is_unreachable(r) ? 0 : r;
 }
 
 static int add_once(struct strlist *list, const char *text)
@@ -153,8 +159,8 @@ int repository_read_configs(struct repository *repository, size_t first_open)
     for (size_t i = 0; r == 0 && i < repository->configs.count; i++) {
         const char *path = repository->config = repository->configs.items[i];
         if (survey->presets & PRESET_GIT)
-            r = pass_on(repository, i < first_open ? protect_config_if_link(survey, path)
-                                                   : protect_config(survey, path));
+            r = mark_reported(repository, i < first_open ? protect_config_if_link(survey, path)
+                                                         : protect_config(survey, path));
 
         AUTO_FREE char *data = NULL;
         size_t size = 0;
@@ -203,7 +209,7 @@ static int add_gitlink(struct repository *repository, const char *name)
     int r = rules_add_path(survey->rules, RULE_PIN, inside, origin, survey->error);
     if (r == 0 && populated < 0)
         r = rules_add_path(survey->rules, RULE_SEAL, inside, origin, survey->error);
-    return pass_on(repository, r);
+    return mark_reported(repository, r);
 }
 
 static int note_index_entry(void *context, const char *path, uint32_t mode)
@@ -214,7 +220,7 @@ static int note_index_entry(void *context, const char *path, uint32_t mode)
         return add_gitlink(repository, path);
     repository->is_sparse |= (mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
     return survey->inspect
-               ? pass_on(repository, survey_check_tracked(survey, repository->worktree, path))
+               ? mark_reported(repository, survey_check_tracked(survey, repository->worktree, path))
                : 0;
 }
 

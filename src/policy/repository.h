@@ -2,7 +2,7 @@
  * the gitlinks are. */
 #pragma once
 
-#include "survey.h"
+#include "survey_context.h"
 
 #define MAX_CONFIG_SIZE ((size_t)16 << 20)
 #define ORIGIN "preset git"

@@ -35,11 +35,11 @@ static int no_room(const struct rules *rules, const char *origin, struct error *
     return error_errno(error, ENOMEM, "cannot compile the rules");
 }
 
-static struct node *node_create(struct rules *rules, enum node_kind kind, const char *key)
+static struct pattern_node *node_create(struct rules *rules, enum node_kind kind, const char *key)
 {
     char folded[2 * PATH_MAX];
     fold_name(rules->locale, key, folded, sizeof folded);
-    struct node *node = allocate(rules, sizeof *node + strlen(key) + strlen(folded) + 2);
+    struct pattern_node *node = allocate(rules, sizeof *node + strlen(key) + strlen(folded) + 2);
     if (!node)
         return NULL;
 
@@ -59,13 +59,13 @@ static char plain_or_zero(char byte)
     return (char)(strchr("*?[]\\", byte) ? '\0' : byte);
 }
 
-static void node_attach(struct rules *rules, struct node *parent, struct node *node)
+static void node_attach(struct rules *rules, struct pattern_node *parent, struct pattern_node *node)
 {
     node->parent = parent;
     node->tree = parent->tree;
     size_t length = 0;
     for (enum spelling s = EXACT; s < SPELLINGS; s++) {
-        struct node **bucket =
+        struct pattern_node **bucket =
             &rules->nodes[s][node_bucket(parent, hash_name(node->key[s], &length))];
         node->chain[s] = *bucket;
         *bucket = node;
@@ -86,15 +86,15 @@ static void node_attach(struct rules *rules, struct node *parent, struct node *n
 }
 
 /* Finds or makes a child. Returns NULL if there is no room, or if PARENT is NULL. */
-static struct node *node_child(struct rules *rules, struct node *parent, enum node_kind kind,
-                               const char *key)
+static struct pattern_node *node_child(struct rules *rules, struct pattern_node *parent,
+                                       enum node_kind kind, const char *key)
 {
     if (!parent || (kind == NODE_DEEP && parent->kind == NODE_DEEP))
         return parent;
 
     /* The newest node has no children, so the rest of a long path needs no search. */
     size_t length = 0;
-    struct node *node = NULL;
+    struct pattern_node *node = NULL;
     if (parent != rules->newest)
         node = rules->nodes[EXACT][node_bucket(parent, hash_name(key, &length))];
     for (; node; node = node->chain[EXACT])
@@ -107,9 +107,9 @@ static struct node *node_child(struct rules *rules, struct node *parent, enum no
     return node;
 }
 
-static struct node *node_for_path(struct rules *rules, const char *path)
+static struct pattern_node *node_for_path(struct rules *rules, const char *path)
 {
-    struct node *node = rules->roots[TREE_RULES];
+    struct pattern_node *node = rules->roots[TREE_RULES];
     size_t length = 0;
     for (const char *name; (name = path_next(&path, &length));) {
         char key[PATH_MAX];
@@ -120,7 +120,8 @@ static struct node *node_for_path(struct rules *rules, const char *path)
 }
 
 /* Takes a copy of PATTERN, since it cuts that up. */
-static struct node *node_for_pattern(struct rules *rules, struct node *node, struct pattern pattern)
+static struct pattern_node *node_for_pattern(struct rules *rules, struct pattern_node *node,
+                                             struct pattern pattern)
 {
     if (!pattern.anchored)
         node = node_child(rules, node, NODE_DEEP, "**");
@@ -142,15 +143,15 @@ static struct node *node_for_pattern(struct rules *rules, struct node *node, str
 }
 
 /* Tells each node above END that RULE passes through it. */
-static void mark_parents(struct node *end, const struct rule *rule)
+static void mark_parents(struct pattern_node *end, const struct rule *rule)
 {
-    const struct node *first_wildcard = NULL;
-    for (const struct node *node = end; node; node = node->parent)
+    const struct pattern_node *first_wildcard = NULL;
+    for (const struct pattern_node *node = end; node; node = node->parent)
         if (node->kind != NODE_LITERAL)
             first_wildcard = node;
 
     bool spelled = !first_wildcard;
-    for (struct node *below = end, *node; (node = below->parent); below = node) {
+    for (struct pattern_node *below = end, *node; (node = below->parent); below = node) {
         spelled |= below == first_wildcard;
         if (!node->through || (node->through->negated && !rule->negated))
             node->through = rule;
@@ -186,7 +187,7 @@ static struct rule *rule_create(struct rules *rules, enum rule_kind kind, const 
     return rule;
 }
 
-static void rule_attach(struct rules *rules, struct rule *rule, struct node *end)
+static void rule_attach(struct rules *rules, struct rule *rule, struct pattern_node *end)
 {
     rule->next = end->ends;
     end->ends = rule;
@@ -212,9 +213,9 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
     if (r < 0)
         return r;
 
-    struct node *way = node_for_pattern(rules, rules->roots[TREE_RULES], parsed);
-    struct node *end = way;
-    if (way && parsed.negated)
+    struct pattern_node *path = node_for_pattern(rules, rules->roots[TREE_RULES], parsed);
+    struct pattern_node *end = path;
+    if (path && parsed.negated)
         end = node_for_pattern(rules, rules->roots[rules->exceptions[list]], parsed);
     struct rule *rule = end ? rule_create(rules, kind, "", pattern, origin) : NULL;
     if (!rule)
@@ -222,10 +223,10 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
     rule->list = list;
     rule->negated = parsed.negated;
     rule->directories_only = parsed.directories_only;
-    /* An exception's way is in the first tree too. Otherwise a directory could move to
+    /* An exception's path is in the first tree too. Otherwise a directory could move to
      * "NODE_MODULES", and be read as "node_modules" where the host takes them for one. */
-    if (way != end)
-        mark_parents(way, rule);
+    if (path != end)
+        mark_parents(path, rule);
     rule_attach(rules, rule, end);
     return 0;
 }
@@ -233,7 +234,7 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
 int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, const char *origin,
                    struct error *error)
 {
-    struct node *end = node_for_path(rules, path);
+    struct pattern_node *end = node_for_path(rules, path);
     if (!end)
         return no_room(rules, origin, error);
     for (const struct rule *rule = end->ends; rule; rule = rule->next)
@@ -247,7 +248,7 @@ int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, c
     return 0;
 }
 
-static bool has_graft(const struct node *node, const struct node *graft)
+static bool has_graft(const struct pattern_node *node, const struct pattern_node *graft)
 {
     for (size_t i = 0; i < node->graft_count; i++)
         if (node->grafts[i] == graft)
@@ -255,7 +256,8 @@ static bool has_graft(const struct node *node, const struct node *graft)
     return false;
 }
 
-static bool is_grafted_along(const struct rules *rules, const struct node *node, enum tree last)
+static bool is_grafted_along(const struct rules *rules, const struct pattern_node *node,
+                             enum tree last)
 {
     if (node == rules->roots[node->tree]->deep) /* It is reached everywhere. */
         return false;
@@ -265,11 +267,11 @@ static bool is_grafted_along(const struct rules *rules, const struct node *node,
 int rules_graft(struct rules *rules, const char *path, const struct rule_state *like,
                 enum tree last, const char *origin, struct error *error)
 {
-    struct node *node = node_for_path(rules, path);
-    const struct node **grafts = NULL;
+    struct pattern_node *node = node_for_path(rules, path);
+    const struct pattern_node **grafts = NULL;
     if (node)
-        grafts =
-            reallocarray(node->grafts, node->graft_count + like->count + 1, sizeof(struct node *));
+        grafts = reallocarray(node->grafts, node->graft_count + like->count + 1,
+                              sizeof(struct pattern_node *));
     if (!grafts)
         return no_room(rules, origin, error);
     node->grafts = grafts;
@@ -314,7 +316,7 @@ void rules_destroy(struct rules *rules)
     if (!rules)
         return;
     rules_drop_states(rules);
-    for (struct node *node = rules->newest, *older; node; node = older) {
+    for (struct pattern_node *node = rules->newest, *older; node; node = older) {
         older = node->older;
         free(node->grafts);
         free(node);

@@ -12,10 +12,10 @@
 
 struct node_set {
     size_t count; /* past MAX_REACHED, it only says that the set overflowed */
-    const struct node *nodes[MAX_REACHED];
+    const struct pattern_node *nodes[MAX_REACHED];
 };
 
-/* A state in the making. */
+/* A state that is not yet interned. */
 struct draft {
     bool is_dir;
     struct verdicts verdicts;
@@ -31,7 +31,7 @@ static const struct rule short_name_rule = {
 };
 static struct rule_state short_name_state = {
     .verdicts.of[RULE_HIDE] = &short_name_rule,
-    .unnamed = {&short_name_state, &short_name_state},
+    .default_step = {&short_name_state, &short_name_state},
 };
 
 static const struct rule unknown_case_rule = {
@@ -41,11 +41,11 @@ static const struct rule unknown_case_rule = {
 };
 static struct rule_state unknown_case_state = {
     .verdicts.of[RULE_HIDE] = &unknown_case_rule,
-    .unnamed = {&unknown_case_state, &unknown_case_state},
+    .default_step = {&unknown_case_state, &unknown_case_state},
 };
 
 /* Keeps the set ordered, so that equal sets are equal arrays. */
-static void set_add(struct node_set *set, const struct node *node)
+static void set_add(struct node_set *set, const struct pattern_node *node)
 {
     if (set->count >= MAX_REACHED) {
         set->count = MAX_REACHED + 1;
@@ -56,7 +56,8 @@ static void set_add(struct node_set *set, const struct node *node)
         at--;
     if (at > 0 && set->nodes[at - 1] == node)
         return;
-    memmove(&set->nodes[at + 1], &set->nodes[at], (set->count++ - at) * sizeof(struct node *));
+    memmove(&set->nodes[at + 1], &set->nodes[at],
+            (set->count++ - at) * sizeof(struct pattern_node *));
     set->nodes[at] = node;
 }
 
@@ -66,7 +67,7 @@ static void keep_first(const struct rule **verdict, const struct rule *rule)
         *verdict = rule;
 }
 
-static void draft_enter(struct draft *draft, const struct node *node)
+static void draft_enter(struct draft *draft, const struct pattern_node *node)
 {
     for (const struct rule *rule = node->ends; rule; rule = rule->next) {
         const struct rule **latest = &draft->latest[rule->list];
@@ -124,7 +125,8 @@ static const struct rule_state *find_state(const struct rule_state *state,
     for (; state; state = state->chain)
         if (state->count == draft->reached.count &&
             memcmp(&state->verdicts, &draft->verdicts, sizeof state->verdicts) == 0 &&
-            memcmp(state->nodes, draft->reached.nodes, state->count * sizeof(struct node *)) == 0)
+            memcmp(state->nodes, draft->reached.nodes,
+                   state->count * sizeof(struct pattern_node *)) == 0)
             break;
     return state;
 }
@@ -139,7 +141,7 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
     if (found || rules->states_size > MAX_STATES_SIZE)
         return found;
 
-    size_t nodes_size = draft->reached.count * sizeof(struct node *);
+    size_t nodes_size = draft->reached.count * sizeof(struct pattern_node *);
     struct rule_state *state = calloc(1, sizeof *state + nodes_size);
     if (!state)
         return NULL;
@@ -160,10 +162,11 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
     return found;
 }
 
-static void match_literals(const struct rules *rules, const struct node *parent, const char *name,
-                           uint32_t hash, enum spelling spelling, struct node_set *matched)
+static void match_literals(const struct rules *rules, const struct pattern_node *parent,
+                           const char *name, uint32_t hash, enum spelling spelling,
+                           struct node_set *matched)
 {
-    const struct node *node = rules->nodes[spelling][node_bucket(parent, hash)];
+    const struct pattern_node *node = rules->nodes[spelling][node_bucket(parent, hash)];
     for (; node; node = node->chain[spelling])
         if (node->parent == parent && node->kind == NODE_LITERAL &&
             strcmp(node->key[spelling], name) == 0)
@@ -188,7 +191,7 @@ static void match_name(const struct rules *rules, const struct rule_state *dir, 
             continue;
         if (dir->nodes[i]->has_literals)
             match_literals(rules, dir->nodes[i], name, hash, spelling, matched);
-        for (const struct node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
+        for (const struct pattern_node *glob = dir->nodes[i]->globs; glob; glob = glob->next_glob) {
             if (fits(glob->last[spelling], last) && fits(glob->first[spelling], *name) &&
                 glob_match(glob->key[spelling], name, spelling == FOLDED))
                 set_add(matched, glob);
@@ -245,7 +248,7 @@ const struct rule_state *rules_step(struct rules *rules, const struct rule_state
         return make_step(rules, dir, &matched, is_dir);
 
     /* The cache is no part of a state's value. */
-    _Atomic(const struct rule_state *) *cache = &((struct rule_state *)dir)->unnamed[is_dir];
+    _Atomic(const struct rule_state *) *cache = &((struct rule_state *)dir)->default_step[is_dir];
     const struct rule_state *state = atomic_load(cache);
     if (!state) {
         state = make_step(rules, dir, &matched, is_dir);

@@ -1,4 +1,3 @@
-/* Walks the workspace for repositories, and for symlinks that give a ruled path a second name. */
 #include "survey.h"
 
 #include <dirent.h>
@@ -7,6 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "presets.h"
+#include "survey_git.h"
+#include "survey_paths.h"
+#include "survey_walk.h"
+#include "survey_warnings.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -27,79 +31,6 @@ static bool wants_repositories(const struct survey *survey)
 {
     return (survey->presets & (PRESET_GIT | PRESET_GITLINKS)) ||
            (survey->inspect && survey->rules->count > 0);
-}
-
-/* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
-static int give_up_on(struct survey *survey, const struct survey_entry *entry, int failure)
-{
-    const char *dir = entry->dir;
-    if (survey_is_out_of_reach(failure) ||
-        (failure == -EACCES && survey_is_covered(entry->dir_state)))
-        return 0;
-    if (failure != -EACCES)
-        return error_errno(survey->error, failure, "cannot read \"%s\"", ESCAPED(dir));
-    return rules_add_path(survey->rules, RULE_PROTECT, survey_inside(survey, dir),
-                          "unreadable when mounted", survey->error);
-}
-
-static unsigned char type_of(const struct survey *survey, int dir, const struct dirent64 *entry)
-{
-    struct jail_stat found;
-    if (entry->d_type == DT_UNKNOWN &&
-        jail_stat_child(&survey->workspace->jail, dir, entry->d_name, &found) == 0)
-        return IFTODT(found.st.st_mode);
-    return entry->d_type;
-}
-
-/* Fills ENTRY from FOUND. Returns 1, 0 for "." and "..", or -errno. */
-static int describe(struct survey *survey, int dir, const struct dirent64 *found,
-                    struct survey_entry *entry)
-{
-    if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
-        return 0;
-    entry->name = found->d_name;
-    entry->type = type_of(survey, dir, found);
-    entry->state = rules_step(survey->rules, entry->dir_state, entry->name, entry->type == DT_DIR,
-                              survey->fold);
-    return entry->state ? 1 : survey_no_state(survey, entry->dir);
-}
-
-/* opendir() would add three system calls to the four that a directory takes. */
-static int visit_entries(struct survey *survey, int dir, struct survey_entry *entry,
-                         survey_visitor *visit, void *context)
-{
-    struct dirent64 buffer[64];
-    for (int size; (size = or_errno(getdents64(dir, buffer, sizeof buffer))) != 0;) {
-        if (size < 0)
-            return give_up_on(survey, entry, size);
-        const struct dirent64 *found = NULL;
-        for (int offset = 0; offset < size; offset += found->d_reclen) {
-            found = (const void *)((const char *)buffer + offset);
-            int r = describe(survey, dir, found, entry);
-            if (r > 0)
-                r = visit(survey, entry, context);
-            if (r < 0)
-                return r;
-        }
-    }
-    return 0;
-}
-
-int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context)
-{
-    *dir = take_pointer(&survey->pending.items[--survey->pending.count]);
-    struct survey_entry entry = {.dir = *dir};
-    int r = survey_state(survey, *dir, true, &entry.dir_state);
-    if (r < 0)
-        return r;
-
-    /* By way of ".", which also takes the right to search it. */
-    char path[PATH_MAX];
-    AUTO_CLOSE int fd = survey_join(path, *dir, ".")
-                            ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
-                            : -ENAMETOOLONG;
-    return fd < 0 ? give_up_on(survey, &entry, fd)
-                  : visit_entries(survey, fd, &entry, visit, context);
 }
 
 static bool is_in_dot_git(const struct survey *survey, const char *dir)
@@ -125,7 +56,7 @@ static bool is_worth_reading(const struct survey *survey, const struct survey_en
     if (verdicts->of[RULE_PROTECT] || verdicts->anchored)
         return true;
     /* A repository that the mount does not show may still name files that it does. */
-    if (survey_is_covered(entry->state) && !(survey->presets & PRESET_GIT))
+    if (survey_hides_contents(entry->state) && !(survey->presets & PRESET_GIT))
         return false;
     if (strcmp(entry->name, "node_modules") == 0 || strcmp(entry->name, "site-packages") == 0 ||
         holds_only_objects(survey, entry))
@@ -201,11 +132,11 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
 
     /* The git preset protects a ".git" that is no directory, and not the directory behind it. */
     bool is_pointer = (survey->presets & PRESET_GIT) && strcmp(name, ".git") == 0;
-    bool is_hidden = !survey_is_covered(parent) &&
+    bool is_hidden = !survey_hides_contents(parent) &&
                      (as_file->verdicts.of[RULE_HIDE] || as_dir->verdicts.of[RULE_HIDE]);
     bool is_protected =
         as_dir->verdicts.of[RULE_PROTECT] || (as_file->verdicts.of[RULE_PROTECT] && !is_pointer);
-    bool leads_on = as_dir->verdicts.expected || as_dir->verdicts.of[RULE_NO_LINKS];
+    bool has_rules_below = as_dir->verdicts.expected || as_dir->verdicts.of[RULE_NO_LINKS];
 
     char origin[600];
     (void)snprintf(origin, sizeof origin, "symlink /%s", ESCAPED(survey_inside(survey, link)));
@@ -213,7 +144,7 @@ static int follow_link(struct survey *survey, const char *dir, const char *name)
         r = hide_target(survey, dir, name, origin);
     if (r == 0 && is_protected)
         r = survey_protect(survey, dir, name, origin);
-    if (r < 0 || !leads_on)
+    if (r < 0 || !has_rules_below)
         return r;
 
     char target[PATH_MAX];
@@ -264,7 +195,7 @@ static int survey_tree(struct survey *survey)
 {
     int r = survey_check_settings(survey);
     if (r == 0 && wants_repositories(survey))
-        r = survey_git_surroundings(survey);
+        r = survey_git_outside(survey);
     if (r == 0 && (survey->rules->count > 0 || survey->presets != 0) &&
         strlist_add(&survey->pending, survey->workspace->path) < 0)
         r = survey_no_memory(survey);

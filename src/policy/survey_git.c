@@ -1,10 +1,15 @@
-/* Finds the git directories of checkouts and bare repositories, and guards them. */
+#include "survey_git.h"
+
 #include <fcntl.h>
 #include <search.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "git_index.h"
+#include "presets.h"
 #include "repository.h"
+#include "survey_paths.h"
+#include "survey_programs.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 
@@ -124,7 +129,7 @@ int survey_git_checkout(struct survey *survey, const char *dir)
 }
 
 /* One that cannot be read, such as a symlink, may be git's. */
-static bool has_spoiled_head(const struct survey *survey, const char *dir)
+static bool has_invalid_head(const struct survey *survey, const char *dir)
 {
     char head[PATH_MAX];
     if (!survey_join(head, dir, "HEAD"))
@@ -139,7 +144,7 @@ static bool has_spoiled_head(const struct survey *survey, const char *dir)
 
 int survey_git_bare(struct survey *survey, const char *dir)
 {
-    if (has_spoiled_head(survey, dir))
+    if (has_invalid_head(survey, dir))
         return 0;
 
     AUTO(repository_free)
@@ -175,7 +180,7 @@ static int read_lookalike(struct repository *repository, size_t count)
 
     int r = repository_read_configs(repository, count);
     if (r == 0 && repository->configs.count + own->hooks.count + own->commands.count > count &&
-        (!has_file(survey, dir, "HEAD") || has_spoiled_head(survey, dir)))
+        (!has_file(survey, dir, "HEAD") || has_invalid_head(survey, dir)))
         r = survey_warn(survey,
                         "\"%s\" passes for a git directory, so the files that its configuration "
                         "names are protected",
@@ -239,7 +244,7 @@ static int read_global_configs(struct survey *survey)
     return r;
 }
 
-int survey_git_surroundings(struct survey *survey)
+int survey_git_outside(struct survey *survey)
 {
     int r = survey->presets & PRESET_GIT ? read_global_configs(survey) : 0;
 

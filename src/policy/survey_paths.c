@@ -1,115 +1,18 @@
-/* Follows paths as the host would, and turns the places that they lead to into rules. */
+#include "survey_paths.h"
+
 #include <fcntl.h>
-#include <pwd.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "survey.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
 
 #define MAX_LINKS 40
-#define MAX_WARNINGS 100
-
-int survey_no_memory(struct survey *survey)
-{
-    return error_errno(survey->error, ENOMEM, "cannot survey the workspace");
-}
-
-int survey_no_state(struct survey *survey, const char *path)
-{
-    return error_set(survey->error, ENOMEM,
-                     "too many patterns overlap in \"%s\"\nUse fewer wildcards.",
-                     ESCAPED(survey_shown(survey, path)));
-}
-
-int survey_warn(struct survey *survey, const char *format, ...)
-{
-    struct strlist *warnings = &survey->workspace->warnings;
-    char text[sizeof survey->error->text] = "further warnings are left out";
-    if (warnings->count < MAX_WARNINGS) {
-        va_list arguments;
-        va_start(arguments, format);
-        (void)vsnprintf(text, sizeof text, format, arguments);
-        va_end(arguments);
-    }
-    if (strlist_contains(warnings, text))
-        return 0;
-    return strlist_add(warnings, text) < 0 ? survey_no_memory(survey) : 0;
-}
-
-bool survey_is_out_of_reach(int failure)
-{
-    return failure == -ENOENT || failure == -ENOTDIR || failure == -EXDEV || failure == -ELOOP ||
-           failure == -ENAMETOOLONG;
-}
-
-const char *survey_inside(const struct survey *survey, const char *path)
-{
-    return path_below(path, survey->workspace->path);
-}
-
-const char *survey_shown(const struct survey *survey, const char *path)
-{
-    const char *inside = survey_inside(survey, path);
-    if (!inside)
-        return path;
-    return inside[0] != '\0' ? inside : ".";
-}
-
-bool survey_join(char out[static PATH_MAX], const char *dir, const char *path)
-{
-    if (path[0] == '/')
-        return snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
-    return snprintf(out, PATH_MAX, "%s/%s", strcmp(dir, "/") == 0 ? "" : dir, path) < PATH_MAX;
-}
-
-int survey_expand_home(const char *path, char **out)
-{
-    size_t length = strcspn(path, "/");
-    if (path[0] != '~' || length == 1) {
-        struct error ignored;
-        return path[0] != '\0' && settings_expand_home(path, out, &ignored) == -ENOMEM ? -ENOMEM
-                                                                                       : 0;
-    }
-
-    AUTO_FREE char *name = strndup(path + 1, length - 1);
-    if (!name)
-        return -ENOMEM;
-    const struct passwd *user = getpwnam(name);
-    char *expanded = NULL;
-    if (user && asprintf(&expanded, "%s%s", user->pw_dir, path + length) < 0)
-        return -ENOMEM;
-    *out = expanded;
-    return 0;
-}
-
-bool survey_is_covered(const struct rule_state *state)
-{
-    const struct verdicts *verdicts = &state->verdicts;
-    return verdicts->of[RULE_HIDE] || verdicts->of[RULE_SEAL] || verdicts->concealed;
-}
-
-int survey_open(const struct survey *survey, const char *path, int flags)
-{
-    const char *inside = survey_inside(survey, path);
-    return inside ? jail_open(&survey->workspace->jail, inside, flags)
-                  : jail_open(&survey->host, path + strspn(path, "/"), flags);
-}
-
-int survey_read(const struct survey *survey, const char *path, size_t limit, char **data,
-                size_t *size)
-{
-    const char *inside = survey_inside(survey, path);
-    return inside ? jail_read_file(&survey->workspace->jail, inside, limit, data, size)
-                  : jail_read_file(&survey->host, path + strspn(path, "/"), limit, data, size);
-}
 
 /* Also says whether a protected place on the way has only pinned directories above it. */
-static int trace(struct survey *survey, const char *path, bool is_dir,
-                 const struct rule_state **out, bool *is_fixed)
+static int walk_rules(struct survey *survey, const char *path, bool is_dir,
+                      const struct rule_state **out, bool *is_fixed)
 {
     int r = rules_settle(survey->rules, survey->error);
     if (r < 0)
@@ -136,12 +39,13 @@ int survey_state(struct survey *survey, const char *path, bool is_dir,
                  const struct rule_state **out)
 {
     bool is_fixed = false;
-    return trace(survey, path, is_dir, out, &is_fixed);
+    return walk_rules(survey, path, is_dir, out, &is_fixed);
 }
 
 /* Adds a pin or a protection to PATH, unless nothing there can change anyway. Returns 1 if it did.
  */
-static int fix(struct survey *survey, enum rule_kind kind, const char *path, const char *origin)
+static int add_rule_if_needed(struct survey *survey, enum rule_kind kind, const char *path,
+                              const char *origin)
 {
     const char *inside = survey_inside(survey, path);
     if (!inside || !origin || (kind == RULE_PIN && inside[0] == '\0'))
@@ -150,9 +54,9 @@ static int fix(struct survey *survey, enum rule_kind kind, const char *path, con
     const struct rule_state *state = NULL;
     bool as_file = false;
     bool as_directory = false;
-    int r = trace(survey, path, false, &state, &as_file);
+    int r = walk_rules(survey, path, false, &state, &as_file);
     if (r == 0)
-        r = trace(survey, path, true, &state, &as_directory);
+        r = walk_rules(survey, path, true, &state, &as_directory);
     if (r < 0 || (as_file && as_directory))
         return r;
 
@@ -166,7 +70,7 @@ static int read_link(struct survey *survey, const char *path, char target[static
 {
     AUTO_CLOSE int fd = survey_open(survey, path, O_PATH);
     int r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
-    if (r >= 0 || r == -EACCES || survey_is_out_of_reach(r))
+    if (r >= 0 || r == -EACCES || survey_is_unreachable(r))
         return r >= 0;
     return error_errno(survey->error, r, "cannot examine \"%s\"", ESCAPED(path));
 }
@@ -185,18 +89,19 @@ static int walk_to_link(struct survey *survey, char out[static PATH_MAX],
     size_t length = 0;
     for (const char *cursor = rest, *name; (name = path_next(&cursor, &length));) {
         /* Were the directory before a ".." replaced with a link, the path would lead elsewhere. */
-        bool climbs = length == 2 && memcmp(name, "..", 2) == 0;
+        bool is_dotdot = length == 2 && memcmp(name, "..", 2) == 0;
         size_t used = strcmp(out, "/") == 0 ? 0 : strlen(out);
-        if (!climbs && (size_t)snprintf(out + used, PATH_MAX - used, "/%.*s", (int)length, name) >=
-                           PATH_MAX - used)
+        if (!is_dotdot && (size_t)snprintf(out + used, PATH_MAX - used, "/%.*s", (int)length,
+                                           name) >= PATH_MAX - used)
             return -ENAMETOOLONG;
 
         char target[PATH_MAX];
-        int is_link = climbs ? 0 : read_link(survey, out, target);
-        int r = climbs || is_link > 0 ? fix(survey, RULE_PIN, out, origin) : is_link;
+        int is_link = is_dotdot ? 0 : read_link(survey, out, target);
+        int r =
+            is_dotdot || is_link > 0 ? add_rule_if_needed(survey, RULE_PIN, out, origin) : is_link;
         if (r < 0)
             return r;
-        if (climbs || is_link)
+        if (is_dotdot || is_link)
             go_up(out);
         if (is_link) {
             char joined[PATH_MAX];
@@ -238,7 +143,7 @@ int survey_protect(struct survey *survey, const char *dir, const char *path, con
     char resolved[PATH_MAX];
     int r = survey_resolve(survey, dir, path, origin, resolved);
     if (r > 0)
-        r = fix(survey, RULE_PROTECT, resolved, origin);
+        r = add_rule_if_needed(survey, RULE_PROTECT, resolved, origin);
     if (r <= 0)
         return r;
 

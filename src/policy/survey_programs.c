@@ -1,10 +1,11 @@
-/* Protects the files in the workspace that git's configuration has the host run. */
+#include "survey_programs.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "survey.h"
+#include "survey_paths.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 
@@ -23,7 +24,7 @@ static void close_directory(DIR **stream)
 
 static int cannot_read(struct survey *survey, const char *path, int failure)
 {
-    if (failure == -EACCES || survey_is_out_of_reach(failure))
+    if (failure == -EACCES || survey_is_unreachable(failure))
         return 0;
     return error_errno(survey->error, failure, "cannot read \"%s\"", ESCAPED(path));
 }

@@ -1,9 +1,11 @@
-/* Finds where the rules promise less than they seem to. */
+#include "survey_warnings.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 
-#include "survey.h"
+#include "survey_paths.h"
+#include "survey_walk.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -151,7 +153,7 @@ int survey_check_tracked(struct survey *survey, const char *worktree, const char
     /* No git inside can reach a repository that is hidden as a whole. */
     if (survey_inside(survey, worktree)) {
         r = survey_state(survey, worktree, true, &state);
-        if (r < 0 || survey_is_covered(state))
+        if (r < 0 || survey_hides_contents(state))
             return r;
     }
     return survey_warn(survey,

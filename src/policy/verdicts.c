@@ -61,7 +61,7 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
 }
 
 /* A node that only one of the two states has reached, or NULL. */
-static const struct node *difference(const struct rule_state *a, const struct rule_state *b)
+static const struct pattern_node *difference(const struct rule_state *a, const struct rule_state *b)
 {
     size_t i = 0;
     while (i < a->count && i < b->count && a->nodes[i] == b->nodes[i])
@@ -81,6 +81,6 @@ int rules_check_move(const struct rule_state *from, const struct rule_state *to,
     if (r < 0)
         return r;
 
-    const struct node *node = difference(from, to);
+    const struct pattern_node *node = difference(from, to);
     return node ? refuse(node->through, EXDEV, refusal) : 0;
 }

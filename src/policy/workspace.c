@@ -1,5 +1,6 @@
 #include "wsfs/workspace.h"
 
+#include "compile.h"
 #include "survey.h"
 #include "wsfs/cleanup.h"
 

@@ -1,4 +1,4 @@
-#include "../../src/policy/git.h"
+#include "../../src/policy/git_config.h"
 #include "fuzz.h"
 
 static int check_variable(void *size, const char *key, const char *value)

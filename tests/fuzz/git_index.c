@@ -1,7 +1,7 @@
 /* The input is an index. The shared half of a split one follows it. */
 #include <limits.h>
 
-#include "../../src/policy/git.h"
+#include "../../src/policy/git_index.h"
 #include "fuzz.h"
 
 static int count_entry(void *context, const char *path, uint32_t mode)

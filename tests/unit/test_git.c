@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../../src/policy/git.h"
+#include "../../src/policy/git_config.h"
+#include "../../src/policy/git_index.h"
 #include "wsfs/cleanup.h"
 
 static int append_variable(void *out, const char *key, const char *value)

@@ -1,4 +1,5 @@
-/* Parsers for git's own files. They take bytes, and execute and open nothing. */
+/* Parses git's index: versions 2 to 4, whole or split. See gitformat-index(5). It takes bytes, and
+ * opens nothing. */
 #pragma once
 
 #include <stddef.h>
@@ -27,15 +28,9 @@ struct git_index {
 /* A visitor returns 0 to go on, or -errno, which ends the visit and becomes its result. */
 typedef int git_entry_visitor(void *context, const char *path, uint32_t mode);
 
-/* KEY is "section.name" in lower case, without any subsection. A key alone has an empty VALUE. */
-typedef int git_config_visitor(void *context, const char *key, const char *value);
-
 /* Returns 0, EPROTONOSUPPORT for an unknown version or required extension, or EBADMSG. */
 int git_index_parse(const void *data, size_t size, size_t hash_size, struct git_index *out);
 
 /* Visits each entry. SHARED is the other file of a split index, or NULL. */
 int git_index_visit(const struct git_index *index, const struct git_index *shared,
                     git_entry_visitor *visit, void *context);
-
-/* Visits each variable. Returns EBADMSG where git would give up too. */
-int git_config_visit(const char *data, size_t size, git_config_visitor *visit, void *context);

@@ -1,0 +1,18 @@
+/* The built-in rules. */
+#pragma once
+
+#include "automaton.h"
+#include "wsfs/settings.h"
+
+enum preset {
+    PRESET_GIT = 1 << 0,
+    PRESET_GITLINKS = 1 << 1,
+    PRESET_SECRETS = 1 << 2,
+    PRESET_AGENT = 1 << 3,
+};
+
+/* The presets that SETTINGS ask for, with those that they include. */
+unsigned presets_chosen(const struct settings *settings);
+
+/* Adds the patterns of PRESETS. The rules that depend on a repository are the survey's. */
+int presets_compile(struct rules *rules, unsigned presets, struct error *error);

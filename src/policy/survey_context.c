@@ -1,0 +1,106 @@
+#include "survey_context.h"
+
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+#define MAX_WARNINGS 100
+
+int survey_no_memory(struct survey *survey)
+{
+    return error_errno(survey->error, ENOMEM, "cannot survey the workspace");
+}
+
+int survey_no_state(struct survey *survey, const char *path)
+{
+    return error_set(survey->error, ENOMEM,
+                     "too many patterns overlap in \"%s\"\nUse fewer wildcards.",
+                     ESCAPED(survey_shown(survey, path)));
+}
+
+int survey_warn(struct survey *survey, const char *format, ...)
+{
+    struct strlist *warnings = &survey->workspace->warnings;
+    char text[sizeof survey->error->text] = "further warnings are left out";
+    if (warnings->count < MAX_WARNINGS) {
+        va_list arguments;
+        va_start(arguments, format);
+        (void)vsnprintf(text, sizeof text, format, arguments);
+        va_end(arguments);
+    }
+    if (strlist_contains(warnings, text))
+        return 0;
+    return strlist_add(warnings, text) < 0 ? survey_no_memory(survey) : 0;
+}
+
+bool survey_is_unreachable(int failure)
+{
+    return failure == -ENOENT || failure == -ENOTDIR || failure == -EXDEV || failure == -ELOOP ||
+           failure == -ENAMETOOLONG;
+}
+
+const char *survey_inside(const struct survey *survey, const char *path)
+{
+    return path_below(path, survey->workspace->path);
+}
+
+const char *survey_shown(const struct survey *survey, const char *path)
+{
+    const char *inside = survey_inside(survey, path);
+    if (!inside)
+        return path;
+    return inside[0] != '\0' ? inside : ".";
+}
+
+bool survey_join(char out[static PATH_MAX], const char *dir, const char *path)
+{
+    if (path[0] == '/')
+        return snprintf(out, PATH_MAX, "%s", path) < PATH_MAX;
+    return snprintf(out, PATH_MAX, "%s/%s", strcmp(dir, "/") == 0 ? "" : dir, path) < PATH_MAX;
+}
+
+int survey_expand_home(const char *path, char **out)
+{
+    size_t length = strcspn(path, "/");
+    if (path[0] != '~' || length == 1) {
+        struct error ignored;
+        return path[0] != '\0' && settings_expand_home(path, out, &ignored) == -ENOMEM ? -ENOMEM
+                                                                                       : 0;
+    }
+
+    AUTO_FREE char *name = strndup(path + 1, length - 1);
+    if (!name)
+        return -ENOMEM;
+    const struct passwd *user = getpwnam(name);
+    char *expanded = NULL;
+    if (user && asprintf(&expanded, "%s%s", user->pw_dir, path + length) < 0)
+        return -ENOMEM;
+    *out = expanded;
+    return 0;
+}
+
+bool survey_hides_contents(const struct rule_state *state)
+{
+    const struct verdicts *verdicts = &state->verdicts;
+    return verdicts->of[RULE_HIDE] || verdicts->of[RULE_SEAL] || verdicts->concealed;
+}
+
+int survey_open(const struct survey *survey, const char *path, int flags)
+{
+    const char *inside = survey_inside(survey, path);
+    return inside ? jail_open(&survey->workspace->jail, inside, flags)
+                  : jail_open(&survey->host, path + strspn(path, "/"), flags);
+}
+
+int survey_read(const struct survey *survey, const char *path, size_t limit, char **data,
+                size_t *size)
+{
+    const char *inside = survey_inside(survey, path);
+    return inside ? jail_read_file(&survey->workspace->jail, inside, limit, data, size)
+                  : jail_read_file(&survey->host, path + strspn(path, "/"), limit, data, size);
+}

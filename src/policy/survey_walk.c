@@ -1,0 +1,82 @@
+#include "survey_walk.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "survey_paths.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+
+/* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
+static int handle_unreadable(struct survey *survey, const struct survey_entry *entry, int failure)
+{
+    const char *dir = entry->dir;
+    if (survey_is_unreachable(failure) ||
+        (failure == -EACCES && survey_hides_contents(entry->dir_state)))
+        return 0;
+    if (failure != -EACCES)
+        return error_errno(survey->error, failure, "cannot read \"%s\"", ESCAPED(dir));
+    return rules_add_path(survey->rules, RULE_PROTECT, survey_inside(survey, dir),
+                          "unreadable when mounted", survey->error);
+}
+
+static unsigned char type_of(const struct survey *survey, int dir, const struct dirent64 *entry)
+{
+    struct jail_stat found;
+    if (entry->d_type == DT_UNKNOWN &&
+        jail_stat_child(&survey->workspace->jail, dir, entry->d_name, &found) == 0)
+        return IFTODT(found.st.st_mode);
+    return entry->d_type;
+}
+
+/* Fills ENTRY from FOUND. Returns 1, 0 for "." and "..", or -errno. */
+static int describe(struct survey *survey, int dir, const struct dirent64 *found,
+                    struct survey_entry *entry)
+{
+    if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
+        return 0;
+    entry->name = found->d_name;
+    entry->type = type_of(survey, dir, found);
+    entry->state = rules_step(survey->rules, entry->dir_state, entry->name, entry->type == DT_DIR,
+                              survey->fold);
+    return entry->state ? 1 : survey_no_state(survey, entry->dir);
+}
+
+/* opendir() would add three system calls to the four that a directory takes. */
+static int visit_entries(struct survey *survey, int dir, struct survey_entry *entry,
+                         survey_visitor *visit, void *context)
+{
+    struct dirent64 buffer[64];
+    for (int size; (size = or_errno(getdents64(dir, buffer, sizeof buffer))) != 0;) {
+        if (size < 0)
+            return handle_unreadable(survey, entry, size);
+        const struct dirent64 *found = NULL;
+        for (int offset = 0; offset < size; offset += found->d_reclen) {
+            found = (const void *)((const char *)buffer + offset);
+            int r = describe(survey, dir, found, entry);
+            if (r > 0)
+                r = visit(survey, entry, context);
+            if (r < 0)
+                return r;
+        }
+    }
+    return 0;
+}
+
+int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context)
+{
+    *dir = take_pointer(&survey->pending.items[--survey->pending.count]);
+    struct survey_entry entry = {.dir = *dir};
+    int r = survey_state(survey, *dir, true, &entry.dir_state);
+    if (r < 0)
+        return r;
+
+    /* By way of ".", which also takes the right to search it. */
+    char path[PATH_MAX];
+    AUTO_CLOSE int fd = survey_join(path, *dir, ".")
+                            ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
+                            : -ENAMETOOLONG;
+    return fd < 0 ? handle_unreadable(survey, &entry, fd)
+                  : visit_entries(survey, fd, &entry, visit, context);
+}

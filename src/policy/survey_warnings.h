@@ -1,0 +1,13 @@
+/* Finds where the rules promise less than they seem to. */
+#pragma once
+
+#include "survey_context.h"
+
+/* Warns of rules that will not do what they seem to. */
+int survey_check_settings(struct survey *survey);
+
+/* Warns if the file NAME, which the repository at WORKTREE tracks, is hidden. */
+int survey_check_tracked(struct survey *survey, const char *worktree, const char *name);
+
+/* Warns of each ruled file that has other names. */
+int survey_check_hard_links(struct survey *survey);
