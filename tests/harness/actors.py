@@ -27,18 +27,15 @@ class Task:
     """A function running in a forked child."""
 
     def __init__(self, function):
-        reader, writer = os.pipe()
+        self._file = open(os.memfd_create("outcome"), "w+b", buffering=0)
         sys.stdout.flush()
         self.pid = os.fork()
         if self.pid == 0:
             try:
-                with open(writer, "wb") as pipe:
-                    pipe.write(self._outcome(function))
+                self._file.write(self._outcome(function))
                 sys.stdout.flush()
             finally:
                 os._exit(0)
-        os.close(writer)
-        self._pipe = open(reader, "rb")
 
     @staticmethod
     def _outcome(function):
@@ -53,12 +50,15 @@ class Task:
             except Exception:
                 return pickle.dumps((AssertionError(repr(error)), trace))
 
-    def result(self):
-        """Waits for the function. Returns what it returned, or raises what it raised."""
-        with self._pipe:
-            outcome = self._pipe.read()
+    def _reap(self):
         _, status = os.waitpid(self.pid, 0)
-        assert outcome, f"the child ended with status {os.waitstatus_to_exitcode(status)}"
+        with self._file:
+            self._file.seek(0)
+            return self._file.read(), os.waitstatus_to_exitcode(status)
+
+    @staticmethod
+    def _unpack(outcome, status):
+        assert outcome, f"the child ended with status {status}"
         value, trace = pickle.loads(outcome)
         if isinstance(value, ChildSkipped):
             pytest.skip(str(value))
@@ -66,11 +66,18 @@ class Task:
             raise value from ChildTraceback(trace)
         return value
 
+    def result(self):
+        """Waits for the function. Returns what it returned, or raises what it raised."""
+        return self._unpack(*self._reap())
+
     def kill(self):
-        if not self._pipe.closed:
-            self._pipe.close()
-            os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
+        """Ends the function. If it had already failed or crashed, raises as result() does."""
+        if self._file.closed:
+            return
+        os.kill(self.pid, signal.SIGKILL)
+        outcome, status = self._reap()
+        if outcome or status != -signal.SIGKILL:
+            self._unpack(outcome, status)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,7 +148,10 @@ class Actor:
 
     @contextlib.contextmanager
     def background(self, function, *arguments):
-        """Yields a Task that runs FUNCTION, and kills it at the end unless it was waited for."""
+        """Yields a Task that runs FUNCTION, and kills it at the end unless it was waited for.
+
+        If FUNCTION has failed by then, so does the block.
+        """
         task = self._start(function, arguments)
         try:
             yield task
