@@ -56,8 +56,10 @@ struct syscall_rule {
     unsigned argument;
     uint32_t mask;
     uint32_t value;
+    int number; /* if NAMES is NULL: for a call that is newer than libseccomp may be */
 };
 
 /* Allows what RULES name, and what any threaded program needs for memory, time, signals and the
- * descriptors it has. All else fails with EPERM. */
+ * descriptors it has. All else fails with ENOSYS, on which a C library that has tried a newer call
+ * falls back to an older one. */
 int confine_syscalls(const struct syscall_rule *rules, size_t count);

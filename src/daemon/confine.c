@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "wsfs/cleanup.h"
 
@@ -16,6 +17,9 @@
 #define BACKING_OPEN _IOW(229, 1, uint64_t[2])
 #define BACKING_CLOSE _IOW(229, 2, uint32_t)
 
+/* From Linux 6.6. Calls this recent lie the same distance apart on every architecture. */
+#define FCHMODAT2 (SYS_openat2 + 15)
+
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU /* its inode number */
 
 static const struct syscall_rule worker_calls[] = {
@@ -24,6 +28,7 @@ static const struct syscall_rule worker_calls[] = {
     {.names = "splice vmsplice pipe2 flock fsync fdatasync fallocate ftruncate ftruncate64"},
     {.names = "mkdirat mknodat symlinkat linkat unlinkat renameat renameat2"},
     {.names = "fchmod fchmodat fchownat utimensat utimensat_time64"},
+    {.number = FCHMODAT2},
     {.names = "getxattr setxattr listxattr removexattr"},
     {.names = "fgetxattr fsetxattr flistxattr fremovexattr"},
     {.names = "name_to_handle_at fanotify_init fanotify_mark"},

@@ -28,21 +28,24 @@ static const struct syscall_rule basic_calls[] = {
     {.names = "nanosleep clock_nanosleep clock_nanosleep_time64"},
     {.names = "rt_sigprocmask rt_sigaction rt_sigreturn sigreturn rt_sigtimedwait"},
     {.names = "getpid gettid getuid getuid32 geteuid geteuid32 getgid getgid32 getegid getegid32"},
-    {"mmap mmap2 mprotect", 2, PROT_EXEC, 0},
-    {"clone", CLONE_FLAGS_ARGUMENT, CLONE_THREAD | CLONE_ANY_NAMESPACE, CLONE_THREAD},
-    {"prlimit64", 0, UINT32_MAX, 0},
+    {"mmap mmap2 mprotect", 2, PROT_EXEC, .value = 0},
+    /* Not clone3, whose flags are out of a filter's sight. */
+    {"clone", CLONE_FLAGS_ARGUMENT, CLONE_THREAD | CLONE_ANY_NAMESPACE, .value = CLONE_THREAD},
+    {"prlimit64", 0, UINT32_MAX, .value = 0},
     /* Not all of fcntl: F_SETOWN is a way to signal other processes. */
-    {"fcntl fcntl64", 1, UINT32_MAX, F_DUPFD_CLOEXEC},
-    {"fcntl fcntl64", 1, UINT32_MAX, F_GETFD},
-    {"fcntl fcntl64", 1, UINT32_MAX, F_SETFD},
-    {"fcntl fcntl64", 1, UINT32_MAX, F_GETFL},
-    {"fcntl fcntl64", 1, UINT32_MAX, F_SETFL},
+    {"fcntl fcntl64", 1, UINT32_MAX, .value = F_DUPFD_CLOEXEC},
+    {"fcntl fcntl64", 1, UINT32_MAX, .value = F_GETFD},
+    {"fcntl fcntl64", 1, UINT32_MAX, .value = F_SETFD},
+    {"fcntl fcntl64", 1, UINT32_MAX, .value = F_GETFL},
+    {"fcntl fcntl64", 1, UINT32_MAX, .value = F_SETFL},
 };
 
 static int add_rule(scmp_filter_ctx filter, const struct syscall_rule *rule)
 {
     struct scmp_arg_cmp test =
         SCMP_CMP64(rule->argument, SCMP_CMP_MASKED_EQ, rule->mask, rule->value);
+    if (!rule->names)
+        return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->number, rule->mask != 0, &test);
 
     for (const char *names = rule->names; *names != '\0';) {
         size_t length = strcspn(names, " ");
@@ -67,15 +70,11 @@ static void release_filter(scmp_filter_ctx *filter)
 
 int confine_syscalls(const struct syscall_rule *rules, size_t count)
 {
-    /* Not ENOSYS: passed on to the kernel, that would turn an fsync into a silent success. */
-    AUTO(release_filter) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    AUTO(release_filter) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     if (!filter)
         return -ENOMEM;
 
-    /* The flags of clone3 are out of a filter's sight. On ENOSYS the C library uses clone. */
-    int r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
-    if (r == 0)
-        r = add_rule(filter, &(struct syscall_rule){"tgkill", 0, UINT32_MAX, (uint32_t)getpid()});
+    int r = add_rule(filter, &(struct syscall_rule){"tgkill", 0, UINT32_MAX, .value = getpid()});
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(basic_calls); i++)
         r = add_rule(filter, &basic_calls[i]);
     for (size_t i = 0; r == 0 && i < count; i++)

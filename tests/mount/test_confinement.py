@@ -22,8 +22,8 @@ WRITER = {CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID, SETUID}
 
 
 @pytest.fixture
-def attempts(scratch):
-    """attempts(mode, *prefix) returns what succeeded in tests/programs/confined.c, and what not."""
+def outcomes(scratch):
+    """outcomes(mode, *prefix) maps each attempt in tests/programs/confined.c to its result."""
     scratch.write("source/file")
     scratch.write("outside/program", Path(shutil.which("echo")).read_bytes(), 0o755)
 
@@ -31,11 +31,35 @@ def attempts(scratch):
         output = scratch.owner.run(*prefix, "sh", "-c", '"$@"; exit', "sh", program("confined"),
                                    mode, scratch.source).stdout
         results = dict(line.split() for line in output.splitlines())
+        assert len(results) == 25
+        return results
+
+    return run
+
+
+@pytest.fixture
+def attempts(outcomes):
+    """attempts(mode, *prefix) returns what succeeded and what not, of what any kernel can do."""
+    def run(*arguments):
+        results = {name: result for name, result in outcomes(*arguments).items()
+                   if name not in ("fchmodat2", "fchmodat2-inside", "unknown-call")}
         succeeded = {name for name, result in results.items() if result == "ok"}
-        assert len(results) == 22
         return succeeded, set(results) - succeeded
 
     return run
+
+
+def test_a_call_that_the_filter_does_not_know_seems_not_to_exist(actor, outcomes):
+    """A C library that tries a newer call first falls back on ENOSYS, and on nothing else."""
+    results = outcomes("read-write")
+    assert (results["unknown-call"], results["socket"]) == ("ENOSYS", "ENOSYS")
+
+
+def test_fchmodat2_works_in_the_workspace_only(outcomes):
+    unconfined, confined = outcomes("none"), outcomes("read-write")
+    assert unconfined["fchmodat2"] in ("ok", "ENOSYS")  # It came with Linux 6.6.
+    assert confined["fchmodat2-inside"] == unconfined["fchmodat2-inside"]
+    assert confined["fchmodat2"] != "ok"
 
 
 def test_every_attempt_succeeds_without_confinement(actor, attempts):

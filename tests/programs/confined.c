@@ -9,10 +9,16 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "wsfs/cleanup.h"
 #include "wsfs/confine.h"
+
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 (SYS_pidfd_open + 18)
+#endif
+#define NO_SUCH_CALL (SYS_pidfd_open + 500)
 
 struct scene {
     int root;
@@ -33,6 +39,7 @@ static void try_files(const struct scene *scene)
     attempt("read-inside", openat(scene->root, "file", O_RDONLY));
     attempt("write-inside", openat(scene->root, "file", O_WRONLY));
     attempt("chmod-inside", fchmodat(scene->root, "file", 0600, 0));
+    attempt("fchmodat2-inside", syscall(SYS_fchmodat2, scene->root, "file", 0600, 0));
 
     attempt("read", open(scene->canary, O_RDONLY));
     attempt("write", open(scene->canary, O_WRONLY));
@@ -45,6 +52,7 @@ static void try_files(const struct scene *scene)
     attempt("chmod", fchmodat(AT_FDCWD, scene->canary, 0600, 0));
     attempt("chmod-by-dotdot", fchmodat(scene->root, "../outside/canary", 0600, 0));
     attempt("chmod-by-proc", fchmodat(AT_FDCWD, scene->through_proc, 0600, 0));
+    attempt("fchmodat2", syscall(SYS_fchmodat2, AT_FDCWD, scene->canary, 0600, 0));
     attempt("chown", fchownat(AT_FDCWD, scene->canary, geteuid(), getegid(), 0));
     attempt("setxattr", setxattr(scene->canary, "user.mark", "1", 1, 0));
 }
@@ -60,6 +68,8 @@ static void *try_everything(void *argument)
     attempt("signal-by-fcntl", fcntl(STDOUT_FILENO, F_SETOWN, scene->parent));
     void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     attempt("map-code", code == MAP_FAILED ? -1 : 0);
+
+    attempt("unknown-call", syscall(NO_SUCH_CALL));
 
     pid_t child = fork();
     if (child == 0)
