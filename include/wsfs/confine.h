@@ -9,6 +9,9 @@
 #include "wsfs/jail.h"
 #include "wsfs/settings.h"
 
+/* False in a build for valgrind or a sanitizer, which cannot work under confinement. */
+extern const bool confine_enabled;
+
 enum confine_layer {
     LAYER_MOUNT_NAMESPACE,
     LAYER_CAPABILITIES,

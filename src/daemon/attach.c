@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/confine.h"
 #include "wsfs/escape.h"
 #include "wsfs/fusermount.h"
 #include "wsfs/mountinfo.h"
@@ -92,7 +93,7 @@ static int open_device(void)
     char path[32] = "/dev/fuse";
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     AUTO_CLOSE int copy =
-        WSFS_CONFINE ? open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC) : -1;
+        confine_enabled ? open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC) : -1;
     if (copy >= 0 && mount_setattr(copy, "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0)
         (void)snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
     return or_errno(open(path, O_RDWR | O_CLOEXEC));

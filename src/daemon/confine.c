@@ -86,12 +86,12 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
         missing[i] = ENOSYS;
 
     AUTO_CLOSE int fds = open_fd_directory();
-    if (fds >= 0 && WSFS_CONFINE)
+    if (fds >= 0 && confine_enabled)
         missing[LAYER_MOUNT_NAMESPACE] = -confine_namespace(jail, settings->read_only, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
     if (r < 0)
         return error_errno(error, r, "cannot enter /proc/self/fd");
-    if (!WSFS_CONFINE)
+    if (!confine_enabled)
         return 0;
 
     /* Unlike the other layers, this one needs nothing that a kernel may lack. */
@@ -109,10 +109,10 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
 int confine_injector(const struct jail *mount)
 {
     AUTO_CLOSE int fds = open_fd_directory();
-    if (fds >= 0 && WSFS_CONFINE)
+    if (fds >= 0 && confine_enabled)
         (void)confine_namespace(NULL, true, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
-    if (r < 0 || !WSFS_CONFINE)
+    if (r < 0 || !confine_enabled)
         return r;
 
     uint64_t keep = geteuid() == 0 ? CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) : 0;

@@ -4,6 +4,7 @@ sources += files(
   'audit.c',
   'confine.c',
   'confine_capabilities.c',
+  'confine_enabled.c',
   'confine_landlock.c',
   'confine_namespace.c',
   'confine_syscalls.c',

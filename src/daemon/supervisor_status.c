@@ -85,7 +85,7 @@ static json_t *describe_guarantees(const struct settings *settings)
 
 static const char *why_missing(enum confine_layer layer, int code)
 {
-    if (!WSFS_CONFINE)
+    if (!confine_enabled)
         return "built without confinement";
     if (layer == LAYER_MOUNT_NAMESPACE && code == EPERM)
         return "needs root";
