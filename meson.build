@@ -23,14 +23,17 @@ add_project_arguments(
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
 
 includes = include_directories('include', 'src/fs')
-deps = [
-  dependency('fuse3', version: '>= 3.14', include_type: 'system'),
-  dependency('yaml-0.1'),
-  dependency('libseccomp'),
-  dependency('libcap'),
-  dependency('jansson'),
-  dependency('threads'),
-]
+libraries = {
+  'fuse3': '>= 3.14',
+  'yaml-0.1': [],
+  'libseccomp': [],
+  'libcap': [],
+  'jansson': [],
+}
+deps = [dependency('threads')]
+foreach name, version : libraries
+  deps += dependency(name, version: version, include_type: 'system')
+endforeach
 
 sources = []
 foreach layer : ['util', 'jail', 'policy', 'fs', 'daemon', 'launch', 'cli']
@@ -40,6 +43,23 @@ endforeach
 core = static_library('wsfs', sources, include_directories: includes, dependencies: deps)
 core_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: deps)
 wsfs = executable('wsfs', 'src/main.c', dependencies: core_dep, install: true)
+
+if get_option('static')
+  archives = [dependency('threads')]
+  foreach name, version : libraries
+    archives += dependency(name, version: version, static: true)
+  endforeach
+  static_link_args = [
+    '-static-pie',
+    # A call that would load a shared library, such as getpwnam(), draws a warning.
+    '-Wl,--fatal-warnings',
+    # A FUSE session never gets to CUSE, through which libfuse's module loader would be linked in.
+    '-Wl,--defsym=cuse_lowlevel_init=abort,--defsym=_cuse_lowlevel_init=abort',
+  ]
+  objects = [wsfs.extract_objects('src/main.c'), core.extract_all_objects(recursive: true)]
+  executable('wsfs-static', objects: objects, dependencies: archives, link_args: static_link_args,
+             pie: false, build_by_default: false)
+endif
 
 doc_directory = get_option('datadir') / 'doc/wsfs'
 install_data('README.md', install_dir: doc_directory)

@@ -1,6 +1,5 @@
 /* wsfs doctor: what this host lacks for the calling user, and the fix. It changes nothing. */
 #include <fcntl.h>
-#include <pwd.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
+#include "wsfs/account.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/confine.h"
@@ -128,8 +128,8 @@ static enum health check_subordinate_ids(struct error *finding)
 
     char number[16];
     (void)snprintf(number, sizeof number, "%u", geteuid());
-    const struct passwd *user = getpwuid(geteuid());
-    const char *name = user ? user->pw_name : number;
+    AUTO(account_free) struct account user = {0};
+    const char *name = account_by_id(geteuid(), &user) == 0 ? user.name : number;
 
     static const char *const files[] = {"/etc/subuid", "/etc/subgid"};
     for (size_t i = 0; i < ARRAY_SIZE(files); i++)

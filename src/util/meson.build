@@ -1,4 +1,5 @@
 sources += files(
+  'account.c',
   'error.c',
   'escape.c',
   'path.c',
