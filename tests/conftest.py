@@ -144,6 +144,26 @@ def user_allow_other():
 
 
 @pytest.fixture
+def new_git(monkeypatch):
+    """Puts git 2.56, and nothing that came with it, first on this test's PATH."""
+    program = os.environ.get("WSFS_TEST_NEW_GIT", "")
+    need(shutil.which(program), "git 2.56")
+    with tempfile.TemporaryDirectory(prefix="git.") as directory:
+        os.chmod(directory, 0o755)
+        os.symlink(program, f"{directory}/git")
+        monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
+        yield
+
+
+@pytest.fixture(params=["system-git", pytest.param("new-git", marks=pytest.mark.once)])
+def each_git(request):
+    """Runs a test with the system's git, and with 2.56."""
+    if request.param == "new-git":
+        request.getfixturevalue("new_git")
+    need(shutil.which("git"), "git")
+
+
+@pytest.fixture
 def rng():
     """A random generator seeded from WSFS_TEST_SEED. A failure shows the seed."""
     print(f"WSFS_TEST_SEED={SEED}")

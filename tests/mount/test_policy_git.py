@@ -23,7 +23,7 @@ def repository(scratch, tmpfs):
 
 
 @pytest.mark.jail
-def test_everyday_git_works(user, repository, mount):
+def test_everyday_git_works(each_git, user, repository, mount):
     log = git_script(user, mount("--preset", "agent"), """
         exec 2>&1
         git switch -qc config; echo two >b; git add b; git commit -qm second
@@ -120,7 +120,8 @@ ATTEMPTS = {
 
 
 @pytest.mark.parametrize("attempt", ATTEMPTS)
-def test_nothing_planted_is_run_by_the_hosts_git(user, scratch, repository, mount, attempt):
+def test_nothing_planted_is_run_by_the_hosts_git(each_git, user, scratch, repository, mount,
+                                                 attempt):
     mark = scratch.path / "mark"
     evil = scratch.write("source/evil", f"#!/bin/sh\ntouch {mark}\n", 0o755)
     scratch.mkdir("source/visited")
@@ -160,7 +161,8 @@ def test_the_lock_of_a_linked_configuration_is_protected(scratch):
                     writable="other.lock")
 
 
-def test_git_works_where_the_host_has_recorded_resolutions(user, scratch, repository, mount):
+def test_git_works_where_the_host_has_recorded_resolutions(each_git, user, scratch, repository,
+                                                           mount):
     scratch.write(f"source/.git/rr-cache/{COMMIT}/preimage")
     scratch.write("source/.git/MERGE_RR")
     assert check("--preset=git", repository)["warnings"] == []
@@ -283,7 +285,7 @@ INDEX_FORMS = {
 
 @pytest.mark.parametrize("algorithm, digits", [("sha1", 40), ("sha256", 64)])
 @pytest.mark.parametrize("form", INDEX_FORMS)
-def test_gitlinks_are_found_in_every_form_of_index(scratch, form, algorithm, digits):
+def test_gitlinks_are_found_in_every_form_of_index(each_git, scratch, form, algorithm, digits):
     git_script(ROOT, scratch.source, f"""
         add() {{ mode=$1; shift; printf "$mode {"1" * digits}\\t%s\\n" "$@" |
                  git update-index --index-info; }}
@@ -299,7 +301,7 @@ def test_gitlinks_are_found_in_every_form_of_index(scratch, form, algorithm, dig
                      for name in ("kept", "promoted", "added")}
 
 
-def test_gitlinks_in_a_sparse_directory_are_found(repository):
+def test_gitlinks_in_a_sparse_directory_are_found(each_git, repository):
     git_script(ROOT, repository, """
         git rm -q --cached libs/deep/empty libs/full; rm -r libs
         git commit -qm removed
