@@ -1,5 +1,6 @@
 /* Runs the host's git so that no repository can make it run anything else. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -28,20 +29,19 @@ static int text_file(const char *text)
     return fd < 0 || pwrite(fd, text, size, 0) != (ssize_t)size ? negative_errno() : take_fd(&fd);
 }
 
-int git_run(const struct checkout *checkout, const struct git_call *call, struct error *error)
+static int run_with(const struct checkout *checkout, const struct git_call *call,
+                    const struct strlist *environment, struct error *error)
 {
-    AUTO(strlist_free) struct strlist environment = {0};
     AUTO(strlist_free) struct strlist arguments = {0};
     AUTO_CLOSE int text = call->input ? text_file(call->input) : -1;
-    int r = make_environment(call->place, &environment);
-    r |= ADD_WORDS(&arguments, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false");
+    int r = ADD_WORDS(&arguments, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false");
     r |= words_add(&arguments, call->arguments);
     if (r < 0 || (call->input && text < 0))
         return out_of_memory(error);
 
     const struct tool tool = {
         .program = checkout->git,
-        .environment = environment.items,
+        .environment = environment->items,
         .directory = call->place == GIT_USER ? checkout->repository : checkout->directory,
         .input = call->input ? text : call->input_file,
         .output = call->output_file,
@@ -49,6 +49,40 @@ int git_run(const struct checkout *checkout, const struct git_call *call, struct
         .cancel = checkout->cancel,
     };
     return tool_check(&tool, (const char *const *)arguments.items, call->out, error);
+}
+
+/* core.hooksPath does not reach the hooks that a configuration defines, and git has no switch for
+ * them all. An empty event takes one of them off every event. These go in the environment, where a
+ * hook's name may hold a "=". */
+static int disable_configured_hooks(const struct checkout *checkout, struct strlist *environment,
+                                    struct error *error)
+{
+    AUTO(tool_output_free) struct tool_output keys = {0};
+    const struct git_call list = {GIT_USER, WORDS("config", "--list", "--name-only", "-z"),
+                                  .out = &keys};
+    int r = run_with(checkout, &list, environment, error);
+    if (r < 0)
+        return r;
+
+    size_t count = 0;
+    for (const char *key = keys.data; r == 0 && key < keys.data + keys.size;
+         key += strlen(key) + 1) {
+        if (fnmatch("hook.*.event", key, 0) != 0)
+            continue;
+        r = strlist_addf(environment, "GIT_CONFIG_KEY_%zu=%s", count, key);
+        r |= strlist_addf(environment, "GIT_CONFIG_VALUE_%zu=", count++);
+    }
+    r |= strlist_addf(environment, "GIT_CONFIG_COUNT=%zu", count);
+    return r < 0 ? out_of_memory(error) : 0;
+}
+
+int git_run(const struct checkout *checkout, const struct git_call *call, struct error *error)
+{
+    AUTO(strlist_free) struct strlist environment = {0};
+    if (make_environment(call->place, &environment) < 0)
+        return out_of_memory(error);
+    int r = call->place == GIT_USER ? disable_configured_hooks(checkout, &environment, error) : 0;
+    return r < 0 ? r : run_with(checkout, call, &environment, error);
 }
 
 int git_line(const struct checkout *checkout, enum git_place place, const char *const *arguments,

@@ -55,7 +55,7 @@ def kept(done):
     return Path(re.search(r'is kept at "(.*)"', done.stderr)[1])
 
 
-def test_commits_arrive_on_the_branch_and_the_checkout_is_untouched(repository):
+def test_commits_arrive_on_the_branch_and_the_checkout_is_untouched(each_git, repository):
     repository.sh("git tag v1; echo mine >file; echo untracked >other")
 
     def outside_the_store():
@@ -119,7 +119,7 @@ def test_rewritten_history_arrives(repository):
 
 
 @pytest.mark.parametrize("kind", ["sha256", "shallow", "worktree"])
-def test_other_kinds_of_repository_work(repository, kind):
+def test_other_kinds_of_repository_work(each_git, repository, kind):
     source, history = repository.path, ["Change", "Start"]
     if kind == "sha256":
         repository.create("--object-format=sha256")
@@ -160,7 +160,7 @@ def test_a_checkout_with_work_in_it_is_kept(repository, script):
     assert repository.branches() == ["refs/heads/main", "refs/heads/work"]
 
 
-def test_nothing_written_inside_runs_on_the_host(repository):
+def test_nothing_written_inside_runs_on_the_host(each_git, repository):
     scratch = repository.scratch
     mark = scratch.path / "ran"
     tool = scratch.write("tool", f"#!/bin/sh\ntouch {mark}\n", 0o755)
@@ -196,7 +196,7 @@ def test_a_repository_planted_beside_the_checkout_is_not_used(repository):
     assert repository.subjects() == ["Change", "Start"] and not mark.exists()
 
 
-def test_nothing_in_the_users_repository_runs_either(repository):
+def test_nothing_in_the_users_repository_runs_either(each_git, repository):
     mark = repository.scratch.path / "ran"
     tool = repository.scratch.write("source/.git/hooks/reference-transaction",
                                     f"#!/bin/sh\ntouch {mark}\n", 0o755)
@@ -205,6 +205,32 @@ def test_nothing_in_the_users_repository_runs_either(repository):
     assert not mark.exists()
     repository.sh("git branch other")
     assert mark.exists()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("scope", ["--local", "--global", "--file=.git/included"])
+def test_no_hook_that_a_configuration_defines_runs(new_git, repository, scope):
+    mark = repository.scratch.path / "ran"
+    repository.runner.env["HOME"] = str(repository.scratch.mkdir("home"))
+    define = f"""
+        for name in lint 'odd=name. x'; do
+            git config $scope "hook.$name.command" 'touch {mark}; true'
+            for event in reference-transaction post-index-change; do
+                git config $scope --add "hook.$name.event" $event
+            done
+        done"""
+    repository.sh(f"git config include.path included; scope={scope}; {define}")
+    repository.run(f"{COMMIT}; scope=--local; {define}")
+    assert repository.subjects() == ["Change", "Start"] and not mark.exists()
+    repository.sh("git branch other")
+    assert mark.exists()
+
+
+@pytest.mark.once
+def test_commits_arrive_in_a_reftable_repository(new_git, repository):
+    repository.create("--ref-format=reftable")
+    assert "warning" not in repository.run(COMMIT, "--preset=git").stderr
+    assert (repository.subjects(), repository.checkouts()) == (["Change", "Start"], [])
 
 
 @pytest.mark.parametrize("plant", [
