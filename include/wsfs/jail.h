@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+/* How many directories may lie below the root, one in another. */
+#define JAIL_MAX_DEPTH 256
+
 struct jail {
     int root;       /* O_PATH; a directory, or a regular file when one file is served */
     bool is_file;   /* the root is that one file */

@@ -101,6 +101,7 @@ struct settings {
     size_t capacity;
     unsigned layer;              /* the one that takes new values */
     struct strlist policy_files; /* absolute: where each layer's file is, or would be */
+    struct strlist empty_files;  /* the names of the policy files that set nothing */
 };
 
 /* Fills SETTINGS with the defaults. */

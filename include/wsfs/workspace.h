@@ -12,8 +12,9 @@ struct workspace {
     struct jail jail;
     char *path; /* the source, resolved */
     struct rules *rules;
-    struct strlist mountpoints; /* pinned paths where an engine will mount something else */
-    struct strlist warnings;    /* safe to print */
+    struct strlist mountpoints;     /* pinned paths where an engine will mount something else */
+    struct strlist git_directories; /* those that the git preset guards, from the root */
+    struct strlist warnings;        /* safe to print */
 };
 
 /* A flag beside the admit_flags: also look for the mistakes that cost time to find. */

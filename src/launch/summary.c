@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 
 #define MAX_RULES_SHOWN 10
-#define MAX_PACKED_REFS ((size_t)256 << 20)
 
 static const char *member(const json_t *object, const char *key)
 {
@@ -94,20 +94,18 @@ static void note_unfinished_rebase(struct launch *launch)
                            todo);
 }
 
-/* The git preset protects the file of this name, but gc has to rewrite packed-refs. */
 static void note_packed_autostash(struct launch *launch)
 {
-    const struct share *share = &launch->shares[0];
-    AUTO_FREE char *refs = NULL;
-    size_t size = 0;
-    if (share->settings.read_only || launch->request->branch ||
-        jail_read_file(&share->workspace.jail, ".git/packed-refs", MAX_PACKED_REFS, &refs, &size) <
-            0)
+    const struct workspace *workspace = &launch->shares[0].workspace;
+    if (workspace->settings->read_only || launch->request->branch)
         return;
-    if (memmem(refs, size, " MERGE_AUTOSTASH", strlen(" MERGE_AUTOSTASH")))
-        (void)strlist_addf(launch->notes,
-                           "warning: .git/packed-refs lists MERGE_AUTOSTASH, which the next "
-                           "`git commit` may apply over protected files\nRemove that line first.");
+
+    AUTO(strlist_free) struct strlist warnings = {0};
+    (void)autostash_find_packed(workspace, &warnings);
+    if (!strlist_contains(&workspace->git_directories, ".git"))
+        (void)autostash_check_packed(workspace, ".git", &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        (void)strlist_addf(launch->notes, "warning: %s", warnings.items[i]);
 }
 
 void summary_add_notes(struct launch *launch)

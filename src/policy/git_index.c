@@ -10,9 +10,11 @@
 #define STAT_SIZE 40
 #define MODE_OFFSET 24
 #define FLAG_EXTENDED 0x4000
+#define EXTENDED_SKIP_WORKTREE 0x4000
 
 struct index_entry {
     uint32_t mode;
+    bool skip_worktree;
     size_t length;
     char path[PATH_MAX];
 };
@@ -55,8 +57,10 @@ static bool take_entry(const struct git_index *index, struct git_bytes *bytes,
                        struct index_entry *entry)
 {
     const unsigned char *start = take(bytes, STAT_SIZE + index->hash_size + 2);
-    if (!start || ((big_endian(bytes->at - 2, 2) & FLAG_EXTENDED) && !take(bytes, 2)))
+    bool is_extended = start && (big_endian(bytes->at - 2, 2) & FLAG_EXTENDED);
+    if (!start || (is_extended && !take(bytes, 2)))
         return false;
+    entry->skip_worktree = is_extended && (big_endian(bytes->at - 2, 2) & EXTENDED_SKIP_WORKTREE);
     entry->mode = (uint32_t)big_endian(start + MODE_OFFSET, 4);
 
     size_t kept = 0;
@@ -134,13 +138,14 @@ int git_index_parse(const void *data, size_t size, size_t hash_size, struct git_
     return r;
 }
 
-enum fate {
+enum entry_change {
     DELETED = 1 << 0,
     REPLACED = 1 << 1,
 };
 
-/* Marks with FATE each of the COUNT entries that the next EWAH bitmap has a bit for. */
-static bool take_bitmap(struct git_bytes *bytes, enum fate fate, unsigned char *fates, size_t count)
+/* Marks with CHANGE each of the COUNT entries that the next EWAH bitmap has a bit for. */
+static bool take_bitmap(struct git_bytes *bytes, enum entry_change change, unsigned char *changes,
+                        size_t count)
 {
     const unsigned char *header = take(bytes, 8);
     struct git_bytes words = {.size = header ? 8 * big_endian(header + 4, 4) : 0};
@@ -153,7 +158,7 @@ static bool take_bitmap(struct git_bytes *bytes, enum fate fate, unsigned char *
         uint64_t marker = big_endian(word, 8);
         uint64_t end = position + 64 * (marker >> 1 & UINT32_MAX);
         for (; (marker & 1) && position < end && position < count; position++)
-            fates[position] |= fate;
+            changes[position] |= change;
         position = end;
 
         for (uint64_t literals = marker >> 33; literals > 0; literals--) {
@@ -162,7 +167,7 @@ static bool take_bitmap(struct git_bytes *bytes, enum fate fate, unsigned char *
                 return false;
             for (unsigned bit = 0; bit < 64; bit++, position++)
                 if (position < count && (word[7 - bit / 8] >> bit % 8 & 1))
-                    fates[position] |= fate;
+                    changes[position] |= change;
         }
     }
     return true;
@@ -184,26 +189,28 @@ static bool take_own(struct own_entries *own)
     return take_entry(own->index, &own->bytes, &own->entry);
 }
 
-/* The first own entries have no path: each gives a new mode to a replaced, shared one. */
+/* The first own entries have no path: each gives a new mode and flags to a replaced, shared one. */
 static int visit_shared(struct own_entries *own, const struct git_index *shared,
                         git_entry_visitor *visit, void *context)
 {
-    AUTO_FREE unsigned char *fates = calloc((size_t)shared->count + 1, 1);
-    if (!fates)
+    AUTO_FREE unsigned char *changes = calloc((size_t)shared->count + 1, 1);
+    if (!changes)
         return -ENOMEM;
     struct git_bytes bitmaps = own->index->bitmaps;
-    if (bitmaps.size > 0 && (!take_bitmap(&bitmaps, DELETED, fates, shared->count) ||
-                             !take_bitmap(&bitmaps, REPLACED, fates, shared->count)))
+    if (bitmaps.size > 0 && (!take_bitmap(&bitmaps, DELETED, changes, shared->count) ||
+                             !take_bitmap(&bitmaps, REPLACED, changes, shared->count)))
         return -EBADMSG;
 
     struct git_bytes bytes = shared->entries;
     struct index_entry entry = {0};
     int r = 0;
     for (uint32_t i = 0; r == 0 && i < shared->count; i++) {
-        if (!take_entry(shared, &bytes, &entry) || ((fates[i] & REPLACED) && !take_own(own)))
+        if (!take_entry(shared, &bytes, &entry) || ((changes[i] & REPLACED) && !take_own(own)))
             return -EBADMSG;
-        if (!(fates[i] & DELETED))
-            r = visit(context, entry.path, fates[i] & REPLACED ? own->entry.mode : entry.mode);
+        const struct index_entry *latest = changes[i] & REPLACED ? &own->entry : &entry;
+        if (!(changes[i] & DELETED))
+            r = visit(context,
+                      &(struct git_entry){entry.path, latest->mode, latest->skip_worktree});
     }
     return r;
 }
@@ -214,6 +221,7 @@ int git_index_visit(const struct git_index *index, const struct git_index *share
     struct own_entries own = {.index = index, .bytes = index->entries, .left = index->count};
     int r = shared ? visit_shared(&own, shared, visit, context) : 0;
     while (r == 0 && take_own(&own))
-        r = visit(context, own.entry.path, own.entry.mode);
+        r = visit(context,
+                  &(struct git_entry){own.entry.path, own.entry.mode, own.entry.skip_worktree});
     return r;
 }

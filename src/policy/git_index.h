@@ -2,6 +2,7 @@
  * opens nothing. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,8 +26,14 @@ struct git_index {
     char shared[2 * GIT_SHA256_SIZE + 1]; /* of a split index: its other file's hash; else empty */
 };
 
+struct git_entry {
+    const char *path;
+    uint32_t mode;
+    bool skip_worktree; /* git does not look at the file */
+};
+
 /* A visitor returns 0 to go on, or -errno, which ends the visit and becomes its result. */
-typedef int git_entry_visitor(void *context, const char *path, uint32_t mode);
+typedef int git_entry_visitor(void *context, const struct git_entry *entry);
 
 /* Returns 0, EPROTONOSUPPORT for an unknown version or required extension, or EBADMSG. */
 int git_index_parse(const void *data, size_t size, size_t hash_size, struct git_index *out);

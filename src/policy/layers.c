@@ -35,6 +35,15 @@ static bool is_absent(const char *path, int failure)
     return (failure == -ENOENT || failure == -ENOTDIR) && readlink(path, target, 1) < 0;
 }
 
+/* An empty list sets nothing, except that an empty allowlist denies everything. */
+static bool sets_anything(const struct settings *settings, size_t first)
+{
+    for (size_t i = first; i < settings->count; i++)
+        if (settings->values[i].text || settings->values[i].id == SETTING_ALLOWED_ROOTS)
+            return true;
+    return false;
+}
+
 static int load_file(struct settings *settings, const char *path, const char *name, bool optional,
                      struct error *error)
 {
@@ -50,7 +59,12 @@ static int load_file(struct settings *settings, const char *path, const char *na
         return error_errno(error, r, "cannot read policy \"%s\"", ESCAPED(name));
 
     r = optional ? settings_record(settings, SETTING_POLICY, path, path, "default", error) : 0;
-    return r < 0 ? r : settings_parse_policy(settings, name, data, size, error);
+    size_t first = settings->count;
+    if (r == 0)
+        r = settings_parse_policy(settings, name, data, size, error);
+    if (r == 0 && !sets_anything(settings, first) && strlist_add(&settings->empty_files, name) < 0)
+        return error_errno(error, ENOMEM, "cannot read policy \"%s\"", ESCAPED(name));
+    return r;
 }
 
 static int load_user_file(struct settings *settings, struct error *error)

@@ -1,8 +1,10 @@
 sources += files(
+  'autostash.c',
   'compile.c',
   'fold.c',
   'git_config.c',
   'git_index.c',
+  'git_keys.c',
   'judge.c',
   'layers.c',
   'links.c',

@@ -6,6 +6,7 @@
 
 #include "git_config.h"
 #include "git_index.h"
+#include "git_keys.h"
 #include "presets.h"
 #include "survey_paths.h"
 #include "survey_programs.h"
@@ -16,14 +17,14 @@
 #include "wsfs/path.h"
 
 #define MAX_CONFIG_FILES 256
+#define MAX_COMMANDS 10000
 #define MAX_INDEX_SIZE ((size_t)1 << 30)
 #define MAX_GITLINK_BYTES ((size_t)16 << 20)
 
 void repository_free(struct repository *repository)
 {
     strlist_free(&repository->configs);
-    strlist_free(&repository->programs.hooks);
-    strlist_free(&repository->programs.commands);
+    programs_free(&repository->programs);
 }
 
 int repository_report(struct repository *repository, const char *path, int failure)
@@ -95,15 +96,47 @@ int repository_add_path(struct strlist *list, const char *dir, const char *value
     return add_once(list, dir ? joined : path);
 }
 
-/* Whether git runs the value of KEY in the course of another command. An alias is asked for. */
-static bool is_command(const char *key)
+static int add_command(struct strlist *list, const char *command)
 {
-    return strncmp(key, "pager.", strlen("pager.")) == 0 ||
-           value_choice("core.fsmonitor|core.editor|core.pager|core.askpass|core.sshcommand|"
-                        "sequence.editor|filter.clean|filter.smudge|filter.process|diff.textconv|"
-                        "diff.command|diff.external|merge.driver|gpg.program|gpg.defaultkeycommand|"
-                        "hook.command|trailer.cmd|trailer.command|credential.helper",
-                        key) >= 0;
+    /* Most values are one plain word, which the shell would look for in PATH. */
+    if (!strpbrk(command, "/ \t\n;&|(<`"))
+        return 0;
+    return list->count < MAX_COMMANDS ? strlist_add(list, command) : -E2BIG;
+}
+
+static int add_include(struct repository *repository, const char *value)
+{
+    char dir[PATH_MAX];
+    (void)snprintf(dir, sizeof dir, "%.*s",
+                   (int)(strrchr(repository->config, '/') - repository->config),
+                   repository->config);
+    return repository_add_path(&repository->configs, dir, value);
+}
+
+static int note_value(struct repository *repository, enum git_key_kind kind, const char *value)
+{
+    struct programs *programs = &repository->programs;
+    switch (kind) {
+    case GIT_KEY_INCLUDE:
+        return add_include(repository, value);
+    case GIT_KEY_HOOKS:
+        return repository_add_path(&programs->hooks, NULL, value);
+    case GIT_KEY_COMMAND:
+        return add_command(&programs->commands, value);
+    case GIT_KEY_ALIAS:
+        return add_command(&programs->aliases, value);
+    case GIT_KEY_UNKNOWN:
+        return add_command(&programs->unknown, value);
+    case GIT_KEY_DATA:
+        break;
+    }
+    return 0;
+}
+
+/* What TEXT has after PREFIX, or NULL. */
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 /* Conditions and overrides are ignored: each may change, so every value counts. */
@@ -112,21 +145,22 @@ static int note_variable(void *context, const char *key, const char *value)
     struct repository *repository = context;
     if (strcmp(key, "extensions.objectformat") == 0)
         repository->hash_size = strcmp(value, "sha256") == 0 ? GIT_SHA256_SIZE : GIT_SHA1_SIZE;
+    if (strcmp(key, "extensions.refstorage") == 0)
+        repository->has_reftable |= after_prefix(value, "reftable") != NULL;
     if (strcmp(key, "rerere.enabled") == 0)
         repository->rerere_config =
             value_choice("false|no|off|0", value) < 0 ? repository->config : NULL;
-    if (strcmp(key, "core.hookspath") == 0)
-        return repository_add_path(&repository->programs.hooks, NULL, value);
-    if (is_command(key))
-        return add_once(&repository->programs.commands, value);
-    if (strcmp(key, "include.path") != 0 && strcmp(key, "includeif.path") != 0)
-        return 0;
 
-    char dir[PATH_MAX];
-    (void)snprintf(dir, sizeof dir, "%.*s",
-                   (int)(strrchr(repository->config, '/') - repository->config),
-                   repository->config);
-    return repository_add_path(&repository->configs, dir, value);
+    /* A URL of this form is a command. */
+    const char *transport = after_prefix(value, "ext::");
+    if (transport)
+        return note_value(repository, GIT_KEY_COMMAND, transport);
+
+    /* An older git takes the prefix for a part of the path, so both readings count. */
+    enum git_key_kind kind = git_key_kind(key);
+    const char *optional = after_prefix(value, GIT_OPTIONAL);
+    int r = note_value(repository, kind, value);
+    return r == 0 && optional ? note_value(repository, kind, optional) : r;
 }
 
 /* Git writes the lock and renames it, so whoever can open that can write the file. */
@@ -176,15 +210,17 @@ int repository_read_configs(struct repository *repository, size_t first_open)
 int repository_protect_programs(struct repository *repository, const struct programs *programs)
 {
     struct survey *survey = repository->survey;
+    /* What a push triggers runs in the git directory. */
     int r = 0;
     for (size_t i = 0; r == 0 && i < programs->hooks.count; i++) {
-        /* The hooks that a push triggers run in the git directory. */
         r = survey_protect_hooks(survey, repository->worktree, programs->hooks.items[i]);
         if (r == 0)
             r = survey_protect_hooks(survey, repository->gitdir, programs->hooks.items[i]);
     }
-    for (size_t i = 0; r == 0 && i < programs->commands.count; i++)
-        r = survey_protect_command(survey, repository->worktree, programs->commands.items[i]);
+    if (r == 0)
+        r = survey_protect_commands(survey, repository->gitdir, true, programs);
+    if (r == 0 && strcmp(repository->worktree, repository->gitdir) != 0)
+        r = survey_protect_commands(survey, repository->worktree, false, programs);
     return r;
 }
 
@@ -212,16 +248,14 @@ static int add_gitlink(struct repository *repository, const char *name)
     return mark_reported(repository, r);
 }
 
-static int note_index_entry(void *context, const char *path, uint32_t mode)
+static int note_index_entry(void *context, const struct git_entry *entry)
 {
     struct repository *repository = context;
-    struct survey *survey = repository->survey;
-    if ((mode & S_IFMT) == GIT_MODE_GITLINK)
-        return add_gitlink(repository, path);
-    repository->is_sparse |= (mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
-    return survey->inspect
-               ? mark_reported(repository, survey_check_tracked(survey, repository->worktree, path))
-               : 0;
+    if ((entry->mode & S_IFMT) == GIT_MODE_GITLINK)
+        return add_gitlink(repository, entry->path);
+    repository->is_sparse |= (entry->mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
+    return mark_reported(repository,
+                         survey_check_tracked(repository->survey, repository->worktree, entry));
 }
 
 /* The gitlinks in a sparse directory are in git's object store, but .gitmodules names them too. */

@@ -110,6 +110,7 @@ void settings_free(struct settings *settings)
     free(settings->values);
     strlist_free(&settings->link_targets);
     strlist_free(&settings->policy_files);
+    strlist_free(&settings->empty_files);
     *settings = (struct settings){0};
 }
 
@@ -178,6 +179,10 @@ static int copy_except(struct settings *out, const struct settings *settings,
     }
     for (size_t i = 0; i < settings->policy_files.count; i++)
         if (strlist_add(&copy.policy_files, settings->policy_files.items[i]) < 0)
+            return error_errno(error, ENOMEM, "cannot store a setting");
+    /* Only a whole copy has them, so that a run with several mounts warns once. */
+    for (size_t i = 0; omitted == SETTING_COUNT && i < settings->empty_files.count; i++)
+        if (strlist_add(&copy.empty_files, settings->empty_files.items[i]) < 0)
             return error_errno(error, ENOMEM, "cannot store a setting");
 
     copy.layer = settings->layer;

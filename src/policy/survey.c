@@ -9,6 +9,7 @@
 #include "presets.h"
 #include "survey_git.h"
 #include "survey_paths.h"
+#include "survey_programs.h"
 #include "survey_walk.h"
 #include "survey_warnings.h"
 #include "wsfs/cleanup.h"
@@ -27,10 +28,12 @@ struct findings {
     bool has_refs;
 };
 
+/* Also where a file that git tracks may be hidden. */
 static bool wants_repositories(const struct survey *survey)
 {
-    return (survey->presets & (PRESET_GIT | PRESET_GITLINKS)) ||
-           (survey->inspect && survey->rules->count > 0);
+    const struct settings *settings = survey->workspace->settings;
+    return survey->presets != 0 || settings_next(settings, SETTING_HIDE, NULL) ||
+           settings_next(settings, SETTING_SEAL, NULL);
 }
 
 static bool is_in_dot_git(const struct survey *survey, const char *dir)
@@ -165,11 +168,14 @@ static int read_if_git_directory(struct survey *survey, const char *dir,
     return r < 0 ? r : 0;
 }
 
-static int read_directory(struct survey *survey)
+static int read_directory(struct survey *survey, const char *dir)
 {
-    AUTO_FREE char *dir = NULL;
     struct findings findings = {0};
-    int r = survey_next_directory(survey, &dir, note_entry, &findings);
+    int r = survey_list(survey, dir, note_entry, &findings);
+    if (r > 0) {
+        survey->current = dir;
+        r = 0;
+    }
 
     if (r == 0 && findings.has_git && wants_repositories(survey))
         r = survey_git_checkout(survey, dir);
@@ -178,6 +184,36 @@ static int read_directory(struct survey *survey)
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);
+    survey->current = NULL;
+    return r;
+}
+
+/* Reads the pending directories and all below them. If they MAY_NEST, each is still read once. */
+static int read_pending(struct survey *survey, bool may_nest)
+{
+    void *seen = NULL;
+    int r = 0;
+    while (r == 0 && survey->pending.count > 0) {
+        AUTO_FREE char *dir = survey_take_pending(survey);
+        r = may_nest ? survey_is_first_visit(survey, &seen, dir) : 1;
+        if (r > 0)
+            r = read_directory(survey, dir);
+    }
+    tdestroy(seen, free);
+    return r;
+}
+
+/* Were each directory read again as soon as it got a rule, the innermost of many nested ones would
+ * be read once for each level. */
+static int read_until_settled(struct survey *survey)
+{
+    int r = read_pending(survey, false);
+    while (r == 0 && survey->changed.count > 0) {
+        strlist_free(&survey->pending);
+        survey->pending = survey->changed;
+        survey->changed = (struct strlist){0};
+        r = read_pending(survey, true);
+    }
     return r;
 }
 
@@ -193,14 +229,14 @@ static int protect_own_files(struct survey *survey)
 
 static int survey_tree(struct survey *survey)
 {
-    int r = survey_check_settings(survey);
-    if (r == 0 && wants_repositories(survey))
-        r = survey_git_outside(survey);
+    int r = wants_repositories(survey) ? survey_git_outside(survey) : 0;
     if (r == 0 && (survey->rules->count > 0 || survey->presets != 0) &&
         strlist_add(&survey->pending, survey->workspace->path) < 0)
         r = survey_no_memory(survey);
-    while (r == 0 && survey->pending.count > 0)
-        r = read_directory(survey);
+    if (r == 0)
+        r = read_until_settled(survey);
+    if (r == 0)
+        r = survey_count_tracked(survey);
     return r == 0 && survey->inspect ? survey_check_hard_links(survey) : r;
 }
 
@@ -220,12 +256,15 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
         .error = error,
     };
     int r = protect_own_files(&survey);
+    if (r == 0)
+        r = survey_check_settings(&survey);
     if (r == 0 && !workspace->jail.is_file)
         r = survey_tree(&survey);
 
     strlist_free(&survey.pending);
-    strlist_free(&survey.global.hooks);
-    strlist_free(&survey.global.commands);
+    strlist_free(&survey.changed);
+    programs_free(&survey.global);
     tdestroy(survey.seen, free);
+    tdestroy(survey.seen_refs, free);
     return r;
 }

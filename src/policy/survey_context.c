@@ -1,6 +1,7 @@
 #include "survey_context.h"
 
 #include <pwd.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -36,6 +37,21 @@ int survey_warn(struct survey *survey, const char *format, ...)
     if (strlist_contains(warnings, text))
         return 0;
     return strlist_add(warnings, text) < 0 ? survey_no_memory(survey) : 0;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+int survey_is_first_visit(struct survey *survey, void **seen, const char *dir)
+{
+    char *copy = strdup(dir);
+    char **found = copy ? tsearch(copy, seen, compare_paths) : NULL;
+    if (found && *found == copy)
+        return 1;
+    free(copy);
+    return found ? 0 : survey_no_memory(survey);
 }
 
 bool survey_is_unreachable(int failure)

@@ -13,6 +13,8 @@
 struct programs {
     struct strlist hooks;    /* directories */
     struct strlist commands; /* for the shell */
+    struct strlist aliases;
+    struct strlist unknown; /* values that may be commands */
 };
 
 struct survey {
@@ -22,8 +24,12 @@ struct survey {
     bool fold;
     bool inspect;
     struct jail host;       /* rooted at "/", for what lies outside the workspace */
-    struct strlist pending; /* directories yet to be read */
+    struct strlist pending; /* directories yet to be read in this pass */
+    struct strlist changed; /* those that got new rules, for the next pass */
+    const char *current;    /* the one last listed, so its path has no link; or NULL */
+    size_t hidden_tracked;  /* how many files git tracks and the rules hide */
     void *seen;             /* a tsearch() tree of the repositories already read */
+    void *seen_refs;        /* one of the git directories whose refs were noted */
     struct programs global; /* from the user's and the system's git configuration */
     struct error *error;
 };
@@ -32,6 +38,9 @@ int survey_no_memory(struct survey *survey);
 int survey_no_state(struct survey *survey, const char *path);
 int survey_warn(struct survey *survey, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* Adds DIR to the tsearch() tree *SEEN. Returns 1, or 0 if it was there. */
+int survey_is_first_visit(struct survey *survey, void **seen, const char *dir);
 
 /* Whether a failure to open means that the mount could not reach the file either. */
 bool survey_is_unreachable(int failure);

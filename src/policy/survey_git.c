@@ -1,7 +1,6 @@
 #include "survey_git.h"
 
 #include <fcntl.h>
-#include <search.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -51,6 +50,33 @@ static int warn_of_rerere(const struct repository *repository)
                        ESCAPED(survey_shown(repository->survey, repository->rerere_config)));
 }
 
+/* No rule can keep MERGE_AUTOSTASH out of the files that hold all refs. A reftable is not searched
+ * for it, since a crafted one can show git a ref that another reader does not find. */
+static int note_refs(const struct repository *repository)
+{
+    struct survey *survey = repository->survey;
+    struct workspace *workspace = survey->workspace;
+    const char *inside = survey_inside(survey, repository->common);
+    int r = inside ? survey_is_first_visit(survey, &survey->seen_refs, inside) : 0;
+    if (r <= 0)
+        return r;
+    if (strlist_add(&workspace->git_directories, inside) < 0)
+        return survey_no_memory(survey);
+    if (!repository->has_reftable || workspace->settings->read_only)
+        return 0;
+
+    const struct rule_state *state = NULL;
+    r = survey_state(survey, repository->common, true, &state);
+    if (r < 0 || survey_hides_contents(state) || state->verdicts.of[RULE_PROTECT])
+        return r;
+    return survey_warn(
+        survey,
+        "\"%s\" keeps its refs in a reftable, where a MERGE_AUTOSTASH written inside "
+        "would have the host's git overwrite protected files. Afterwards run \"git "
+        "update-ref --no-deref -d MERGE_AUTOSTASH\" there, or use \"wsfs run --branch\"",
+        ESCAPED(survey_shown(survey, repository->common)));
+}
+
 static int guard(struct repository *repository)
 {
     int r = guard_git_directory(repository->survey, repository->common);
@@ -58,6 +84,8 @@ static int guard(struct repository *repository)
         r = guard_git_directory(repository->survey, repository->gitdir);
     if (r == 0)
         r = repository_protect_programs(repository, &repository->programs);
+    if (r == 0)
+        r = note_refs(repository);
     if (r == 0 && repository->rerere_config)
         r = warn_of_rerere(repository);
     return r < 0 ? r : repository_protect_programs(repository, &repository->survey->global);
@@ -87,29 +115,13 @@ static int read_repository(struct repository *repository)
     return repository_report(repository, index, repository_read_index(repository));
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
-/* Returns 1 the first time that it is asked about DIR, and 0 afterwards. */
-static int is_first_visit(struct survey *survey, const char *dir)
-{
-    char *copy = strdup(dir);
-    char **found = copy ? tsearch(copy, &survey->seen, compare_paths) : NULL;
-    if (found && *found == copy)
-        return 1;
-    free(copy);
-    return found ? 0 : survey_no_memory(survey);
-}
-
 int survey_git_checkout(struct survey *survey, const char *dir)
 {
     AUTO(repository_free)
     struct repository repository = {.survey = survey, .worktree = dir, .hash_size = GIT_SHA1_SIZE};
     const char *origin = survey->presets & PRESET_GIT ? ORIGIN ": git directory" : NULL;
 
-    int r = is_first_visit(survey, dir);
+    int r = survey_is_first_visit(survey, &survey->seen, dir);
     if (r > 0)
         r = survey_resolve(survey, dir, ".git", origin, repository.gitdir);
     if (r <= 0)
@@ -178,14 +190,19 @@ static int read_lookalike(struct repository *repository, size_t count)
     const char *dir = repository->gitdir;
     const struct programs *own = &repository->programs;
 
+    size_t rules_before = survey->rules->count;
     int r = repository_read_configs(repository, count);
-    if (r == 0 && repository->configs.count + own->hooks.count + own->commands.count > count &&
-        (!has_file(survey, dir, "HEAD") || has_invalid_head(survey, dir)))
+    if (r == 0)
+        r = repository_protect_programs(repository, own);
+    bool names_files =
+        repository->configs.count + own->hooks.count + own->commands.count > count ||
+        (own->aliases.count + own->unknown.count > 0 && survey->rules->count > rules_before);
+    if (r == 0 && names_files && (!has_file(survey, dir, "HEAD") || has_invalid_head(survey, dir)))
         r = survey_warn(survey,
                         "\"%s\" passes for a git directory, so the files that its configuration "
                         "names are protected",
                         ESCAPED(survey_shown(survey, dir)));
-    return r < 0 ? r : repository_protect_programs(repository, own);
+    return r;
 }
 
 int survey_git_lookalike(struct survey *survey, const char *dir)
@@ -239,9 +256,7 @@ static int read_global_configs(struct survey *survey)
     for (size_t i = 0; r == 0 && i < global->hooks.count; i++)
         if (global->hooks.items[i][0] == '/')
             r = survey_protect_hooks(survey, "/", global->hooks.items[i]);
-    for (size_t i = 0; r == 0 && i < global->commands.count; i++)
-        r = survey_protect_command(survey, "/", global->commands.items[i]);
-    return r;
+    return r < 0 ? r : survey_protect_commands(survey, "/", false, global);
 }
 
 int survey_git_outside(struct survey *survey)

@@ -75,6 +75,14 @@ static int read_link(struct survey *survey, const char *path, char target[static
     return error_errno(survey->error, r, "cannot examine \"%s\"", ESCAPED(path));
 }
 
+/* Without this, each level of a deep path would cost an open of all the levels above it. */
+static bool is_known_directory(const struct survey *survey, const char *path)
+{
+    size_t length = strlen(path);
+    return survey->current && strncmp(survey->current, path, length) == 0 &&
+           (survey->current[length] == '/' || survey->current[length] == '\0');
+}
+
 static void go_up(char *path)
 {
     char *slash = strrchr(path, '/');
@@ -96,7 +104,8 @@ static int walk_to_link(struct survey *survey, char out[static PATH_MAX],
             return -ENAMETOOLONG;
 
         char target[PATH_MAX];
-        int is_link = is_dotdot ? 0 : read_link(survey, out, target);
+        int is_link =
+            is_dotdot || is_known_directory(survey, out) ? 0 : read_link(survey, out, target);
         int r =
             is_dotdot || is_link > 0 ? add_rule_if_needed(survey, RULE_PIN, out, origin) : is_link;
         if (r < 0)
@@ -135,7 +144,7 @@ int survey_resolve(struct survey *survey, const char *dir, const char *path, con
 /* Under its new rules, PATH may hold links that did not matter before. */
 static int revisit(struct survey *survey, const char *path)
 {
-    return strlist_add(&survey->pending, path) < 0 ? survey_no_memory(survey) : 0;
+    return strlist_add(&survey->changed, path) < 0 ? survey_no_memory(survey) : 0;
 }
 
 int survey_protect(struct survey *survey, const char *dir, const char *path, const char *origin)

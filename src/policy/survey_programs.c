@@ -5,7 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "git_keys.h"
 #include "survey_paths.h"
+#include "values.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 
@@ -15,6 +17,23 @@
 /* What ends a word in the shell. */
 #define SEPARATORS " \t\n;&|()<>`"
 #define MAX_QUOTING 3
+
+#define INTERPRETERS ".|source|sh|bash|dash|zsh|python|python3|perl|ruby|node"
+
+/* What must be at the path that a word names for it to be protected. */
+enum match {
+    MATCH_ANYTHING,   /* also nothing; the word must have a slash, or the shell would search PATH */
+    MATCH_EXECUTABLE, /* the same, but only an executable file */
+    MATCH_FILE,
+};
+
+/* How one command is read. */
+struct command_reader {
+    struct survey *survey;
+    const char *dir; /* where it runs */
+    enum match program;
+    enum match arguments;
+};
 
 static void close_directory(DIR **stream)
 {
@@ -95,9 +114,14 @@ static void take_word(const char **cursor, char *out)
     *cursor = at;
 }
 
-/* Returns 1 if PATH, taken from DIR, leads to a regular file. */
-static int is_file(struct survey *survey, const char *dir, const char *path)
+/* Returns 1 if PATH, taken from DIR, leads to what MATCH asks for. */
+static int matches(struct survey *survey, const char *dir, const char *path, enum match match)
 {
+    if (match != MATCH_FILE && !strchr(path, '/'))
+        return 0;
+    if (match == MATCH_ANYTHING)
+        return 1;
+
     char resolved[PATH_MAX];
     int r = survey_resolve(survey, dir, path, NULL, resolved);
     if (r <= 0)
@@ -106,64 +130,109 @@ static int is_file(struct survey *survey, const char *dir, const char *path)
     struct jail_stat found;
     AUTO_CLOSE int fd = survey_open(survey, resolved, O_PATH);
     r = fd < 0 ? fd : jail_stat(fd, &found);
-    return r < 0 ? cannot_read(survey, resolved, r) : S_ISREG(found.st.st_mode);
+    if (r < 0)
+        return cannot_read(survey, resolved, r);
+    return S_ISREG(found.st.st_mode) &&
+           (match == MATCH_FILE || (found.st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)));
 }
 
-/* A program without a slash is found in PATH. An argument may be a script, if it is a file. */
-static int protect_word(struct survey *survey, const char *dir, const char *word, bool is_program)
+static int protect_word(const struct command_reader *reader, const char *word, enum match match)
 {
     AUTO_FREE char *path = NULL;
     int r = survey_expand_home(word, &path);
     if (r < 0 || !path)
-        return r < 0 ? survey_no_memory(survey) : 0;
+        return r < 0 ? survey_no_memory(reader->survey) : 0;
 
-    r = is_program ? strchr(path, '/') != NULL : is_file(survey, dir, path);
-    return r <= 0 ? r : survey_protect(survey, dir, path, COMMAND_ORIGIN);
+    r = matches(reader->survey, reader->dir, path, match);
+    return r <= 0 ? r : survey_protect(reader->survey, reader->dir, path, COMMAND_ORIGIN);
 }
 
 /* Of "$PWD/tools/x" and its like only the end is known. A script's path mostly starts with the
  * worktree or the home directory, so both are tried. */
-static int protect_after_expansion(struct survey *survey, const char *dir, const char *word)
+static int protect_after_expansion(const struct command_reader *reader, const char *word,
+                                   enum match match)
 {
     const char *dollar = strrchr(word, '$');
     const char *rest = strchr(dollar ? dollar : word, '/');
     if (!rest)
         return 0;
-    AUTO_FREE char *from_home = NULL;
-    if (asprintf(&from_home, "~%s", rest) < 0) {
-        from_home = NULL;
-        return survey_no_memory(survey);
+    AUTO_FREE char *path = NULL;
+    if (asprintf(&path, ".%s", rest) < 0) {
+        path = NULL;
+        return survey_no_memory(reader->survey);
     }
-    int r = protect_word(survey, dir, rest + 1, false);
-    return r < 0 ? r : protect_word(survey, dir, from_home, false);
+    int r = protect_word(reader, path, match);
+    path[0] = '~';
+    return r < 0 ? r : protect_word(reader, path, match);
+}
+
+static bool is_interpreter(const char *word)
+{
+    const char *slash = strrchr(word, '/');
+    return value_choice(INTERPRETERS, slash ? slash + 1 : word) >= 0;
 }
 
 /* A quoted word may be a command again, as after "sh -c". DEPTH bounds how often. */
-static int protect_words(struct survey *survey, const char *dir, const char *command,
-                         unsigned depth)
+static int protect_words(const struct command_reader *reader, const char *command, unsigned depth)
 {
     AUTO_FREE char *word = calloc(strlen(command) + 1, 1);
     if (!word)
-        return survey_no_memory(survey);
+        return survey_no_memory(reader->survey);
 
     int r = 0;
     const char *cursor = command;
+    bool expects_script = false;
     for (bool is_first = true; r == 0 && *(cursor += strspn(cursor, SEPARATORS)) != '\0';) {
         bool follows_substitution = cursor > command && strchr(")`", cursor[-1]);
         take_word(&cursor, word);
-        r = protect_word(survey, dir, word, depth == 0 && is_first && !strpbrk(word, "=$`"));
+        enum match match = expects_script ? MATCH_FILE : reader->arguments;
+        bool is_program = depth == 0 && is_first && !strpbrk(word, "=$`");
+        r = protect_word(reader, word, is_program ? reader->program : match);
         if (r == 0 && (follows_substitution || strchr(word, '$')))
-            r = protect_after_expansion(survey, dir, word);
+            r = protect_after_expansion(reader, word, match);
         if (r == 0 && depth < MAX_QUOTING && strpbrk(word, SEPARATORS "\"'"))
-            r = protect_words(survey, dir, word, depth + 1);
+            r = protect_words(reader, word, depth + 1);
+        expects_script = is_interpreter(word) || (expects_script && word[0] == '-');
         is_first = false;
     }
     return r;
 }
 
-int survey_protect_command(struct survey *survey, const char *dir, const char *command)
+static int protect_command(const struct command_reader *reader, const char *command)
 {
     /* Some values, such as gpg.program, are one path and meet no shell. */
-    int r = strpbrk(command, SEPARATORS "\"'\\") ? protect_word(survey, dir, command, false) : 0;
-    return r < 0 ? r : protect_words(survey, dir, command + (command[0] == '!'), 0);
+    int r = 0;
+    if (strncmp(command, GIT_OPTIONAL, strlen(GIT_OPTIONAL)) == 0)
+        r = protect_word(reader, command, reader->program);
+    else if (strpbrk(command, SEPARATORS "\"'\\"))
+        r = protect_word(reader, command, reader->arguments);
+    return r < 0 ? r : protect_words(reader, command + (command[0] == '!'), 0);
+}
+
+int survey_protect_commands(struct survey *survey, const char *dir, bool is_git_directory,
+                            const struct programs *programs)
+{
+    /* Any file among the arguments may be a script. But "HEAD" and "index" are not. */
+    enum match arguments = is_git_directory ? MATCH_EXECUTABLE : MATCH_FILE;
+    const struct {
+        const struct strlist *commands;
+        struct command_reader reader;
+    } kinds[] = {
+        {&programs->commands, {survey, dir, MATCH_ANYTHING, arguments}},
+        {&programs->unknown, {survey, dir, MATCH_EXECUTABLE, arguments}},
+        {&programs->aliases, {survey, dir, MATCH_ANYTHING, MATCH_EXECUTABLE}},
+    };
+    int r = 0;
+    for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+        for (size_t i = 0; r == 0 && i < kinds[kind].commands->count; i++)
+            r = protect_command(&kinds[kind].reader, kinds[kind].commands->items[i]);
+    return r;
+}
+
+void programs_free(struct programs *programs)
+{
+    strlist_free(&programs->hooks);
+    strlist_free(&programs->commands);
+    strlist_free(&programs->aliases);
+    strlist_free(&programs->unknown);
 }

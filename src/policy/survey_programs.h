@@ -6,5 +6,9 @@
 /* Protects the directory of hooks PATH, taken from DIR, and what the links in it lead to. */
 int survey_protect_hooks(struct survey *survey, const char *dir, const char *path);
 
-/* Protects the files that the shell's COMMAND names when it runs in DIR. */
-int survey_protect_command(struct survey *survey, const char *dir, const char *command);
+/* Protects the files that the commands among PROGRAMS name when git runs them in DIR, which is a
+ * git directory or a worktree. */
+int survey_protect_commands(struct survey *survey, const char *dir, bool is_git_directory,
+                            const struct programs *programs);
+
+void programs_free(struct programs *programs);

@@ -2,11 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "survey_paths.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/path.h"
+
+/* Leaves room for a name, and for the parts of a git directory below that. */
+#define MAX_DIRECTORY_PATH (PATH_MAX - 2 * NAME_MAX)
 
 /* The mount's user may be able to make it readable, so what it holds must be safe unseen. */
 static int handle_unreadable(struct survey *survey, const struct survey_entry *entry, int failure)
@@ -61,22 +66,52 @@ static int visit_entries(struct survey *survey, int dir, struct survey_entry *en
                 return r;
         }
     }
-    return 0;
+    return 1;
 }
 
-int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context)
+static bool is_too_deep(const struct survey *survey, const char *dir)
 {
-    *dir = take_pointer(&survey->pending.items[--survey->pending.count]);
-    struct survey_entry entry = {.dir = *dir};
-    int r = survey_state(survey, *dir, true, &entry.dir_state);
+    size_t depth = 0;
+    size_t length = 0;
+    for (const char *rest = survey_inside(survey, dir); path_next(&rest, &length);)
+        depth++;
+    return depth > JAIL_MAX_DEPTH || strlen(dir) > MAX_DIRECTORY_PATH;
+}
+
+/* The rule also pins the parents, so no rename brings what was never read within reach. */
+static int protect_too_deep(struct survey *survey, const char *dir)
+{
+    const char *inside = survey_inside(survey, dir);
+    char top[NAME_MAX + 1];
+    (void)snprintf(top, sizeof top, "%.*s", (int)strcspn(inside, "/"), inside);
+    int r = survey_warn(survey,
+                        "\"%s\" is nested too deeply to be searched for links and repositories: "
+                        "what lies past %d directories, or a path of %d bytes, is protected",
+                        ESCAPED(top[0] != '\0' ? top : "."), JAIL_MAX_DEPTH, MAX_DIRECTORY_PATH);
+    return r < 0 ? r
+                 : rules_add_path(survey->rules, RULE_PROTECT, inside, "too deep when mounted",
+                                  survey->error);
+}
+
+char *survey_take_pending(struct survey *survey)
+{
+    struct strlist *pending = &survey->pending;
+    return pending->count > 0 ? take_pointer(&pending->items[--pending->count]) : NULL;
+}
+
+int survey_list(struct survey *survey, const char *dir, survey_visitor *visit, void *context)
+{
+    struct survey_entry entry = {.dir = dir};
+    int r = survey_state(survey, dir, true, &entry.dir_state);
     if (r < 0)
         return r;
 
     /* By way of ".", which also takes the right to search it. */
-    char path[PATH_MAX];
-    AUTO_CLOSE int fd = survey_join(path, *dir, ".")
-                            ? survey_open(survey, path, O_RDONLY | O_DIRECTORY)
-                            : -ENAMETOOLONG;
-    return fd < 0 ? handle_unreadable(survey, &entry, fd)
-                  : visit_entries(survey, fd, &entry, visit, context);
+    char path[PATH_MAX + sizeof "/."];
+    (void)snprintf(path, sizeof path, "%s/.", dir);
+    AUTO_CLOSE int fd = survey_open(survey, path, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return handle_unreadable(survey, &entry, fd);
+    return is_too_deep(survey, dir) ? protect_too_deep(survey, dir)
+                                    : visit_entries(survey, fd, &entry, visit, context);
 }

@@ -14,5 +14,9 @@ struct survey_entry {
 /* Must add no rule: that would invalidate the states. */
 typedef int survey_visitor(struct survey *survey, const struct survey_entry *entry, void *context);
 
-/* Takes a directory from the pending ones and visits its entries. The caller frees *DIR. */
-int survey_next_directory(struct survey *survey, char **dir, survey_visitor *visit, void *context);
+/* Returns the next pending directory, which the caller frees, or NULL. */
+char *survey_take_pending(struct survey *survey);
+
+/* Visits the entries of DIR and returns 1. One that cannot be listed, or lies too deep, is
+ * protected instead, and 0 is returned. */
+int survey_list(struct survey *survey, const char *dir, survey_visitor *visit, void *context);

@@ -10,6 +10,9 @@
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
 
+/* A mount names no more than these, since a project's test data may hold many keys. */
+#define MAX_TRACKED_NAMED 5
+
 static int stat_path(const struct survey *survey, const char *path, struct jail_stat *out)
 {
     AUTO_CLOSE int fd = survey_open(survey, path, O_PATH);
@@ -102,6 +105,9 @@ int survey_check_settings(struct survey *survey)
 {
     const struct settings *settings = survey->workspace->settings;
     int r = 0;
+    for (size_t i = 0; r == 0 && i < settings->empty_files.count; i++)
+        r = survey_warn(survey, "the policy \"%s\" is empty: it gives no rule and no setting",
+                        ESCAPED(settings->empty_files.items[i]));
     for (size_t i = 0; r == 0 && i < settings->count; i++) {
         const struct setting_value *value = &settings->values[i];
         enum setting_type type = setting_table[value->id].type;
@@ -139,10 +145,11 @@ static int check_entry(struct survey *survey, const struct survey_entry *entry, 
                        ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
 }
 
-int survey_check_tracked(struct survey *survey, const char *worktree, const char *name)
+int survey_check_tracked(struct survey *survey, const char *worktree, const struct git_entry *file)
 {
     char path[PATH_MAX];
-    if (!survey_join(path, worktree, name) || !survey_inside(survey, path))
+    if ((file->skip_worktree && !survey->inspect) || !survey_join(path, worktree, file->path) ||
+        !survey_inside(survey, path))
         return 0;
     const struct rule_state *state = NULL;
     int r = survey_state(survey, path, false, &state);
@@ -156,10 +163,25 @@ int survey_check_tracked(struct survey *survey, const char *worktree, const char
         if (r < 0 || survey_hides_contents(state))
             return r;
     }
+    if (!survey->inspect && ++survey->hidden_tracked > MAX_TRACKED_NAMED)
+        return 0;
     return survey_warn(survey,
                        "\"%s\" is hidden by %s (%s), but git tracks it: its content is in the "
-                       "history, and \"git commit -a\" would record its deletion",
-                       ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
+                       "history%s",
+                       ESCAPED(survey_shown(survey, path)), rule->text, rule->origin,
+                       file->skip_worktree
+                           ? ""
+                           : ", \"git stash\" and \"git rebase\" fail, and \"git commit -a\" would "
+                             "record its deletion. Run \"git update-index --skip-worktree\" on it, "
+                             "or stop tracking it");
+}
+
+int survey_count_tracked(struct survey *survey)
+{
+    if (survey->hidden_tracked <= MAX_TRACKED_NAMED)
+        return 0;
+    return survey_warn(survey, "git tracks %zu hidden files in all: \"wsfs check\" names more",
+                       survey->hidden_tracked);
 }
 
 int survey_check_hard_links(struct survey *survey)
@@ -167,9 +189,9 @@ int survey_check_hard_links(struct survey *survey)
     int r = 0;
     if (survey->rules->count > 0 && strlist_add(&survey->pending, survey->workspace->path) < 0)
         r = survey_no_memory(survey);
-    while (r == 0 && survey->pending.count > 0) {
-        AUTO_FREE char *dir = NULL;
-        r = survey_next_directory(survey, &dir, check_entry, NULL);
+    while (r >= 0 && survey->pending.count > 0) {
+        AUTO_FREE char *dir = survey_take_pending(survey);
+        r = survey_list(survey, dir, check_entry, NULL);
     }
-    return r;
+    return r < 0 ? r : 0;
 }

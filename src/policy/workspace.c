@@ -2,6 +2,7 @@
 
 #include "compile.h"
 #include "survey.h"
+#include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 
 /* Admits SOURCE under one allowlist for each layer that has one. */
@@ -43,6 +44,8 @@ static int make_rules(struct workspace *workspace, bool inspect, struct error *e
     int r = rules_compile(workspace->rules, workspace->settings, error);
     if (r == 0 && workspace->jail.root >= 0)
         r = survey_workspace(workspace, inspect, error);
+    if (r == 0 && autostash_find_packed(workspace, &workspace->warnings) < 0)
+        r = error_errno(error, ENOMEM, "cannot survey the workspace");
     return r < 0 ? r : rules_settle(workspace->rules, error);
 }
 
@@ -81,6 +84,7 @@ void workspace_close(struct workspace *workspace)
     rules_destroy(workspace->rules);
     free(workspace->path);
     strlist_free(&workspace->mountpoints);
+    strlist_free(&workspace->git_directories);
     strlist_free(&workspace->warnings);
     *workspace = (struct workspace){.jail.root = -1};
 }

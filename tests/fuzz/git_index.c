@@ -4,10 +4,9 @@
 #include "../../src/policy/git_index.h"
 #include "fuzz.h"
 
-static int count_entry(void *context, const char *path, uint32_t mode)
+static int count_entry(void *context, const struct git_entry *entry)
 {
-    (void)mode;
-    REQUIRE(strlen(path) < PATH_MAX);
+    REQUIRE(strlen(entry->path) < PATH_MAX);
     ++*(size_t *)context;
     return 0;
 }

@@ -83,8 +83,9 @@ def test_a_rule_that_promises_too_much_gets_a_warning(scratch):
         '"/file" (--seal) is not a directory, so the seal hides it',
         f'"{scratch.source}/x" (--hide) looks like a host path, but rules start at the workspace '
         'root: write "/x"',
-        *(f'"{name}" is hidden by {rule}, but git tracks it: its content is in the history, and '
-          '"git commit -a" would record its deletion'
+        *(f'"{name}" is hidden by {rule}, but git tracks it: its content is in the history, '
+          '"git stash" and "git rebase" fail, and "git commit -a" would record its deletion. Run '
+          '"git update-index --skip-worktree" on it, or stop tracking it'
           for name, rule in [("\\x1b.pem", "hide *.pem (--hide)"),
                              ("file", "seal /file (--seal)")]),
         '"locked/a" has other hard links, which protect /locked/ (--protect) may not cover']

@@ -67,6 +67,13 @@ def test_an_empty_file_is_an_empty_policy(load, content):
     assert meaning(load(content)) == meaning(load("version: 1"))
 
 
+@pytest.mark.parametrize("content", ["", "\ufeff\r\n", "# hide: a\n", "version: 1\nhide:\n# - a"])
+def test_an_empty_policy_gets_a_warning(load, content):
+    assert load(content)["warnings"] == [
+        'the policy "p.yaml" is empty: it gives no rule and no setting']
+    assert load(content + "\nread_only: false")["warnings"] == []
+
+
 def test_an_alias_stands_for_a_value_or_a_list(load):
     report = load("seal: &both\n- &one /a b\n- /c\npin: *both\nhide: [*one]")
     assert meaning(report)[1] == ["hide /a b", "seal /a b", "seal /c", "pin /a b", "pin /c"]

@@ -1,0 +1,92 @@
+"""What `wsfs run` and `wsfs check` say where no rule can keep git safe."""
+
+import pytest
+
+from harness import CANARY
+from harness.policy import GIT_ENVIRONMENT, check, git_script
+
+IDENTITY = "git config user.name Tester; git config user.email tester@localhost"
+
+
+def make_repository(runner, *names, options=""):
+    for name in ("file", *names):
+        runner.scratch.write(f"source/{name}", CANARY)
+    return git_script(runner.actor, runner.scratch.source,
+                      f"git init -q {options}; {IDENTITY}; git add .; git commit -qm Start")
+
+
+def warnings_at_start(runner, *options):
+    """What a run prints before its command does."""
+    return runner.sh("echo started >&2", *options).stderr.partition("started\n")[0]
+
+
+@pytest.mark.parametrize("rule", ["--preset=agent", "--preset=secrets", "--hide=.npmrc"])
+def test_a_hidden_file_that_git_tracks_is_named_before_the_run(each_git, runner, rule):
+    make_repository(runner, ".npmrc")
+    warning = warnings_at_start(runner, rule)
+    assert warning.startswith('wsfs: warning: ".npmrc" is hidden by hide .npmrc')
+    assert "git update-index --skip-worktree" in warning
+    assert warnings_at_start(runner, "--preset=git") == ""
+
+
+@pytest.mark.parametrize("index", ["true", "git update-index --split-index"],
+                         ids=["whole", "split"])
+def test_the_way_out_of_that_warning_works(each_git, runner, index):
+    make_repository(runner, ".npmrc")
+    source = runner.scratch.source
+    git_script(runner.actor, source, f"{index}; git update-index --skip-worktree .npmrc")
+    assert warnings_at_start(runner, "--preset=agent") == ""
+    runner.sh("""
+        echo changed >file; git stash -q; git stash pop -q; git commit -qam Change
+        git rebase -qf HEAD^""", "--preset=agent")
+    assert git_script(runner.actor, source, "git ls-tree --name-only HEAD; cat .npmrc") == \
+        f".npmrc\nfile\n{CANARY}"
+    [warning] = check("--preset=agent", source)["warnings"]
+    assert warning.endswith("its content is in the history")
+
+
+def test_many_such_files_are_counted(each_git, runner):
+    make_repository(runner, *(f"{number}.pem" for number in range(20)))
+    lines = warnings_at_start(runner, "--preset=secrets").splitlines()
+    assert len(lines) == 6 and "20 hidden files" in lines[-1]
+    assert len(check("--preset=secrets", runner.scratch.source)["warnings"]) == 20
+
+
+@pytest.mark.once
+def test_a_reftable_gets_a_warning_whose_advice_works(new_git, runner):
+    make_repository(runner, ".envrc", options="--ref-format=reftable")
+    source = runner.scratch.source
+    [warning] = check("--preset=agent", source)["warnings"]
+    assert warning.startswith('".git" keeps its refs in a reftable')
+    assert warning in warnings_at_start(runner, "--preset=agent")
+    assert check("--preset=agent", "--read-only", source)["warnings"] == []
+
+    def envrc_after(advice):
+        git_script(runner.actor, source, f"""
+            echo planted >.envrc; git update-ref MERGE_AUTOSTASH $(git stash create)
+            git checkout -q .envrc; {advice}; git commit -q --allow-empty -m Host""")
+        return (source / ".envrc").read_text()
+
+    assert envrc_after(warning.split('"')[3]) == CANARY
+    assert envrc_after("true") == "planted\n"
+
+
+@pytest.mark.parametrize("place, separator", [(".git", r"\t"), ("nested/.git", " ")])
+def test_a_packed_autostash_is_named_in_any_repository(each_git, runner, place, separator):
+    make_repository(runner)
+    source = runner.scratch.source
+    runner.actor.run("git", "init", "-q", source / "nested", env=GIT_ENVIRONMENT)
+    assert check("--preset=git", source)["warnings"] == []
+
+    plant = f'printf "%s{separator}MERGE_AUTOSTASH\\n" $(git rev-parse HEAD) >{place}/packed-refs'
+    afterwards = runner.sh(plant, "--preset=git").stderr
+    [warning] = check("--preset=git", source)["warnings"]
+    assert warning.startswith(f'"{place}/packed-refs" lists MERGE_AUTOSTASH')
+    assert afterwards == warnings_at_start(runner, "--preset=git") == f"wsfs: warning: {warning}\n"
+
+
+def test_an_empty_policy_is_named_once(runner):
+    policy = runner.scratch.write("empty.yaml")
+    warnings = warnings_at_start(runner, f"--policy={policy}",
+                                 f"--mount={runner.scratch.outside}:/outside")
+    assert warnings.count(f'the policy "{policy}" is empty') == 1
