@@ -1,5 +1,6 @@
 sources += files(
   'bwrap.c',
+  'bwrap_root.c',
   'checkout.c',
   'child.c',
   'collect.c',

@@ -1,0 +1,13 @@
+/* The root directory of a bubblewrap sandbox: the host's system directories, and the mounts. */
+#pragma once
+
+#include "state.h"
+
+/* Whether the sandbox has the host's PATH. */
+bool bwrap_root_has(const char *path);
+
+/* As in struct image_reader. */
+int bwrap_root_kind(struct launch *launch, const char *path, struct error *error);
+
+/* Adds the options that build it. Returns 0 or -ENOMEM. */
+int bwrap_root_add_options(const struct launch *launch, struct strlist *argv);
