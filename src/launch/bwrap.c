@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "bwrap_root.h"
+#include "ssh_config.h"
+#include "text.h"
 #include "wsfs/cleanup.h"
 
 #define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -13,6 +15,12 @@
 static const char *const inherited[] = {
     "TERM", "COLORTERM", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
 };
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    return launch->request->network && ssh_config_copy_includes(launch) < 0 ? out_of_memory(error)
+                                                                            : 0;
+}
 
 static int inherit(const char *name, struct strlist *environment)
 {
@@ -126,6 +134,7 @@ const struct engine engine_bwrap = {
     .sets_up_terminal = true,
     .mount_user = MOUNT_USER_CHILD,
     .files = &(const struct image_reader){.kind = bwrap_root_kind},
+    .prepare = prepare,
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,

@@ -9,8 +9,17 @@
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
 
+#define RESOLVER "/etc/resolv.conf"
+#define MAX_LINKS 40
+
 static const char *const system_directories[] = {
     "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+};
+
+/* Numeric libraries size their thread pools by these. */
+static const char *const topology_directories[] = {
+    "/sys/devices/system/cpu",
+    "/sys/devices/system/node",
 };
 
 bool bwrap_root_has(const char *path)
@@ -19,6 +28,14 @@ bool bwrap_root_has(const char *path)
         if (path_below(path, system_directories[i]))
             return true;
     return false;
+}
+
+bool bwrap_root_shows(const struct launch *launch, const char *path)
+{
+    for (size_t i = 1; i < launch->count; i++)
+        if (path_below(path, launch->shares[i].destination))
+            return false;
+    return bwrap_root_has(path) && !path_below(path, launch->source);
 }
 
 int bwrap_root_kind(struct launch *launch, const char *path, struct error *error)
@@ -77,17 +94,63 @@ static int bind_host_path(const struct launch *launch, const char *path, struct 
                     : ADD_WORDS(argv, "--ro-bind-try", path, path);
 }
 
+/* Follows the links of START as the sandbox would. Returns the path at which they lead out of the
+ * system directories, or NULL if they do not. */
+static char *find_dangling_target(const char *start)
+{
+    AUTO_FREE char *path = strdup(start);
+    size_t end = 0;
+    for (int links = 0; path && path[end] != '\0' && links < MAX_LINKS;) {
+        end += strspn(path + end, "/");
+        size_t name = end;
+        end += strcspn(path + end, "/");
+
+        /* All links before NAME have been followed, so this only takes out the dots. */
+        AUTO_FREE char *parent = strndup(path, name);
+        AUTO_FREE char *real = parent ? realpath(parent, NULL) : NULL;
+        AUTO_FREE char *prefix =
+            real ? text_format("%s/%.*s", real[1] ? real : "", (int)(end - name), path + name)
+                 : NULL;
+        if (!prefix)
+            return NULL;
+        if (!bwrap_root_has(prefix) && strspn(path + name, ".") != end - name)
+            return text_format("%s%s", prefix, path + end);
+
+        char target[PATH_MAX] = {0};
+        if (readlink(prefix, target, sizeof target - 1) > 0) {
+            char *next = text_format("%s/%s%s", target[0] == '/' ? "" : real, target, path + end);
+            free(path);
+            path = next;
+            end = 0;
+            links++;
+        }
+    }
+    return NULL;
+}
+
+/* It is often a link into /run. */
+static int add_resolver(const struct launch *launch, struct strlist *argv)
+{
+    AUTO_FREE char *file = realpath(RESOLVER, NULL);
+    AUTO_FREE char *target = find_dangling_target(RESOLVER);
+    if (!file || !target || path_below(file, launch->source))
+        return 0;
+    return ADD_WORDS(argv, "--ro-bind", file, target);
+}
+
 int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
 {
     int r = 0;
     for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
         r |= bind_host_path(launch, system_directories[i], argv);
     r |= ADD_WORDS(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp");
-
-    /* It is often a link into /run. */
-    AUTO_FREE char *resolver = realpath("/etc/resolv.conf", NULL);
-    if (launch->request->network && resolver && !bwrap_root_has(resolver))
-        r |= ADD_WORDS(argv, "--ro-bind", resolver, resolver);
+    r |= ADD_WORDS(argv, "--tmpfs", "/var/tmp");
+    for (size_t i = 0; i < ARRAY_SIZE(topology_directories); i++)
+        r |= ADD_WORDS(argv, "--ro-bind-try", topology_directories[i], topology_directories[i]);
+    if (launch->request->network)
+        r |= add_resolver(launch, argv);
+    for (size_t i = 0; i < launch->file_count; i++)
+        r |= ADD_WORDS(argv, "--ro-bind", launch->files[i].path, launch->files[i].destination);
 
     for (size_t i = 0; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];

@@ -3,8 +3,11 @@
 
 #include "state.h"
 
-/* Whether the sandbox has the host's PATH. */
+/* Whether PATH lies in a system directory. */
 bool bwrap_root_has(const char *path);
+
+/* The same, but not if it is left out for lying in the source or under an extra mount. */
+bool bwrap_root_shows(const struct launch *launch, const char *path);
 
 /* As in struct image_reader. */
 int bwrap_root_kind(struct launch *launch, const char *path, struct error *error);

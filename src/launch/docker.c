@@ -89,6 +89,23 @@ static int read_file(struct launch *launch, const char *path, char **text, struc
     return (*text = strndup(entry.content, entry.size)) ? 0 : out_of_memory(error);
 }
 
+/* The client parses --mount: 25 added "bind-recursive", and 29 removed "bind-nonrecursive". */
+static int prepare(struct launch *launch, struct error *error)
+{
+    struct tool tool = engine_tool(launch);
+    tool.cancel = launch->monitor->signals;
+    AUTO(tool_output_free) struct tool_output out = {0};
+    int r = tool_check(&tool, WORDS("--version"), &out, error);
+    if (r < 0)
+        return r;
+
+    /* A development build has no number, and is taken for a new one. */
+    const char *version = strstr(out.data, "version ");
+    long major = version ? strtol(version + strlen("version "), NULL, 10) : 0;
+    launch->has_bind_recursive = major == 0 || major >= 25;
+    return 0;
+}
+
 /* Not with --rm: whether the command started is asked of the container afterwards. */
 static int invocation(const struct launch *launch, struct invocation *out)
 {
@@ -131,6 +148,7 @@ const struct engine engine_docker = {
     .confines = true,
     .mount_user = MOUNT_USER_SERVICE,
     .files = &(const struct image_reader){create_reader, kind, read_file, remove_reader},
+    .prepare = prepare,
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,

@@ -26,6 +26,8 @@ int engine_add_variables(const struct launch *launch, const char *option, struct
 {
     const struct launch_request *request = launch->request;
     int r = 0;
+    for (size_t i = 0; i < launch->variables.count; i++)
+        r |= ADD_WORDS(list, option) | strlist_add(list, launch->variables.items[i]);
     if (request->home)
         r |= ADD_WORDS(list, option) | strlist_addf(list, "HOME=%s", launch->shares[0].destination);
     for (size_t i = 0; i < request->environment.count; i++)
@@ -45,7 +47,7 @@ static char *add_csv_field(char *end, const char *key, const char *value)
     return stpcpy(end, "\"");
 }
 
-static int add_bind(const struct share *share, struct strlist *argv)
+static int add_bind(const struct launch *launch, const struct share *share, struct strlist *argv)
 {
     AUTO_FREE char *paths =
         malloc(2 * (strlen(share->mountpoint) + strlen(share->destination)) + 32);
@@ -53,7 +55,9 @@ static int add_bind(const struct share *share, struct strlist *argv)
         return -ENOMEM;
     add_csv_field(add_csv_field(paths, "src=", share->mountpoint), "dst=", share->destination);
     return strlist_addf(argv, "--mount=type=bind%s,bind-propagation=rprivate,%s,ro=%s", paths,
-                        "bind-nonrecursive", share->settings.read_only ? "true" : "false");
+                        launch->has_bind_recursive ? "bind-recursive=disabled"
+                                                   : "bind-nonrecursive",
+                        share->settings.read_only ? "true" : "false");
 }
 
 int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv)
@@ -72,7 +76,11 @@ int engine_run_image(const struct launch *launch, const char *const *options, st
     if (launch->overrides_user)
         r |= strlist_addf(argv, "--user=%u:%u", launch->uid, launch->gid);
     for (size_t i = 0; i < launch->count; i++)
-        r |= add_bind(&launch->shares[i], argv);
+        r |= add_bind(launch, &launch->shares[i], argv);
+    /* Only --volume has a way to ask both engines for an SELinux label. */
+    for (size_t i = 0; i < launch->file_count; i++)
+        r |= strlist_addf(argv, "--volume=%s:%s:ro,Z", launch->files[i].path,
+                          launch->files[i].destination);
     r |= strlist_addf(argv, "--workdir=%s", launch->shares[0].destination);
     r |= engine_add_variables(launch, "--env", argv);
     r |= words_add(argv, (const char *const *)request->engine_arguments.items);

@@ -43,8 +43,8 @@ struct engine {
     enum mount_user mount_user;
     const struct image_reader *files;
 
-    /* Enters the namespaces in which the engine keeps its images. */
-    int (*join)(struct launch *launch, struct error *error);
+    /* Learns what INVOCATION needs, and enters the namespaces in which the images are kept. */
+    int (*prepare)(struct launch *launch, struct error *error);
 
     /* Returns 0 or -ENOMEM. */
     int (*invocation)(const struct launch *launch, struct invocation *out);
@@ -65,7 +65,7 @@ struct tool engine_tool(const struct launch *launch);
 /* Adds the user's command, or else SHELL. */
 int engine_add_command(const struct launch *launch, const char *shell, struct strlist *argv);
 
-/* Adds the variables that the request sets, each after OPTION if there is one. */
+/* Adds the variables that wsfs and the request set, each after OPTION if there is one. */
 int engine_add_variables(const struct launch *launch, const char *option, struct strlist *list);
 
 /* The command line that Podman and Docker have in common, with the engine's own OPTIONS. */

@@ -8,6 +8,8 @@
 #include "engine.h"
 #include "engine_table.h"
 #include "engine_wait.h"
+#include "extra_files.h"
+#include "git_identity.h"
 #include "image.h"
 #include "mounts.h"
 #include "shares.h"
@@ -48,9 +50,9 @@ static int find_engine(struct launch *launch, struct error *error)
                      engine->name, engine == &engine_bwrap ? "bubblewrap" : "it");
 }
 
-static int join_engine(struct launch *launch, struct error *error)
+static int prepare_engine(struct launch *launch, struct error *error)
 {
-    return launch->engine->join ? launch->engine->join(launch, error) : 0;
+    return launch->engine->prepare ? launch->engine->prepare(launch, error) : 0;
 }
 
 static int inspect_image(struct launch *launch, struct error *error)
@@ -100,21 +102,14 @@ int launch_prepare(struct launch *launch, struct error *error)
 {
     /* Sources are admitted before any namespace changes who seems to own the way to them. */
     static int (*const steps[])(struct launch *, struct error *) = {
-        shares_admit,
-        destinations_check_mounts,
-        find_engine,
-        mounts_choose_paths,
-        join_engine,
-        inspect_image,
-        destinations_choose_workdir,
-        choose_user,
-        destinations_check_image,
-        look_for_command,
-        mounts_unshare,
-        shares_reopen,
-        check_branch,
-        shares_configure,
-        shares_compile,
+        shares_admit,      destinations_check_mounts,
+        find_engine,       mounts_choose_paths,
+        git_identity_pass, prepare_engine,
+        inspect_image,     destinations_choose_workdir,
+        choose_user,       destinations_check_image,
+        look_for_command,  mounts_unshare,
+        shares_reopen,     check_branch,
+        shares_configure,  shares_compile,
     };
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
@@ -134,6 +129,8 @@ int launch_run(struct launch *launch, struct error *error)
     launch->checkout.was_served = true;
     int r = mounts_start(launch, error);
     if (r == 0)
+        r = extra_files_write(launch, error);
+    if (r == 0)
         r = engine_wait(launch, error);
 
     /* A daemon's failure explains whatever else went wrong. */
@@ -152,6 +149,8 @@ int launch_finish(struct launch *launch, struct error *error)
         share_free(&launch->shares[i]);
     share_free(&launch->base);
     image_free(&launch->image);
+    extra_files_free(launch);
+    strlist_free(&launch->variables);
     free(launch->shares);
     free(launch->source);
     free(launch->program);

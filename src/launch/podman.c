@@ -76,7 +76,7 @@ static int read_file(struct launch *launch, const char *path, char **text, struc
     return r < 0 ? error_errno(error, r, "cannot read its %s", path) : 0;
 }
 
-static int join(struct launch *launch, struct error *error)
+static int prepare(struct launch *launch, struct error *error)
 {
     return geteuid() == 0 ? 0 : rootless_join(launch, error);
 }
@@ -135,7 +135,7 @@ const struct engine engine_podman = {
     .hides_missing_command = true,
     .mount_user = MOUNT_USER_NAMESPACE,
     .files = &(const struct image_reader){mount_image, kind, read_file, unmount_image},
-    .join = join,
+    .prepare = prepare,
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,

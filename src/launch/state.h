@@ -37,6 +37,13 @@ struct share {
     int denials;       /* the daemon's summary, or -1 */
 };
 
+/* See extra_files.h. */
+struct extra_file {
+    char *path;        /* on the host */
+    char *destination; /* in the container */
+    char *content;
+};
+
 struct launch {
     const struct launch_request *request;
     const struct monitor *monitor;
@@ -55,6 +62,10 @@ struct launch {
     gid_t gid;
     bool overrides_user;
     const char *missing_command; /* its name, if the container certainly lacks it */
+    struct strlist variables;    /* NAME=VALUE, that wsfs adds to the user's */
+    struct extra_file *files;
+    size_t file_count;
+    bool has_bind_recursive; /* the engine spells that mount option as Docker 25 does */
 
     char *runtime;     /* this user's directory for all runs */
     char *directory;   /* this run's, in that */

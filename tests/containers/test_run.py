@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import signal
 import struct
 import subprocess
@@ -207,7 +208,7 @@ def test_bubblewrap_shows_no_neighbour_and_passes_no_descriptor(runner):
             ls -A /tmp; touch /tmp/file; ls /""", pass_fds=[held.fileno()])
     assert CANARY not in done.stdout
     assert set(done.stdout.split()) <= set(
-        "bin dev etc lib lib32 lib64 libx32 proc sbin tmp usr workspace".split())
+        "bin dev etc lib lib32 lib64 libx32 proc sbin sys tmp usr var workspace".split())
 
 
 def test_bubblewrap_leaves_out_a_source_in_a_system_directory(runner):
@@ -324,7 +325,8 @@ def test_a_dry_run_tells_the_plan_and_starts_nothing(runner):
 def test_the_bind_is_private_not_recursive_and_explicit(runner):
     plan = runner.plan("--network", "--engine-arg", "--privileged")
     bind, = (word for word in plan["command"] if word.startswith("--mount"))
-    assert bind.endswith(",dst=/workspace,bind-propagation=rprivate,bind-nonrecursive,ro=false")
+    assert re.search(",dst=/workspace,bind-propagation=rprivate,"
+                     "bind-(nonrecursive|recursive=disabled),ro=false$", bind)
     assert plan["image_id"] in plan["command"] and "--network=none" not in plan["command"]
     assert plan["enforced"]["network"] != "none" and "--engine-arg" in plan["caveats"][0]
 
