@@ -46,11 +46,13 @@ static void locate(struct reader *reader, size_t line)
                    line + 1);
 }
 
-/* A pasted no-break space looks right on the screen, and derails the parser far from itself. */
+/* Names what pasting leaves behind. A no-break space fails the parser far from where it is. */
 static const char *hint_or(const struct reader *reader, const char *usual)
 {
     if (memmem(reader->data, reader->size, "\u00a0", strlen("\u00a0")))
         return "The file has a no-break space: retype it as a plain one.";
+    if (reader->size >= strlen("```") && memcmp(reader->data, "```", strlen("```")) == 0)
+        return "The file starts with a Markdown fence: remove the ``` lines.";
     return usual;
 }
 

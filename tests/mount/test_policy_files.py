@@ -74,6 +74,10 @@ def test_an_empty_policy_gets_a_warning(load, content):
     assert load(content + "\nread_only: false")["warnings"] == []
 
 
+def test_a_pasted_markdown_fence_is_named(load):
+    assert load(f"```yaml\n{CLEAN}```\n", refusal).endswith("Markdown fence: remove the ``` lines.")
+
+
 def test_an_alias_stands_for_a_value_or_a_list(load):
     report = load("seal: &both\n- &one /a b\n- /c\npin: *both\nhide: [*one]")
     assert meaning(report)[1] == ["hide /a b", "seal /a b", "seal /c", "pin /a b", "pin /c"]
