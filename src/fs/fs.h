@@ -42,6 +42,7 @@ struct fs {
     struct retries *retries;
     struct handles *handles;
     struct lock_waits *lock_waits;
+    struct invalidation_queue *invalidations;
     struct invalidator *invalidator;
     struct watch *watch;             /* NULL unless the host is watched */
     struct event_queue *event_queue; /* this and the next are NULL unless events are forwarded */
@@ -59,14 +60,27 @@ struct fs {
     _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
 };
 
+/* Where a request stands in the kernel's path walk, which decides what ESTALE would do for it.
+ * resolve/estale_recovery.h has the transitions. */
+enum walk_state {
+    WALK_NONE,       /* the caller came by a descriptor or a working directory: ESTALE is final */
+    WALK_LOOKUP,     /* a lookup of a name that the kernel has not cached */
+    WALK_REVALIDATE, /* a lookup that checks a cached name: ESTALE only drops that name */
+    WALK_FIRST,      /* the caller named a path: after ESTALE the kernel walks it again, once */
+    WALK_SECOND,     /* this is known to be that second walk */
+};
+
+struct walk {
+    enum walk_state state;
+    const char *name;    /* in WALK_LOOKUP and WALK_REVALIDATE */
+    struct node *cached; /* in WALK_REVALIDATE: what the kernel may have under that name */
+};
+
 struct request {
     struct fs *fs;
     const char *operation;
     struct fuse_ctx caller;
-    bool by_path; /* the caller named a path, so the kernel walks it afresh after one ESTALE */
-    bool retried; /* and this is known to be that second walk */
-    const char *sought;   /* the name that a lookup is for */
-    struct node *checked; /* what the kernel may have cached under that name */
+    struct walk walk;
 };
 
 /* A name in a directory. */

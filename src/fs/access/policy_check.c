@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "table/node_paths.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/path.h"
 
@@ -113,4 +114,15 @@ int policy_check_move(const struct request *request, struct place from,
 {
     struct refusal refusal;
     return rules_check_move(state, new_state, &refusal) < 0 ? report(request, from, &refusal) : 0;
+}
+
+void policy_apply_seal(const struct rule_state *state, struct jail_stat *stat)
+{
+    if (policy_permits(state, ACTION_LIST))
+        return;
+    if (!S_ISDIR(stat->st.st_mode))
+        stat->st.st_mode = S_IFDIR | 0555;
+    stat->st.st_nlink = 2;
+    stat->st.st_size = 0;
+    stat->st.st_blocks = 0;
 }

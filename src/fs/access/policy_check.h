@@ -29,3 +29,6 @@ int policy_check_move(const struct request *request, struct place from,
  * stands for its node, of whatever type. */
 int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,
                 const char *why);
+
+/* A sealed path is an empty directory, whatever the host holds there. */
+void policy_apply_seal(const struct rule_state *state, struct jail_stat *stat);

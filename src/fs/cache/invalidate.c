@@ -1,10 +1,11 @@
 #include "cache/invalidate.h"
 
-#include "cache/invalidator.h"
 #include "files/dir_reader.h"
+#include "files/open_by_name.h"
+#include "notify/invalidation_queue.h"
 #include "notify/notify_kernel.h"
 #include "resolve/lookup_name.h"
-#include "resolve/resolve_node.h"
+#include "table/node_paths.h"
 #include "wsfs/cleanup.h"
 
 static void invalidate_displaced(struct fs *fs, const struct node *node)

@@ -5,10 +5,10 @@
 
 #include "cache/invalidate.h"
 #include "cache/revalidate.h"
-#include "events/event_queue.h"
+#include "notify/invalidation_queue.h"
 #include "resolve/estale_retry.h"
 #include "watch/fanotify.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 /* Events gather for this long after each batch. Most are the daemon's own, and waking for each
  * would slow the request that raised it. */
@@ -20,19 +20,14 @@
 #define NEVER INT64_MAX
 
 struct invalidator {
-    pthread_mutex_t lock; /* for PENDING */
-    struct host_changes pending;
-    _Atomic uint64_t overflows;
-    _Atomic uint64_t overflows_handled;
-    _Atomic bool wants_sweep;
+    struct host_change_listener listener;
     _Atomic bool stopping;
-    int wake;
     bool started;
     pthread_t thread;
 
     /* The thread's own. */
     struct host_changes to_repeat;
-    int64_t refresh_again_at;
+    int64_t invalidate_all_at;
     int64_t timers_at;
     struct timespec complete_until; /* by the wall clock: no change before this was lost */
 };
@@ -42,62 +37,16 @@ int invalidator_create(struct fs *fs)
     struct invalidator *invalidator = fs->invalidator = calloc(1, sizeof *invalidator);
     if (!invalidator)
         return -ENOMEM;
-    pthread_mutex_init(&invalidator->lock, NULL);
-    invalidator->refresh_again_at = NEVER;
+    invalidator->invalidate_all_at = NEVER;
     invalidator->timers_at = NEVER;
-    invalidator->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (invalidator->wake < 0)
-        return invalidator->wake;
-    int r = host_changes_init(&invalidator->pending, &fs->nodes);
-    return r < 0 ? r : host_changes_init(&invalidator->to_repeat, &fs->nodes);
+    return host_changes_init(&invalidator->to_repeat, &fs->nodes);
 }
 
 void invalidator_destroy(struct fs *fs)
 {
     AUTO_FREE struct invalidator *invalidator = fs->invalidator;
-    if (!invalidator)
-        return;
-    host_changes_free(&invalidator->pending);
-    host_changes_free(&invalidator->to_repeat);
-    close_fd(&invalidator->wake);
-}
-
-void invalidation_queue_wake(struct fs *fs)
-{
-    (void)eventfd_write(fs->invalidator->wake, 1);
-}
-
-void invalidation_queue_overflow(struct fs *fs)
-{
-    if (fs->invalidator->overflows++ == fs->invalidator->overflows_handled)
-        invalidation_queue_wake(fs);
-}
-
-bool invalidation_queue_has_overflowed(const struct fs *fs)
-{
-    return fs->invalidator->overflows != fs->invalidator->overflows_handled;
-}
-
-void invalidation_queue_add(struct fs *fs, const struct host_change *change)
-{
-    LOCKED(&fs->invalidator->lock);
-    if (!fs->invalidator->pending.first)
-        invalidation_queue_wake(fs);
-    if (!host_changes_add(&fs->invalidator->pending, change))
-        invalidation_queue_overflow(fs);
-}
-
-void invalidation_queue_pages(struct fs *fs, struct node *node)
-{
-    node_clear(node, NODE_CURRENT);
-    invalidation_queue_add(
-        fs, &(struct host_change){.place = {node, ""}, .kinds = HOST_CONTENT | HOST_NO_EVENT});
-}
-
-void invalidation_queue_sweep(struct fs *fs)
-{
-    if (!atomic_exchange(&fs->invalidator->wants_sweep, true))
-        invalidation_queue_wake(fs);
+    if (invalidator)
+        host_changes_free(&invalidator->to_repeat);
 }
 
 static bool is_request_older(const struct fs *fs, int64_t time)
@@ -132,19 +81,13 @@ static void apply(struct fs *fs, const struct host_change *change, int64_t notic
         again->noticed_at = noticed_at;
 }
 
-static struct host_change *take_pending(struct invalidator *invalidator)
-{
-    LOCKED(&invalidator->lock);
-    return host_changes_take(&invalidator->pending);
-}
-
 static bool apply_pending(struct fs *fs)
 {
     bool any = false;
     for (struct host_change *change;
-         !fs->invalidator->stopping && (change = take_pending(fs->invalidator));) {
+         !fs->invalidator->stopping && (change = invalidation_queue_take(fs));) {
         apply(fs, change, clock_now());
-        event_queue_add(fs, change);
+        fs->invalidator->listener.changed(fs, change);
         host_change_free(&fs->nodes, change);
         any = true;
     }
@@ -169,20 +112,20 @@ static void repeat_due(struct fs *fs, int64_t now)
 static void handle_overflow(struct fs *fs, int64_t now)
 {
     struct invalidator *invalidator = fs->invalidator;
-    uint64_t overflows = invalidator->overflows;
-    bool is_new = overflows != invalidator->overflows_handled;
-    if (!is_new && now < invalidator->refresh_again_at)
+    uint64_t overflows = fs->invalidations->overflows;
+    bool is_new = overflows != fs->invalidations->overflows_handled;
+    if (!is_new && now < invalidator->invalidate_all_at)
         return;
 
     bool is_clear = !is_request_older(fs, now);
     bool done = invalidate_everything(fs) == 0;
     if (done)
-        invalidator->overflows_handled = overflows;
+        fs->invalidations->overflows_handled = overflows;
     if (done && is_new) {
         fs->report->watch_overflows++;
-        event_queue_catch_up(fs, invalidator->complete_until);
+        invalidator->listener.missed(fs, invalidator->complete_until);
     }
-    invalidator->refresh_again_at =
+    invalidator->invalidate_all_at =
         is_new || !is_clear || !done ? clock_now() + REPEAT_TIME : NEVER;
 }
 
@@ -192,10 +135,10 @@ static void run_timers(struct fs *fs, int64_t now)
     bool holds = retries_expire(fs);
     if (now >= invalidator->timers_at) {
         invalidator->timers_at = NEVER;
-        if (atomic_exchange(&invalidator->wants_sweep, false) && pages_sweep(fs))
-            invalidator->wants_sweep = true;
+        if (atomic_exchange(&fs->invalidations->wants_sweep, false) && pages_sweep(fs))
+            fs->invalidations->wants_sweep = true;
     }
-    if (invalidator->timers_at == NEVER && (holds || invalidator->wants_sweep))
+    if (invalidator->timers_at == NEVER && (holds || fs->invalidations->wants_sweep))
         invalidator->timers_at = now + TIMER_PERIOD;
 }
 
@@ -208,10 +151,10 @@ static void sleep_until_needed(struct fs *fs)
 {
     const struct invalidator *invalidator = fs->invalidator;
     int64_t due = earliest(next_repeat(invalidator),
-                           earliest(invalidator->refresh_again_at, invalidator->timers_at));
+                           earliest(invalidator->invalidate_all_at, invalidator->timers_at));
     int64_t left = due - clock_now();
     struct timespec timeout = to_timespec(left > 0 ? left : 0);
-    struct pollfd sources[] = {{invalidator->wake, POLLIN, 0}, {watch_fd(fs), POLLIN, 0}};
+    struct pollfd sources[] = {{fs->invalidations->wake, POLLIN, 0}, {watch_fd(fs), POLLIN, 0}};
     (void)ppoll(sources, ARRAY_SIZE(sources), due == NEVER ? NULL : &timeout, NULL);
 }
 
@@ -225,7 +168,7 @@ static void *run(void *argument)
         clock_gettime(CLOCK_REALTIME_COARSE, &began);
         int events = watch_drain(fs);
         eventfd_t unused;
-        (void)eventfd_read(invalidator->wake, &unused);
+        (void)eventfd_read(fs->invalidations->wake, &unused);
 
         bool applied = apply_pending(fs);
         int64_t now = clock_now();
@@ -243,8 +186,9 @@ static void *run(void *argument)
     return NULL;
 }
 
-int invalidator_start(struct fs *fs)
+int invalidator_start(struct fs *fs, struct host_change_listener listener)
 {
+    fs->invalidator->listener = listener;
     int r = -pthread_create(&fs->invalidator->thread, NULL, run, fs);
     fs->invalidator->started = r == 0;
     return r;

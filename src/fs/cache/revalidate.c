@@ -1,6 +1,7 @@
 #include "cache/revalidate.h"
 
 #include "notify/notify_kernel.h"
+#include "table/node_paths.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
@@ -41,7 +42,7 @@ static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
     (void)notify_store(fs, node, size - 1, &last, 1);
 }
 
-void pages_check_size(struct open_node *opens, const struct stat *st, int fd)
+void pages_check_size(struct node_handles *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
     if (is_as_told(fs, opens->node, st))
@@ -96,7 +97,7 @@ static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t si
         (void)notify_store(fs, node, 0, content, size);
 }
 
-bool pages_check_content(struct open_node *opens, const struct stat *st, int fd)
+bool pages_check_content(struct node_handles *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
     struct node *node = opens->node;

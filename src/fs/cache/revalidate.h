@@ -14,11 +14,11 @@ void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat
  * file as it is now. */
 
 /* Corrects the cached attributes, which the answer to an open cannot carry. */
-void pages_check_size(struct open_node *opens, const struct stat *st, int fd);
+void pages_check_size(struct node_handles *opens, const struct stat *st, int fd);
 
 /* Returns whether the kernel may keep its pages. FD, unless -1, is used to send the content of a
  * small file ahead, which saves the requests for it. */
-bool pages_check_content(struct open_node *opens, const struct stat *st, int fd);
+bool pages_check_content(struct node_handles *opens, const struct stat *st, int fd);
 
 /* Records the state in which a writer with passthrough leaves its file, open as FD; and tells
  * whether ST still describes that. */

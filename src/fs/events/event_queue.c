@@ -6,7 +6,7 @@
 #include "events/rename_barrier.h"
 #include "events/translate.h"
 #include "files/dir_reader.h"
-#include "resolve/resolve_node.h"
+#include "files/open_by_name.h"
 #include "wsfs/mutex.h"
 
 #define NOTHING_MISSED INT64_MAX

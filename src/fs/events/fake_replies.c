@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "access/symlink_depth.h"
+#include "cache/lifetime.h"
+#include "files/open_by_name.h"
 #include "notify/notify_kernel.h"
 #include "ops/attributes.h"
-#include "resolve/lookup_name.h"
-#include "resolve/resolve_node.h"
+#include "ops/lookup.h"
 #include "wsfs/mutex.h"
 
 #define MAX_WAIT SECOND

@@ -1,7 +1,8 @@
 #include "events/rename_barrier.h"
 
-#include "events/fake_replies.h"
 #include "notify/notify_kernel.h"
+#include "ops/attributes.h"
+#include "ops/lookup.h"
 #include "wsfs/mutex.h"
 
 /* A caller may hold a lock that the injector needs. */
@@ -11,7 +12,7 @@
 struct rename_barrier {
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    const struct node *_Atomic dir; /* the new parent, or NULL */
+    struct node *_Atomic dir; /* the new parent, or NULL */
     bool is_contested;
     const struct node *_Atomic answered; /* the last moved directory; only ever compared */
 };
@@ -38,9 +39,10 @@ static void contest(struct fs *fs)
     notify_drop_attributes(fs, fs->barrier->dir);
 }
 
-void rename_barrier_begin(struct fs *fs, const struct node *moved, const struct node *parent)
+void rename_barrier_begin(struct fs *fs, const struct node *moved, struct node *parent)
 {
     LOCKED(&fs->barrier->lock);
+    node_set(parent, NODE_UNCACHED);
     fs->barrier->dir = parent;
     /* The kernel may have yet to act on an earlier answer. */
     if (node_has_kernel_parent(&fs->nodes, moved, parent))
@@ -50,19 +52,11 @@ void rename_barrier_begin(struct fs *fs, const struct node *moved, const struct 
 void rename_barrier_end(struct fs *fs)
 {
     LOCKED(&fs->barrier->lock);
+    if (fs->barrier->dir)
+        node_clear(fs->barrier->dir, NODE_UNCACHED);
     fs->barrier->dir = NULL;
     fs->barrier->is_contested = false;
     pthread_cond_broadcast(&fs->barrier->ended);
-}
-
-bool rename_barrier_leads_to(const struct fs *fs, const struct node *node)
-{
-    return fs->barrier && node && fs->barrier->dir == node;
-}
-
-static bool concerns(const struct request *request, const struct node *node)
-{
-    return rename_barrier_leads_to(request->fs, node) && !is_from_injector(request);
 }
 
 /* Whoever holds the old parent's lock may be waiting for the processor that the caller spins on. */
@@ -77,12 +71,11 @@ static void pause_if_repeated(const struct request *request, const struct node *
         (void)nanosleep(&(struct timespec){.tv_nsec = PAUSE}, NULL);
 }
 
-void rename_barrier_note_lookup(const struct request *request, const struct node *parent,
-                                const struct node *found)
+/* The lookup in PARENT is about to be answered with the directory FOUND. */
+static void note_lookup(const struct request *request, const struct node *parent,
+                        const struct node *found)
 {
     struct rename_barrier *barrier = request->fs->barrier;
-    if (!barrier || is_from_injector(request))
-        return;
     if (barrier->dir != parent)
         pause_if_repeated(request, found);
     if (barrier->dir != parent)
@@ -92,14 +85,38 @@ void rename_barrier_note_lookup(const struct request *request, const struct node
         contest(request->fs);
 }
 
-void rename_barrier_wait(const struct request *request, const struct node *node)
+/* Waits if a retry may be on its way through NODE, which may be NULL. */
+static void wait_at(const struct request *request, const struct node *node)
 {
     struct rename_barrier *barrier = request->fs->barrier;
-    if (!concerns(request, node))
+    if (!node || barrier->dir != node)
         return;
     AUTO_WAIT_PERMIT(permit, request->fs);
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
     LOCKED(&barrier->lock);
     if (permit.fs && barrier->dir == node && barrier->is_contested)
         (void)pthread_cond_clockwait(&barrier->ended, &barrier->lock, CLOCK_MONOTONIC, &deadline);
+}
+
+int rename_barrier_lookup(struct request *request, struct place place, struct entry *entry)
+{
+    struct fs *fs = request->fs;
+    if (!fs->barrier)
+        return fs_lookup(request, place, entry);
+    if (fs->barrier->dir) {
+        AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
+        wait_at(request, known.node);
+    }
+    int r = fs_lookup(request, place, entry);
+    if (r == 0 && entry->node && node_is_dir(entry->node))
+        note_lookup(request, place.dir, entry->node);
+    return r;
+}
+
+int rename_barrier_getattr(struct request *request, struct node *node, const struct handle *handle,
+                           struct attributes *attributes)
+{
+    if (request->fs->barrier)
+        wait_at(request, node);
+    return fs_getattr(request, node, handle, attributes);
 }

@@ -7,21 +7,16 @@
  * The same lookup is ESTALE while anyone holds the old parent's lock, so a repeated one pauses. */
 #pragma once
 
-#include "fs.h"
+#include "files/handles.h"
 
 int rename_barrier_create(struct fs *fs);
 void rename_barrier_destroy(struct fs *fs);
 
 /* PARENT, the new one, is borrowed until rename_barrier_end(). */
-void rename_barrier_begin(struct fs *fs, const struct node *moved, const struct node *parent);
+void rename_barrier_begin(struct fs *fs, const struct node *moved, struct node *parent);
 void rename_barrier_end(struct fs *fs);
 
-/* Whether NODE is the new parent. Its attributes must then not be cached. */
-bool rename_barrier_leads_to(const struct fs *fs, const struct node *node);
-
-/* Call before answering a lookup in PARENT with the directory FOUND. It may wait. */
-void rename_barrier_note_lookup(const struct request *request, const struct node *parent,
-                                const struct node *found);
-
-/* Call before describing NODE, which may be NULL. Waits if a retry may be on its way through it. */
-void rename_barrier_wait(const struct request *request, const struct node *node);
+/* The real operations, for everyone but the injector. They wait where they have to. */
+int rename_barrier_lookup(struct request *request, struct place place, struct entry *entry);
+int rename_barrier_getattr(struct request *request, struct node *node, const struct handle *handle,
+                           struct attributes *attributes);

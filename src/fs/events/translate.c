@@ -11,9 +11,10 @@
 #include "events/fake_replies.h"
 #include "events/rename_barrier.h"
 #include "files/handles.h"
+#include "files/open_by_name.h"
 #include "notify/notify_kernel.h"
 #include "resolve/lookup_name.h"
-#include "resolve/resolve_node.h"
+#include "table/node_paths.h"
 #include "wsfs/cleanup.h"
 
 /* Replaying a directory's creation detaches what is mounted on it. After this long, one that the

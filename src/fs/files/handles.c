@@ -2,9 +2,6 @@
 
 #include <sys/resource.h>
 
-#include "cache/revalidate.h"
-#include "files/passthrough.h"
-#include "locks/host_locks.h"
 #include "wsfs/mutex.h"
 
 #define MAX_OPEN_FILES 65536
@@ -12,7 +9,7 @@
 
 struct handles {
     pthread_mutex_t lock; /* for the list, each node's opens, and to read their handles */
-    struct open_node *all;
+    struct node_handles *all;
     size_t count;
     uint64_t limit;
 };
@@ -35,9 +32,12 @@ int handles_create(struct fs *fs)
 
 void handles_destroy(struct fs *fs)
 {
-    while (fs->handles && fs->handles->all)
-        handle_close(fs->handles->all->handles); // NOLINT(clang-analyzer-unix.Malloc): unlisted
     free(fs->handles);
+}
+
+struct handle *handles_first(struct fs *fs)
+{
+    return fs->handles && fs->handles->all ? fs->handles->all->handles : NULL;
 }
 
 int handles_reserve(struct fs *fs)
@@ -53,15 +53,15 @@ void handles_unreserve(struct fs *fs)
     fs->report->open_files--;
 }
 
-static struct open_node *find_or_add(struct fs *fs, struct node *node)
+static struct node_handles *find_or_add(struct fs *fs, struct node *node)
 {
     struct handles *handles = fs->handles;
     LOCKED(&handles->lock);
     if (!node->opens) {
-        struct open_node *opens = malloc(sizeof *opens);
+        struct node_handles *opens = malloc(sizeof *opens);
         if (!opens)
             return NULL;
-        *opens = (struct open_node){
+        *opens = (struct node_handles){
             .next = handles->all,
             .back = &handles->all,
             .fs = fs,
@@ -77,17 +77,17 @@ static struct open_node *find_or_add(struct fs *fs, struct node *node)
     return node->opens;
 }
 
-struct open_node *open_node_lock(struct fs *fs, struct node *node)
+struct node_handles *node_handles_lock(struct fs *fs, struct node *node)
 {
-    struct open_node *opens = find_or_add(fs, node);
+    struct node_handles *opens = find_or_add(fs, node);
     if (opens)
         pthread_mutex_lock(&opens->lock);
     return opens;
 }
 
-void open_node_unlock(struct open_node **taken)
+void node_handles_unlock(struct node_handles **taken)
 {
-    struct open_node *opens = *taken;
+    struct node_handles *opens = *taken;
     if (!opens)
         return;
     pthread_mutex_unlock(&opens->lock);
@@ -105,7 +105,7 @@ void open_node_unlock(struct open_node **taken)
     free(opens);
 }
 
-struct handle *handle_add(struct open_node *opens, int *fd, int flags)
+struct handle *handle_add(struct node_handles *opens, int *fd, int flags)
 {
     struct handle *handle = malloc(sizeof *handle);
     if (!handle)
@@ -123,9 +123,9 @@ struct handle *handle_add(struct open_node *opens, int *fd, int flags)
     return handle;
 }
 
-static void unlist(struct handle *handle)
+void handle_remove(struct handle *handle)
 {
-    struct open_node *opens = handle->opens;
+    struct node_handles *opens = handle->opens;
     LOCKED(&opens->fs->handles->lock);
     struct handle **place = &opens->handles;
     while (*place != handle)
@@ -133,20 +133,8 @@ static void unlist(struct handle *handle)
     *place = handle->next;
 }
 
-void handle_close(struct handle *handle)
+void handle_free(struct fs *fs, struct handle *handle)
 {
-    struct fs *fs = handle->opens->fs;
-    {
-        AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, handle->node);
-        if (handle->writable && opens->backing_id > 0)
-            pages_note_passed(handle->node, handle->fd);
-        fs->edits += handle->writable;
-        unlist(handle);
-        locks_drop_handle(opens, handle);
-        if (!opens->handles)
-            passthrough_end(opens);
-    }
-    /* With no lock held: the last close of a removed file frees its blocks. */
     close_fd(&handle->fd);
     handles_unreserve(fs);
     free(handle->reader);
@@ -155,7 +143,7 @@ void handle_close(struct handle *handle)
 
 int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size)
 {
-    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
+    AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
     int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
     fs->edits++;
     return r;
@@ -172,7 +160,7 @@ int handles_duplicate(struct fs *fs, const struct node *node)
 int handles_duplicate_mappable(struct fs *fs, const struct node *node)
 {
     LOCKED(&fs->handles->lock);
-    const struct open_node *opens = node->opens;
+    const struct node_handles *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->mappable)
             return or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
@@ -188,7 +176,7 @@ bool handles_exist(struct fs *fs, const struct node *node)
 bool handles_pass_writes(struct fs *fs, const struct node *node)
 {
     LOCKED(&fs->handles->lock);
-    const struct open_node *opens = node->opens;
+    const struct node_handles *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->writable && opens->backing_id > 0)
             return true;
@@ -202,7 +190,7 @@ struct node **handles_snapshot(struct fs *fs, size_t *count)
     if (!all)
         return NULL;
     *count = 0;
-    for (struct open_node *opens = fs->handles->all; opens; opens = opens->next)
+    for (struct node_handles *opens = fs->handles->all; opens; opens = opens->next)
         if (opens->node->type == S_IFREG)
             all[(*count)++] = node_ref(&fs->nodes, opens->node);
     return all;

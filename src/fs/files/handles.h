@@ -6,7 +6,7 @@
 /* One open of a file or directory. */
 struct handle {
     struct handle *next;
-    struct open_node *opens;
+    struct node_handles *opens;
     struct node *node;
     int fd;
     bool writable;
@@ -16,9 +16,9 @@ struct handle {
 };
 
 /* What all opens of one node share. It exists while there is one, or while someone has taken it. */
-struct open_node {
-    struct open_node *next;
-    struct open_node **back;
+struct node_handles {
+    struct node_handles *next;
+    struct node_handles **back;
     struct fs *fs;
     struct node *node;
     unsigned users;
@@ -30,8 +30,10 @@ struct open_node {
 };
 
 int handles_create(struct fs *fs);
-/* Closes whatever the kernel never released. */
 void handles_destroy(struct fs *fs);
+
+/* Any open handle, or NULL. Only once no thread serves. */
+struct handle *handles_first(struct fs *fs);
 
 /* Counts a descriptor that a user of the mount makes the daemon keep. ENFILE at the limit, which
  * leaves enough for serving requests. */
@@ -39,15 +41,17 @@ int handles_reserve(struct fs *fs);
 void handles_unreserve(struct fs *fs);
 
 /* Returns NODE's opens, locked; or NULL without memory. */
-struct open_node *open_node_lock(struct fs *fs, struct node *node);
-void open_node_unlock(struct open_node **taken);
+struct node_handles *node_handles_lock(struct fs *fs, struct node *node);
+void node_handles_unlock(struct node_handles **taken);
 
 /* Adds a handle that takes over *FD and one reservation. FLAGS are those of open(). Returns NULL
  * without memory. */
-struct handle *handle_add(struct open_node *opens, int *fd, int flags);
+struct handle *handle_add(struct node_handles *opens, int *fd, int flags);
 
-/* Closes the handle, and drops the locks that were taken through it. */
-void handle_close(struct handle *handle);
+/* Takes HANDLE from its node, whose handles are locked. */
+void handle_remove(struct handle *handle);
+/* Call it with no lock held: the last close of a removed file frees its blocks. */
+void handle_free(struct fs *fs, struct handle *handle);
 
 /* Truncates NODE, open as FD, once no open is filling the page cache with the old content. */
 int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size);

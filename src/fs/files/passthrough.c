@@ -25,13 +25,13 @@ void passthrough_probe(struct fs *fs)
     fs->report->passthrough = fs->passthrough ? PASSTHROUGH_ACTIVE : PASSTHROUGH_NO_PRIVILEGE;
 }
 
-void passthrough_begin(struct open_node *opens, int fd)
+void passthrough_begin(struct node_handles *opens, int fd)
 {
     int id = open_backing(opens->fs, fd);
     opens->backing_id = id > 0 ? id : 0;
 }
 
-void passthrough_end(struct open_node *opens)
+void passthrough_end(struct node_handles *opens)
 {
     uint32_t id = (uint32_t)opens->backing_id;
     if (id > 0)

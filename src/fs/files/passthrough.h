@@ -7,5 +7,5 @@
 void passthrough_probe(struct fs *fs);
 
 /* Offers FD as the file behind all of OPENS, which has no handle yet. May leave it without one. */
-void passthrough_begin(struct open_node *opens, int fd);
-void passthrough_end(struct open_node *opens);
+void passthrough_begin(struct node_handles *opens, int fd);
+void passthrough_end(struct node_handles *opens);

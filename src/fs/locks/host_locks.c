@@ -3,7 +3,6 @@
 #include <sys/file.h>
 
 #include "access/policy_check.h"
-#include "locks/lock_wait.h"
 #include "wsfs/mutex.h"
 
 /* One owner's POSIX locks on one file, held as the OFD locks of a descriptor of their own. */
@@ -15,7 +14,7 @@ struct lock_set {
     const struct handle *handle; /* through which the first was taken */
 };
 
-static struct lock_set **find_set(struct open_node *opens, uint64_t owner)
+static struct lock_set **find_set(struct node_handles *opens, uint64_t owner)
 {
     struct lock_set **place = &opens->lock_sets;
     while (*place && (*place)->owner != owner)
@@ -62,7 +61,7 @@ static int add_set(struct lock_set **place, const struct lock_request *lock)
     return 0;
 }
 
-static void drop_set(struct open_node *opens, struct lock_set **place)
+static void drop_set(struct node_handles *opens, struct lock_set **place)
 {
     struct lock_set *set = *place;
     *place = set->next;
@@ -71,7 +70,6 @@ static void drop_set(struct open_node *opens, struct lock_set **place)
     close_fd(&set->fd);
     free(set);
     handles_unreserve(opens->fs);
-    lock_wait_wake(opens->fs);
 }
 
 static int control(int fd, int command, struct flock *range)
@@ -87,7 +85,7 @@ int lock_try(const struct lock_request *lock)
     if (lock->flock_operation != 0)
         return or_errno(flock(lock->handle->fd, lock->flock_operation | LOCK_NB));
 
-    struct open_node *opens = lock->handle->opens;
+    struct node_handles *opens = lock->handle->opens;
     LOCKED(&opens->lock);
     struct lock_set **place = find_set(opens, lock->owner);
     if (!*place && lock->range.l_type == F_UNLCK)
@@ -98,7 +96,7 @@ int lock_try(const struct lock_request *lock)
 }
 
 /* The host names no process for an OFD lock. Its holder is the one owner that it does not block. */
-static pid_t find_holder(const struct open_node *opens, const struct lock_set *asker,
+static pid_t find_holder(const struct node_handles *opens, const struct lock_set *asker,
                          const struct flock *held)
 {
     for (const struct lock_set *set = opens->lock_sets; set; set = set->next) {
@@ -112,7 +110,7 @@ static pid_t find_holder(const struct open_node *opens, const struct lock_set *a
 
 int lock_test(struct lock_request *lock)
 {
-    struct open_node *opens = lock->handle->opens;
+    struct node_handles *opens = lock->handle->opens;
     LOCKED(&opens->lock);
     const struct lock_set *set = *find_set(opens, lock->owner);
     int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &lock->range);
@@ -121,20 +119,26 @@ int lock_test(struct lock_request *lock)
     return r;
 }
 
-void locks_drop_owner(const struct handle *handle, uint64_t owner)
+bool locks_drop_owner(const struct handle *handle, uint64_t owner)
 {
     LOCKED(&handle->opens->lock);
     struct lock_set **place = find_set(handle->opens, owner);
-    if (*place)
-        drop_set(handle->opens, place);
+    if (!*place)
+        return false;
+    drop_set(handle->opens, place);
+    return true;
 }
 
-void locks_drop_handle(struct open_node *opens, const struct handle *handle)
+bool locks_drop_handle(struct node_handles *opens, const struct handle *handle)
 {
+    bool any = false;
     for (struct lock_set **place = &opens->lock_sets; *place;) {
-        if ((*place)->handle == handle)
-            drop_set(opens, place);
-        else
+        if ((*place)->handle != handle) {
             place = &(*place)->next;
+            continue;
+        }
+        drop_set(opens, place);
+        any = true;
     }
+    return any;
 }

@@ -16,7 +16,8 @@ int lock_try(const struct lock_request *lock);
 /* Replaces LOCK's range by a lock that conflicts with it, or sets its type to F_UNLCK. */
 int lock_test(struct lock_request *lock);
 
-void locks_drop_owner(const struct handle *handle, uint64_t owner);
+/* Both return whether a lock may have come free. */
+bool locks_drop_owner(const struct handle *handle, uint64_t owner);
 
 /* OPENS is locked. */
-void locks_drop_handle(struct open_node *opens, const struct handle *handle);
+bool locks_drop_handle(struct node_handles *opens, const struct handle *handle);

@@ -2,46 +2,12 @@
 
 #include "access/credentials.h"
 #include "access/policy_check.h"
-#include "events/rename_barrier.h"
+#include "cache/lifetime.h"
 #include "files/deferred_close.h"
+#include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
-#include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
-
-#define TIMED_LIFETIME SECOND
-/* Bounds the harm of a change that raises no event, such as a store through a mapping. */
-#define WATCHED_LIFETIME (300 * SECOND)
-
-int64_t cache_lifetime(const struct fs *fs, bool watched)
-{
-    if (fs->settings->cache == CACHE_NONE)
-        return 0;
-    return watched ? WATCHED_LIFETIME : TIMED_LIFETIME;
-}
-
-uint64_t attributes_ino(const struct fs *fs, uint32_t dev, uint64_t ino)
-{
-    /* The mount is one device, on which tools take equal numbers for the same file. */
-    return dev == fs->nodes.root->dev ? ino : ino ^ ((hash_number(dev) | 1) << 40 >> 1);
-}
-
-struct attributes attributes_show(const struct fs *fs, const struct stat *st)
-{
-    struct attributes attributes = {.st = *st};
-    attributes.st.st_ino = attributes_ino(fs, (uint32_t)st->st_dev, st->st_ino);
-    credentials_show(fs, &attributes.st);
-    return attributes;
-}
-
-struct attributes attributes_grant(struct fs *fs, struct node *node, const struct stat *st)
-{
-    node_save_stat(&fs->nodes, node, st);
-    struct attributes attributes = attributes_show(fs, st);
-    if (!rename_barrier_leads_to(fs, node))
-        attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_watched(&fs->nodes, node));
-    return attributes;
-}
 
 /* Whether a node that cannot be opened is still described. ESTALE would make the kernel look the
  * name up again, but it does not do so for a descriptor or a working directory. A FIFO or socket is
@@ -55,7 +21,6 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
                struct attributes *attributes)
 {
     struct fs *fs = request->fs;
-    rename_barrier_wait(request, node);
     struct jail_stat stat;
     AUTO_CLOSE_AFTER_REPLY int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;
@@ -140,16 +105,16 @@ int fs_setattr(struct request *request, struct node *node, const struct handle *
     if (r < 0)
         return r;
 
-    /* Of the calls that change a size, only truncate() comes without a handle. */
     bool truncates = which & FUSE_SET_ATTR_SIZE;
-    request->by_path = !handle && (truncates || node_has_no_descriptor(request->fs, node));
+    if (!handle)
+        walk_begin_change(request, node, truncates);
     struct jail_stat stat;
     AUTO_CLOSE int opened =
         handle ? -1 : node_open(request, node, truncates ? O_WRONLY : O_PATH, &stat);
     int fd = handle ? handle->fd : opened;
     r = handle ? jail_stat(fd, &stat) : fd;
     if (r >= 0 && !handle)
-        r = node_confirm_name(request, node);
+        r = walk_confirm_name(request, node);
     if (r < 0)
         return r;
 

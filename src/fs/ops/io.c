@@ -3,8 +3,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "cache/invalidator.h"
-#include "locks/host_locks.h"
+#include "notify/invalidation_queue.h"
 #include "notify/notify_kernel.h"
 #include "wsfs/cleanup.h"
 
@@ -102,14 +101,4 @@ int fs_fallocate(const struct handle *handle, int mode, off_t offset, off_t leng
 int fs_fsync(int fd, bool data_only)
 {
     return or_errno(data_only ? fdatasync(fd) : fsync(fd));
-}
-
-int fs_flush(struct fs *fs, const struct handle *handle, uint64_t owner)
-{
-    locks_drop_owner(handle, owner);
-    if (fs->is_local || !handle->writable)
-        return 0;
-    /* A network filesystem sends its writes, and reports their errors, at close. */
-    int copy = or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
-    return copy < 0 ? copy : or_errno(close(copy));
 }

@@ -11,6 +11,3 @@ ssize_t fs_copy_range(const struct handle *from, off_t from_offset, const struct
 
 int fs_fallocate(const struct handle *handle, int mode, off_t offset, off_t length);
 int fs_fsync(int fd, bool data_only);
-
-/* A descriptor of the process OWNER was closed. */
-int fs_flush(struct fs *fs, const struct handle *handle, uint64_t owner);

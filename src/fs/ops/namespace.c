@@ -4,6 +4,7 @@
 #include "access/policy_check.h"
 #include "access/symlink_depth.h"
 #include "files/deferred_close.h"
+#include "ops/lookup.h"
 #include "resolve/estale_retry.h"
 #include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"

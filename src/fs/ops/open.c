@@ -2,15 +2,15 @@
 
 #include "access/credentials.h"
 #include "access/policy_check.h"
-#include "cache/invalidator.h"
 #include "cache/revalidate.h"
-#include "events/fake_replies.h"
 #include "files/deferred_close.h"
 #include "files/passthrough.h"
+#include "notify/invalidation_queue.h"
 #include "notify/notify_kernel.h"
+#include "ops/lookup.h"
 #include "ops/namespace.h"
+#include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
-#include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
 
@@ -25,7 +25,7 @@ static bool is_writable(int flags)
     return (flags & O_ACCMODE) != O_RDONLY;
 }
 
-static void choose_passthrough(struct open_node *opens, int fd, const struct stat *st, int flags)
+static void choose_passthrough(struct node_handles *opens, int fd, const struct stat *st, int flags)
 {
     /* The kernel needs all opens of a file to agree, so the first one decides. */
     if (opens->fs->passthrough && !opens->handles &&
@@ -33,7 +33,7 @@ static void choose_passthrough(struct open_node *opens, int fd, const struct sta
         passthrough_begin(opens, fd);
 }
 
-static void choose_caching(struct open_node *opens, int fd, const struct stat *st,
+static void choose_caching(struct node_handles *opens, int fd, const struct stat *st,
                            struct fuse_file_info *info)
 {
     struct fs *fs = opens->fs;
@@ -62,7 +62,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     bool keeps_size = !is_new && !(info->flags & O_TRUNC);
     if (keeps_size)
         pages_raise_shared_size(fs, node, st, *fd);
-    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
+    AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
     if (!opens)
         return -ENOMEM;
 
@@ -123,7 +123,7 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
     if (fd < 0)
         return fd;
-    r = node_confirm_name(request, node);
+    r = walk_confirm_name(request, node);
     if (r < 0)
         return r;
     retry_end(request);
@@ -136,7 +136,6 @@ int fs_open(struct request *request, struct node *node, struct fuse_file_info *i
 {
     if (node->type != S_IFREG)
         return -EINVAL;
-    fake_replies_wait_for_size(request->fs, node);
     int r = handles_reserve(request->fs);
     if (r < 0)
         return r;

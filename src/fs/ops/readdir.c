@@ -1,31 +1,21 @@
 #include "ops/readdir.h"
 
 #include "access/policy_check.h"
-#include "cache/invalidator.h"
+#include "cache/lifetime.h"
 #include "files/deferred_close.h"
 #include "files/dir_reader.h"
-#include "ops/attributes.h"
-#include "resolve/lookup_name.h"
+#include "notify/invalidation_queue.h"
+#include "ops/lookup.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
 
 /* An entry in the answer is at least this many times the size of the host's record of it. */
 #define ENTRY_TO_RECORD 4
 
-struct fuse_entry_param entry_for_libfuse(const struct fs *fs, const struct entry *entry)
-{
-    return (struct fuse_entry_param){
-        .ino = entry->node ? node_id(&fs->nodes, entry->node) : 0,
-        .attr = entry->attributes.st,
-        .attr_timeout = (double)entry->attributes.lifetime / SECOND,
-        .entry_timeout = (double)entry->lifetime / SECOND,
-    };
-}
-
 static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_file_info *info)
 {
     AUTO_FREE struct dir_reader *reader = malloc(sizeof *reader);
-    AUTO(open_node_unlock) struct open_node *opens = open_node_lock(fs, node);
+    AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
     struct handle *handle = reader && opens ? handle_add(opens, fd, O_RDONLY) : NULL;
     if (!handle)
         return -ENOMEM;
@@ -155,7 +145,8 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
     if (dir < 0)
         return dir == -ENOENT ? 0 : dir;
 
-    AUTO(open_node_unlock) struct open_node *opens = handle ? open_node_lock(fs, node) : NULL;
+    AUTO(node_handles_unlock)
+    struct node_handles *opens = handle ? node_handles_lock(fs, node) : NULL;
     if (handle && !opens)
         return -ENOMEM;
     struct dir_reader fresh;

@@ -18,5 +18,3 @@ int fs_opendir(struct request *request, struct node *node, struct fuse_file_info
 /* Fills PAGE from POSITION on. An empty page is the end. HANDLE may be NULL. */
 int fs_readdir(struct request *request, struct node *node, const struct handle *handle,
                off_t position, struct readdir_page *page);
-
-struct fuse_entry_param entry_for_libfuse(const struct fs *fs, const struct entry *entry);

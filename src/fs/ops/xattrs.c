@@ -6,6 +6,7 @@
 #include "access/credentials.h"
 #include "access/policy_check.h"
 #include "files/deferred_close.h"
+#include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
@@ -78,10 +79,10 @@ int fs_setxattr(struct request *request, struct node *node, const char *key, con
     if (r < 0)
         return r;
 
-    request->by_path = node_has_no_descriptor(request->fs, node);
+    walk_begin_change(request, node, false);
     struct jail_stat stat;
     AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, &stat);
-    r = fd < 0 ? fd : node_confirm_name(request, node);
+    r = fd < 0 ? fd : walk_confirm_name(request, node);
     if (r < 0)
         return r;
     retry_end(request);

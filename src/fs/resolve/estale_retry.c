@@ -1,19 +1,25 @@
 #include "resolve/estale_retry.h"
 
-#include "cache/invalidator.h"
+#include "notify/invalidation_queue.h"
 #include "wsfs/mutex.h"
 
 #define SLOTS 1024
 #define MAX_DESCRIPTORS 64
-#define HOLD_TIME SECOND
+#define KEEP_TIME SECOND
+
+enum retry_state {
+    RETRY_DONE,
+    RETRY_SENT,  /* the thread has got ESTALE */
+    RETRY_FOUND, /* and its second walk has looked a file up */
+};
 
 struct retry {
     pid_t thread;
     int64_t began;
     struct node *cause; /* referenced, or NULL */
-    bool open_pending;
-    struct node *held;
-    int fd; /* of HELD; -1 once later ones have taken its place */
+    enum retry_state state;
+    struct node *found; /* in RETRY_FOUND; referenced */
+    int fd;             /* of FOUND; -1 once later ones have taken its place */
 };
 
 struct retries {
@@ -41,26 +47,28 @@ static void drop_oldest_descriptor(struct retries *retries)
     struct retry *oldest = NULL;
     for (size_t i = 0; i < retries->used; i++) {
         struct retry *retry = &retries->slots[i];
-        if (retry->held && retry->fd >= 0 && (!oldest || retry->began < oldest->began))
+        if (retry->state == RETRY_FOUND && retry->fd >= 0 &&
+            (!oldest || retry->began < oldest->began))
             oldest = retry;
     }
     if (oldest)
         drop_descriptor(retries, oldest);
 }
 
-static void let_go(struct fs *fs, struct retry *retry)
+static void drop_found(struct fs *fs, struct retry *retry)
 {
-    if (!retry->held)
+    if (retry->state != RETRY_FOUND)
         return;
     drop_descriptor(fs->retries, retry);
-    node_unref(&fs->nodes, take_pointer(&retry->held));
+    node_unref(&fs->nodes, take_pointer(&retry->found));
+    retry->state = RETRY_SENT;
 }
 
 static void clear(struct fs *fs, struct retry *retry)
 {
-    let_go(fs, retry);
+    drop_found(fs, retry);
     node_unref(&fs->nodes, take_pointer(&retry->cause));
-    retry->open_pending = false;
+    retry->state = RETRY_DONE;
 }
 
 void retries_destroy(struct fs *fs)
@@ -91,11 +99,11 @@ static struct retry *take_slot(struct fs *fs)
         return &retries->slots[index];
     }
 
-    struct retry *found = &retries->slots[0];
+    struct retry *oldest = &retries->slots[0];
     for (size_t i = 1; i < SLOTS; i++)
-        if (retries->slots[i].began < found->began)
-            found = &retries->slots[i];
-    return found;
+        if (retries->slots[i].began < oldest->began)
+            oldest = &retries->slots[i];
+    return oldest;
 }
 
 int retry_begin(const struct request *request, struct node *cause)
@@ -110,7 +118,7 @@ int retry_begin(const struct request *request, struct node *cause)
         .thread = request->caller.pid,
         .began = clock_now(),
         .cause = node_ref(&request->fs->nodes, cause),
-        .open_pending = true,
+        .state = RETRY_SENT,
     };
     return -ESTALE;
 }
@@ -129,7 +137,7 @@ int retry_once(const struct request *request, struct node *node)
     {
         LOCKED(&request->fs->retries->lock);
         struct retry *retry = find(request);
-        if (retry && (retry->cause == node || retry->held == node)) {
+        if (retry && (retry->cause == node || retry->found == node)) {
             clear(request->fs, retry);
             return 0;
         }
@@ -141,26 +149,26 @@ bool retry_since(const struct request *request, int64_t time)
 {
     LOCKED(&request->fs->retries->lock);
     const struct retry *retry = find(request);
-    return retry && (retry->open_pending || retry->began >= time);
+    return retry && (retry->state != RETRY_DONE || retry->began >= time);
 }
 
-void retry_hold(const struct request *request, struct node *node, int *fd)
+void retry_keep(const struct request *request, struct node *node, int *fd)
 {
     struct fs *fs = request->fs;
     if (fs->retries->used == 0)
         return;
     LOCKED(&fs->retries->lock);
     struct retry *retry = find(request);
-    if (!retry || !retry->open_pending)
+    if (!retry || retry->state == RETRY_DONE)
         return;
-    /* The retry has gone by name. Should the file come up again, that is another call's first try.
-     */
+    /* The retry has gone by name. Should the file come up again, another call has begun. */
     if (retry->cause && !node_is_dir(retry->cause))
         node_unref(&fs->nodes, take_pointer(&retry->cause));
-    let_go(fs, retry);
+    drop_found(fs, retry);
     if (fs->retries->descriptors == MAX_DESCRIPTORS)
         drop_oldest_descriptor(fs->retries);
-    retry->held = node_ref(&fs->nodes, node);
+    retry->state = RETRY_FOUND;
+    retry->found = node_ref(&fs->nodes, node);
     retry->fd = take_fd(fd);
     fs->retries->descriptors += retry->fd >= 0;
 }
@@ -171,19 +179,19 @@ int retry_open(const struct request *request, const struct node *node, int flags
     {
         LOCKED(&request->fs->retries->lock);
         const struct retry *retry = find(request);
-        if (retry && retry->held == node && retry->fd >= 0)
+        if (retry && retry->found == node && retry->fd >= 0)
             fd = or_errno(fcntl(retry->fd, F_DUPFD_CLOEXEC, 0));
     }
     return fd < 0 || (flags & O_PATH) ? take_fd(&fd) : jail_reopen(fd, flags);
 }
 
-bool retry_holds(struct fs *fs, const struct node *node)
+bool retry_keeps(struct fs *fs, const struct node *node)
 {
     if (fs->retries->used == 0)
         return false;
     LOCKED(&fs->retries->lock);
     for (size_t i = 0; i < fs->retries->used; i++)
-        if (fs->retries->slots[i].held == node)
+        if (fs->retries->slots[i].found == node)
             return true;
     return false;
 }
@@ -203,7 +211,7 @@ bool retries_expire(struct fs *fs)
     if (fs->retries->used == 0)
         return false;
     LOCKED(&fs->retries->lock);
-    int64_t overdue = clock_now() - HOLD_TIME;
+    int64_t overdue = clock_now() - KEEP_TIME;
     for (size_t i = fs->retries->used; i-- > 0;) {
         struct retry *retry = &fs->retries->slots[i];
         if (retry->began < overdue) {

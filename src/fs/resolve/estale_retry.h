@@ -1,7 +1,13 @@
-/* Follows a thread through the kernel's one retry after ESTALE.
+/* Remembers each thread's last ESTALE, to recognise the second walk that follows it.
  *
- * The retry looks the name up again and then uses it. So that a second replacement by the host
- * cannot fail it, the descriptor from that lookup is held for the thread, for a second at most. */
+ * That walk looks the name up again and then uses it. So that another replacement by the host
+ * cannot fail it, the descriptor from the lookup is kept for the thread.
+ *
+ *   State           Call                       Then
+ *   any             retry_begin()              SENT
+ *   SENT, FOUND     retry_keep()               FOUND
+ *   SENT, FOUND     retry_end(), retry_once()  DONE
+ *   any             a second passes            forgotten */
 #pragma once
 
 #include "fs.h"
@@ -15,24 +21,24 @@ int retry_begin(const struct request *request, struct node *cause);
 /* Whether the caller lately got ESTALE because of CAUSE. */
 bool retry_follows(const struct request *request, const struct node *cause);
 
-/* Sends the caller round for NODE with -ESTALE; or returns 0 and ends the retry, if this is it. */
+/* Begins a retry for NODE and returns -ESTALE; or ends it and returns 0, if this is it. */
 int retry_once(const struct request *request, struct node *node);
 
 /* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. */
 bool retry_since(const struct request *request, int64_t time);
 
 /* Takes over *FD, which holds NODE, if the caller is retrying. */
-void retry_hold(const struct request *request, struct node *node, int *fd);
+void retry_keep(const struct request *request, struct node *node, int *fd);
 
-/* Opens NODE from the descriptor that is held for the caller, or returns -ESTALE. */
+/* Opens NODE from the descriptor that is kept for the caller, or returns -ESTALE. */
 int retry_open(const struct request *request, const struct node *node, int flags);
 
-/* Whether any thread holds NODE. Its name must then be looked up at every use: that is how a held
+/* Whether NODE is kept for any thread. Its name must then be looked up at every use, so that the
  * descriptor never serves a call that began after the file was replaced. */
-bool retry_holds(struct fs *fs, const struct node *node);
+bool retry_keeps(struct fs *fs, const struct node *node);
 
 /* The caller has opened, made, changed or removed its file. */
 void retry_end(const struct request *request);
 
-/* Lets go of what is overdue. Returns whether anything is left. */
+/* Forgets what is overdue. Returns whether anything is left. */
 bool retries_expire(struct fs *fs);

@@ -5,7 +5,7 @@
 
 #include "files/dir_reader.h"
 #include "resolve/lookup_name.h"
-#include "resolve/resolve_node.h"
+#include "table/node_paths.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/path.h"

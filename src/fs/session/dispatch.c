@@ -4,22 +4,27 @@
 #include <linux/fuse.h>
 #include <sys/file.h>
 
+#include "cache/lifetime.h"
 #include "events/fake_replies.h"
+#include "events/rename_barrier.h"
+#include "files/handles.h"
+#include "locks/host_locks.h"
 #include "locks/lock_wait.h"
 #include "ops/attributes.h"
 #include "ops/io.h"
+#include "ops/lookup.h"
 #include "ops/namespace.h"
 #include "ops/open.h"
 #include "ops/readdir.h"
+#include "ops/release.h"
 #include "ops/xattrs.h"
-#include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"
-#include "session/handshake.h"
 #include "wsfs/cleanup.h"
 
-/* The operations that the injector makes in pretence, and everyone else in earnest. */
+/* The operations that are faked for the injector, or that its work can delay. */
 struct operations {
     __typeof__(fs_lookup) *lookup;
+    __typeof__(fs_getattr) *getattr;
     __typeof__(fs_setattr) *setattr;
     __typeof__(fs_make) *make;
     __typeof__(fs_symlink) *symlink;
@@ -28,13 +33,28 @@ struct operations {
     __typeof__(fs_open) *open;
 };
 
+static int open_after_injector(struct request *request, struct node *node,
+                               struct fuse_file_info *info)
+{
+    fake_replies_wait_for_size(request->fs, node);
+    return fs_open(request, node, info);
+}
+
 static const struct operations *operations_for(const struct request *request)
 {
     static const struct operations real = {
-        fs_lookup, fs_setattr, fs_make, fs_symlink, fs_remove, fs_rename, fs_open,
+        rename_barrier_lookup,
+        rename_barrier_getattr,
+        fs_setattr,
+        fs_make,
+        fs_symlink,
+        fs_remove,
+        fs_rename,
+        open_after_injector,
     };
     static const struct operations fake = {
-        fake_lookup, fake_setattr, fake_make, fake_symlink, fake_remove, fake_rename, fake_open,
+        fake_lookup,  fs_getattr,  fake_setattr, fake_make,
+        fake_symlink, fake_remove, fake_rename,  fake_open,
     };
     return is_from_injector(request) ? &fake : &real;
 }
@@ -56,7 +76,7 @@ static struct request request_of(fuse_req_t req, const char *operation)
 static struct request path_request_of(fuse_req_t req, const char *operation)
 {
     struct request request = request_of(req, operation);
-    request.by_path = true;
+    request.walk.state = WALK_FIRST;
     return request;
 }
 
@@ -150,7 +170,8 @@ static void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 {
     struct request request = request_of(req, "getattr");
     struct attributes attributes;
-    int r = fs_getattr(&request, node_at(req, id), handle_of(info), &attributes);
+    int r =
+        operations_for(&request)->getattr(&request, node_at(req, id), handle_of(info), &attributes);
     reply_attributes(req, r, &attributes);
 }
 
@@ -177,8 +198,10 @@ static void op_readlink(fuse_req_t req, fuse_ino_t id)
 
 static void op_mknod(fuse_req_t req, fuse_ino_t dir, const char *name, mode_t mode, dev_t device)
 {
-    struct request request = path_request_of(req, S_ISDIR(mode) ? "mkdir" : "mknod");
-    request.by_path = !S_ISSOCK(mode); /* bind() is not retried */
+    const char *operation = S_ISDIR(mode) ? "mkdir" : "mknod";
+    /* bind() is not retried. */
+    struct request request =
+        S_ISSOCK(mode) ? request_of(req, operation) : path_request_of(req, operation);
     struct entry entry;
     int r =
         operations_for(&request)->make(&request, place_at(req, dir, name), mode, device, &entry);
@@ -313,7 +336,7 @@ static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
     (void)id;
     was_released = true;
     if (handle_of(info))
-        handle_close(handle_of(info));
+        fs_release(handle_of(info));
     if (info->flock_release)
         lock_wait_wake(fs_of(req));
     reply_status(req, 0);
@@ -438,7 +461,7 @@ static void release_anyway(struct fs *fs, const struct fuse_in_header *header)
     if (header->opcode == FUSE_RELEASE || header->opcode == FUSE_RELEASEDIR) {
         struct fuse_file_info info = {.fh = ((const struct fuse_release_in *)body)->fh};
         if (handle_of(&info))
-            handle_close(handle_of(&info));
+            fs_release(handle_of(&info));
     } else if (header->opcode == FUSE_FORGET) {
         const struct fuse_forget_in *forget = body;
         fs_forget(fs, node_of(&fs->nodes, header->nodeid), forget->nlookup);
@@ -470,7 +493,6 @@ void dispatch_drop_interrupts(struct fs *fs)
 }
 
 const struct fuse_lowlevel_ops fs_operations = {
-    .init = handshake_choose,
     .lookup = op_lookup,
     .forget = op_forget,
     .forget_multi = op_forget_multi,

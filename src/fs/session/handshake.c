@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <sys/uio.h>
 
+#include "files/open_by_name.h"
 #include "files/passthrough.h"
 #include "resolve/lookup_name.h"
-#include "resolve/resolve_node.h"
 #include "session/dispatch.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
@@ -57,7 +57,8 @@ static enum passthrough_state ask_for_passthrough(const struct fs *fs,
 #endif
 }
 
-void handshake_choose(void *data, struct fuse_conn_info *connection)
+/* libfuse's init operation. */
+static void choose_capabilities(void *data, struct fuse_conn_info *connection)
 {
     struct fs *fs = data;
     fs->report->watch = prepare_root(fs, connection);
@@ -125,7 +126,9 @@ static int create_session(struct fs *fs, bool debug)
     char trace[] = "-d";
     char *words[] = {name, trace, NULL};
     struct fuse_args arguments = FUSE_ARGS_INIT(debug ? 2 : 1, words);
-    fs->session = fuse_session_new(&arguments, &fs_operations, sizeof fs_operations, fs);
+    struct fuse_lowlevel_ops operations = fs_operations;
+    operations.init = choose_capabilities;
+    fs->session = fuse_session_new(&arguments, &operations, sizeof operations, fs);
     fuse_opt_free_args(&arguments);
     if (!fs->session)
         return -ENOMEM;

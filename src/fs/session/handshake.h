@@ -10,6 +10,3 @@
 /* Creates the session, and serves the kernel's first request. The cache mode is settled after it.
  */
 int handshake(struct fs *fs, bool debug);
-
-/* libfuse's init operation. */
-void handshake_choose(void *data, struct fuse_conn_info *connection);

@@ -13,6 +13,8 @@
 #include "events/event_queue.h"
 #include "files/handles.h"
 #include "locks/lock_wait.h"
+#include "notify/invalidation_queue.h"
+#include "ops/release.h"
 #include "resolve/estale_retry.h"
 #include "session/dispatch.h"
 #include "session/handshake.h"
@@ -61,7 +63,8 @@ static int create_parts(struct fs *fs)
     node_save_stat(&fs->nodes, fs->nodes.root, &root.stat.st);
 
     int (*const parts[])(struct fs *) = {
-        symlink_depth_create, retries_create, lock_wait_create, handles_create, invalidator_create,
+        symlink_depth_create,      retries_create,     lock_wait_create, handles_create,
+        invalidation_queue_create, invalidator_create,
     };
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++)
         r = parts[i](fs);
@@ -128,7 +131,8 @@ static void stop_notifying(struct fs *fs)
 
 static int serve(struct fs *fs, int signals)
 {
-    int r = invalidator_start(fs);
+    int r =
+        invalidator_start(fs, (struct host_change_listener){event_queue_add, event_queue_catch_up});
     if (r == 0)
         r = lock_wait_start(fs);
     if (r == 0)
@@ -168,9 +172,11 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     struct fs *fs = &server->fs;
+    fs_release_all(fs);
     handles_destroy(fs);
     event_queue_destroy(fs);
     invalidator_destroy(fs);
+    invalidation_queue_destroy(fs);
     watch_destroy(fs);
     lock_wait_destroy(fs);
     retries_destroy(fs);

@@ -1,9 +1,9 @@
-/* Reads a node's names: its paths and its parents. */
+#include "table/node_paths.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "table/nodes.h"
 #include "wsfs/mutex.h"
 
 static const struct name *nth_name(const struct node *node, unsigned which)
@@ -14,24 +14,25 @@ static const struct name *nth_name(const struct node *node, unsigned which)
     return NULL;
 }
 
-static void note_found(struct node_path *path, struct node *node)
+static void note_move(struct recent_move *move, struct node *node)
 {
-    if (!path->found && node_is_dir(node) && node->dir->found_at != 0 &&
-        clock_now() - node->dir->found_at < OLD_NAME_TIME) {
+    if (!node_is_dir(node))
+        return;
+    const struct directory *dir = node->dir;
+    if (!move->searched && dir->searched_at != 0 &&
+        clock_now() - dir->searched_at < OLD_NAME_TIME) {
         node->references++;
-        path->found = node;
+        move->searched = node;
     }
-    if (node_is_dir(node) && node->dir->followed_at > path->followed_at &&
-        clock_now() - node->dir->followed_at < OLD_NAME_TIME)
-        path->followed_at = node->dir->followed_at;
+    if (dir->moved_at > move->at && clock_now() - dir->moved_at < OLD_NAME_TIME)
+        move->at = dir->moved_at;
 }
 
 int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path)
 {
     path->text = "";
     path->nodes = nodes;
-    path->found = NULL;
-    path->followed_at = 0;
+    path->move = (struct recent_move){0};
     path->heap = NULL;
     if (node == nodes->root)
         return which == 0 ? 0 : -ENOENT;
@@ -53,7 +54,7 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
         *--start = name == last ? '\0' : '/';
         start -= length;
         memcpy(start, name->text, length);
-        note_found(path, name->node);
+        note_move(&path->move, name->node);
     }
     path->text = start;
     return 0;
@@ -61,8 +62,8 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
 
 void node_path_free(struct node_path *path)
 {
-    if (path->found)
-        node_unref(path->nodes, path->found);
+    if (path->move.searched)
+        node_unref(path->nodes, path->move.searched);
     free(path->heap);
 }
 

@@ -226,7 +226,7 @@ static void count_lookup(struct nodes *nodes, struct node *node, struct node *pa
                                   ? nodes->root
                                   : dir->kernel_parent);
     set_kernel_parent(nodes, node, parent);
-    dir->found_at = 0;
+    dir->searched_at = 0;
 }
 
 int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned flags,
@@ -260,9 +260,9 @@ int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned 
     if (node_is_dir(node))
         node_clear(node, NODE_NOT_FOUND);
     if (moves && (flags & LEARN_BY_SEARCH))
-        node->dir->found_at = clock_now();
+        node->dir->searched_at = clock_now();
     if (moves)
-        node->dir->followed_at = clock_now();
+        node->dir->moved_at = clock_now();
     if (flags & LEARN_FOR_KERNEL)
         count_lookup(nodes, node, seen->parent);
     *out = node;
@@ -345,14 +345,14 @@ bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node)
 bool node_has_kernel_parent(struct nodes *nodes, const struct node *node, const struct node *parent)
 {
     LOCKED(&nodes->lock);
-    return node->lookups > 0 &&
-           (!node_is_dir(node) || (node->dir->kernel_parent == parent && node->dir->found_at == 0));
+    return node->lookups > 0 && (!node_is_dir(node) || (node->dir->kernel_parent == parent &&
+                                                        node->dir->searched_at == 0));
 }
 
 bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since)
 {
     LOCKED(&nodes->lock);
-    return node->dir->old_kernel_parent && node->dir->followed_at > since;
+    return node->dir->old_kernel_parent && node->dir->moved_at > since;
 }
 
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past)

@@ -27,7 +27,8 @@ enum node_flag {
     NODE_WATCHED = 1 << 7,        /* a directory whose changes the watcher hears */
     NODE_UNWATCHED = 1 << 8,      /* a directory for which no watch could be had */
     NODE_NOT_FOUND = 1 << 9,      /* a directory that a search did not find */
-    NODE_EDITED = 1 << 10, /* a change by the host has been heard of, and no open has met it */
+    NODE_EDITED = 1 << 10,   /* a change by the host has been heard of, and no open has met it */
+    NODE_UNCACHED = 1 << 11, /* the kernel must ask for its attributes at each use */
 };
 
 /* One place where a node is, or was. */
@@ -50,8 +51,8 @@ struct directory {
      * if some locks are free, and the daemon is not told. The root stands for several. Referenced.
      */
     struct node *old_kernel_parent;
-    int64_t found_at;      /* when a search last found it in a new place */
-    int64_t followed_at;   /* when it was last found in one by any means */
+    int64_t searched_at;   /* when a search last found it in a new place */
+    int64_t moved_at;      /* when it was last found in one by any means */
     unsigned dotdot_steps; /* how many ".." steps a link may still take from here */
     struct watched *watched;
 };
@@ -69,7 +70,7 @@ struct node {
     struct hash_link link;
     struct name *names; /* newest first; a directory has one */
     const struct rule_state *_Atomic state;
-    struct open_node *opens; /* belongs to handles.c */
+    struct node_handles *opens; /* belongs to handles.c */
     uint64_t ino;
     uint64_t birth;
     uint64_t lookups; /* the kernel's references */
@@ -92,16 +93,6 @@ struct nodes {
     struct node *root;
     uint64_t id_mask; /* ids reach users in file handles, so they do not show addresses */
     _Atomic uint64_t *count;
-};
-
-/* A path from the root. */
-struct node_path {
-    const char *text;
-    struct nodes *nodes;
-    struct node *found;  /* a directory on the way that a search has just found; referenced */
-    int64_t followed_at; /* when one on the way was found in a new place, if that was just now */
-    char *heap;
-    char room[PATH_MAX];
 };
 
 /* What a name was found to be. */
@@ -189,24 +180,9 @@ void nodes_remove(struct nodes *nodes, struct node *parent, const char *name);
 void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
                const struct lookup_result *seen);
 
-/* Builds the path of NODE's name number WHICH. Returns 0, -ENOENT past its last name, or -ENOMEM.
- * A directory that has lost its name gives the last that it had. */
-int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path);
-void node_path_free(struct node_path *path);
-
-/* The directory in which NODE was last seen, referenced; or NULL. */
-struct node *node_parent(struct nodes *nodes, const struct node *node);
-
-/* Whether the watcher hears every change to NODE's attributes and content. */
-bool node_is_watched(struct nodes *nodes, const struct node *node);
-
 /* What the kernel was last told of NODE. */
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st);
 struct stat node_saved_stat(struct nodes *nodes, const struct node *node);
 
 /* Returns every node, each referenced, in an array that the caller frees. NULL without memory. */
 struct node **nodes_snapshot(struct nodes *nodes, size_t *count);
-
-/* Copies NODE's current name number WHICH to TEXT, and returns its parent, referenced; or NULL. */
-struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
-                       char text[static NAME_MAX + 1]);

@@ -5,9 +5,9 @@
 #include <sys/fanotify.h>
 #include <sys/vfs.h>
 
-#include "cache/invalidator.h"
+#include "files/open_by_name.h"
 #include "notify/host_changes.h"
-#include "resolve/resolve_node.h"
+#include "notify/invalidation_queue.h"
 #include "wsfs/mutex.h"
 
 #define EVENTS                                                                                     \

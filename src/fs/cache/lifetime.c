@@ -1,0 +1,67 @@
+#include "cache/lifetime.h"
+
+#include "access/credentials.h"
+#include "resolve/estale_retry.h"
+#include "table/node_paths.h"
+
+#define TIMED_LIFETIME SECOND
+/* Bounds the harm of a change that raises no event, such as a store through a mapping. */
+#define WATCHED_LIFETIME (300 * SECOND)
+
+static int64_t cache_lifetime(const struct fs *fs, bool watched)
+{
+    if (fs->settings->cache == CACHE_NONE)
+        return 0;
+    return watched ? WATCHED_LIFETIME : TIMED_LIFETIME;
+}
+
+uint64_t attributes_ino(const struct fs *fs, uint32_t dev, uint64_t ino)
+{
+    /* The mount is one device, on which tools take equal numbers for the same file. */
+    return dev == fs->nodes.root->dev ? ino : ino ^ ((hash_number(dev) | 1) << 40 >> 1);
+}
+
+struct attributes attributes_show(const struct fs *fs, const struct stat *st)
+{
+    struct attributes attributes = {.st = *st};
+    attributes.st.st_ino = attributes_ino(fs, (uint32_t)st->st_dev, st->st_ino);
+    credentials_show(fs, &attributes.st);
+    return attributes;
+}
+
+struct attributes attributes_grant(struct fs *fs, struct node *node, const struct stat *st)
+{
+    node_save_stat(&fs->nodes, node, st);
+    struct attributes attributes = attributes_show(fs, st);
+    if (!node_has(node, NODE_UNCACHED))
+        attributes.lifetime = cache_lifetime(fs, fs->watch && node_is_watched(&fs->nodes, node));
+    return attributes;
+}
+
+static int64_t name_lifetime(const struct fs *fs, const struct node *dir)
+{
+    return cache_lifetime(fs, dir && node_has(dir, NODE_WATCHED));
+}
+
+struct entry entry_grant(struct fs *fs, struct node *node, const struct lookup_result *seen)
+{
+    struct entry entry = {.node = node, .attributes = attributes_grant(fs, node, &seen->stat.st)};
+    entry.lifetime = retry_keeps(fs, node) ? 0 : name_lifetime(fs, seen->parent);
+    return entry;
+}
+
+struct entry entry_absent(const struct fs *fs, const struct node *dir)
+{
+    /* Unwatched, an absence is not cached at all: a file that the host has just made must open. */
+    return (struct entry){.lifetime = node_has(dir, NODE_WATCHED) ? name_lifetime(fs, dir) : 0};
+}
+
+struct fuse_entry_param entry_for_libfuse(const struct fs *fs, const struct entry *entry)
+{
+    return (struct fuse_entry_param){
+        .ino = entry->node ? node_id(&fs->nodes, entry->node) : 0,
+        .attr = entry->attributes.st,
+        .attr_timeout = (double)entry->attributes.lifetime / SECOND,
+        .entry_timeout = (double)entry->lifetime / SECOND,
+    };
+}

@@ -1,0 +1,69 @@
+#include "notify/invalidation_queue.h"
+
+#include <sys/eventfd.h>
+
+#include "wsfs/mutex.h"
+
+int invalidation_queue_create(struct fs *fs)
+{
+    struct invalidation_queue *queue = fs->invalidations = calloc(1, sizeof *queue);
+    if (!queue)
+        return -ENOMEM;
+    pthread_mutex_init(&queue->lock, NULL);
+    queue->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    return queue->wake < 0 ? queue->wake : host_changes_init(&queue->pending, &fs->nodes);
+}
+
+void invalidation_queue_destroy(struct fs *fs)
+{
+    AUTO_FREE struct invalidation_queue *queue = fs->invalidations;
+    if (!queue)
+        return;
+    host_changes_free(&queue->pending);
+    close_fd(&queue->wake);
+}
+
+void invalidation_queue_wake(struct fs *fs)
+{
+    (void)eventfd_write(fs->invalidations->wake, 1);
+}
+
+void invalidation_queue_overflow(struct fs *fs)
+{
+    if (fs->invalidations->overflows++ == fs->invalidations->overflows_handled)
+        invalidation_queue_wake(fs);
+}
+
+bool invalidation_queue_has_overflowed(const struct fs *fs)
+{
+    return fs->invalidations->overflows != fs->invalidations->overflows_handled;
+}
+
+void invalidation_queue_add(struct fs *fs, const struct host_change *change)
+{
+    struct invalidation_queue *queue = fs->invalidations;
+    LOCKED(&queue->lock);
+    if (!queue->pending.first)
+        invalidation_queue_wake(fs);
+    if (!host_changes_add(&queue->pending, change))
+        invalidation_queue_overflow(fs);
+}
+
+struct host_change *invalidation_queue_take(struct fs *fs)
+{
+    LOCKED(&fs->invalidations->lock);
+    return host_changes_take(&fs->invalidations->pending);
+}
+
+void invalidation_queue_pages(struct fs *fs, struct node *node)
+{
+    node_clear(node, NODE_CURRENT);
+    invalidation_queue_add(
+        fs, &(struct host_change){.place = {node, ""}, .kinds = HOST_CONTENT | HOST_NO_EVENT});
+}
+
+void invalidation_queue_sweep(struct fs *fs)
+{
+    if (!atomic_exchange(&fs->invalidations->wants_sweep, true))
+        invalidation_queue_wake(fs);
+}

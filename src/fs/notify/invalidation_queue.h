@@ -1,0 +1,32 @@
+/* What the invalidator's thread has yet to tell the kernel. No call waits, so a request may add
+ * under any lock. */
+#pragma once
+
+#include "notify/host_changes.h"
+
+struct invalidation_queue {
+    pthread_mutex_t lock; /* for PENDING */
+    struct host_changes pending;
+    _Atomic uint64_t overflows;
+    _Atomic uint64_t overflows_handled;
+    _Atomic bool wants_sweep;
+    int wake; /* an eventfd */
+};
+
+int invalidation_queue_create(struct fs *fs);
+void invalidation_queue_destroy(struct fs *fs);
+
+void invalidation_queue_add(struct fs *fs, const struct host_change *change);
+void invalidation_queue_pages(struct fs *fs, struct node *node);
+
+/* Takes the oldest change, or returns NULL. */
+struct host_change *invalidation_queue_take(struct fs *fs);
+
+/* Changes have been lost, so that everything cached is in doubt. */
+void invalidation_queue_overflow(struct fs *fs);
+bool invalidation_queue_has_overflowed(const struct fs *fs);
+
+/* Has the open files checked: one may be open that the watcher does not cover. */
+void invalidation_queue_sweep(struct fs *fs);
+
+void invalidation_queue_wake(struct fs *fs);

@@ -1,0 +1,85 @@
+#include "ops/lookup.h"
+
+#include "access/policy_check.h"
+#include "cache/lifetime.h"
+#include "files/deferred_close.h"
+#include "resolve/estale_recovery.h"
+#include "resolve/estale_retry.h"
+#include "resolve/lookup_name.h"
+#include "resolve/resolve_node.h"
+#include "watch/fanotify.h"
+#include "wsfs/cleanup.h"
+
+int entry_find(struct request *request, struct place place, int dir, struct entry *entry)
+{
+    struct fs *fs = request->fs;
+    AUTO(lookup_close) struct lookup lookup = lookup_of(place, dir, false);
+    AUTO_NODE(found, fs, NULL);
+    int r = lookup_for_kernel(fs, &lookup, &found.node);
+
+    if (r == -EXDEV && policy_permits(policy_state(fs, place, true), ACTION_SEE))
+        return policy_deny(request, place, EXDEV, SETTING_SUBMOUNTS,
+                           fs->jail->submounts ? "a kernel filesystem is mounted here"
+                                               : "a mount point; --submounts would admit it");
+    if (r == -EXDEV)
+        return -ENOENT;
+    if (r == -ENOENT && lookup.seen.state) {
+        /* Not cached, so that every attempt is reported. */
+        entry->lifetime = 0;
+        return policy_check_name(request, place, lookup.seen.state, ACTION_SEE);
+    }
+    if (r < 0)
+        return r;
+
+    if (!node_is_dir(found.node))
+        retry_keep(request, found.node, &lookup.fd);
+    *entry = entry_grant(fs, found.node, &lookup.seen);
+    return 0;
+}
+
+int entry_list(struct fs *fs, struct place place, int dir, struct entry *entry)
+{
+    AUTO(lookup_close) struct lookup lookup = lookup_of(place, dir, fs->is_local);
+    AUTO_NODE(found, fs, NULL);
+    int r = lookup_for_kernel(fs, &lookup, &found.node);
+    if (r == 0)
+        *entry = entry_grant(fs, found.node, &lookup.seen);
+    return r;
+}
+
+int entry_of_new_file(struct fs *fs, const struct lookup_result *seen, struct entry *entry)
+{
+    /* The kernel keeps renames out of the directory until it has the answer. */
+    AUTO_NODE(made, fs, NULL);
+    int r = nodes_learn(&fs->nodes, seen, LEARN_FOR_KERNEL | LEARN_RENAME_LOCKED, &made.node);
+    if (r == 0)
+        *entry = entry_grant(fs, made.node, seen);
+    return r;
+}
+
+int fs_lookup(struct request *request, struct place place, struct entry *entry)
+{
+    struct fs *fs = request->fs;
+    *entry = entry_absent(fs, place.dir);
+    if (!policy_permits(place.dir->state, ACTION_LIST))
+        return 0;
+
+    AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
+    walk_begin_lookup(request, place.name, known.node);
+    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
+    if (dir < 0)
+        return dir;
+    int r = entry_find(request, place, dir, entry);
+    return r == -ENOENT ? 0 : r;
+}
+
+void fs_forget(struct fs *fs, struct node *node, uint64_t count)
+{
+    if (!node_has(node, NODE_WATCHED | NODE_UNWATCHED)) {
+        node_forget(&fs->nodes, node, count);
+        return;
+    }
+    AUTO_NODE(dir, fs, node_ref(&fs->nodes, node));
+    node_forget(&fs->nodes, node, count);
+    watch_remove_if_unused(fs, dir.node);
+}

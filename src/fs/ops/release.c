@@ -1,0 +1,41 @@
+#include "ops/release.h"
+
+#include "cache/revalidate.h"
+#include "files/passthrough.h"
+#include "locks/host_locks.h"
+#include "locks/lock_wait.h"
+#include "wsfs/cleanup.h"
+
+int fs_flush(struct fs *fs, const struct handle *handle, uint64_t owner)
+{
+    if (locks_drop_owner(handle, owner))
+        lock_wait_wake(fs);
+    if (fs->is_local || !handle->writable)
+        return 0;
+    /* A network filesystem sends its writes, and reports their errors, at close. */
+    int copy = or_errno(fcntl(handle->fd, F_DUPFD_CLOEXEC, 0));
+    return copy < 0 ? copy : or_errno(close(copy));
+}
+
+void fs_release(struct handle *handle)
+{
+    struct fs *fs = handle->opens->fs;
+    {
+        AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, handle->node);
+        if (handle->writable && opens->backing_id > 0)
+            pages_note_passed(handle->node, handle->fd);
+        fs->edits += handle->writable;
+        handle_remove(handle);
+        if (locks_drop_handle(opens, handle))
+            lock_wait_wake(fs);
+        if (!opens->handles)
+            passthrough_end(opens);
+    }
+    handle_free(fs, handle);
+}
+
+void fs_release_all(struct fs *fs)
+{
+    for (struct handle *handle; (handle = handles_first(fs));)
+        fs_release(handle);
+}
