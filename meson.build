@@ -12,6 +12,7 @@ add_project_arguments(
   '-DFUSE_USE_VERSION=314',
   '-DWSFS_VERSION="@0@"'.format(meson.project_version()),
   '-DWSFS_CONFINE=@0@'.format(get_option('confine').to_int()),
+  '-DWSFS_DEBUG=@0@'.format((get_option('optimization') in ['0', 'g', '1']).to_int()),
   cc.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wundef', '-Wvla', '-Wwrite-strings', '-Wpointer-arith',
     '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wmissing-declarations',

@@ -43,6 +43,10 @@ enum events_state {
     EVENTS_NO_INJECTOR, /* it has ended, or the worker cannot tell its requests from others' */
 };
 
+#define MAX_WRITE_BYTES (1024 * 1024)
+/* The kernel wants room for its largest request at every read. */
+#define REQUEST_BYTES (MAX_WRITE_BYTES + 4096)
+
 #define REPORT_OPCODES 64
 #define REPORT_THREADS 64
 

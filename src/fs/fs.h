@@ -31,9 +31,9 @@ struct fs {
     gid_t owner_group;
 
     struct nodes nodes;
-    /* Held while a rename through the mount changes the host and the table. Taken before any other
-     * lock. Requests take it only once they have met a contradiction. */
-    pthread_mutex_t rename_lock;
+    /* Held while a rename through the mount changes the host and the table. Other requests take it
+     * only once the table and the host disagree. */
+    struct ordered_mutex rename_lock;
 
     /* Counts truncations and the closes of writers, each under its file's lock. */
     _Atomic uint64_t edits;

@@ -5,8 +5,10 @@ units = [
   'dir_reader',
   'git',
   'image_data',
+  'lock_order',
   'rules',
   'settings',
+  'slots',
   'workspace',
 ]
 

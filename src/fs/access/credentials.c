@@ -142,27 +142,10 @@ mode_t credentials_safe_mode(const struct fs *fs, mode_t mode)
     return fs->settings->allow_setid || S_ISDIR(mode) ? mode : mode & ~(mode_t)(S_ISUID | S_ISGID);
 }
 
-int credentials_strip_setid(const struct fs *fs, int fd, struct stat *st)
-{
-    mode_t safe = credentials_safe_mode(fs, st->st_mode);
-    if (safe == st->st_mode)
-        return 0;
-    int r = jail_chmod(fd, safe & ALLPERMS);
-    if (r == 0)
-        st->st_mode = safe;
-    return r;
-}
-
 bool credentials_has_capabilities(const struct fs *fs, int fd, const struct stat *st)
 {
     return !fs->settings->allow_setid && S_ISREG(st->st_mode) &&
            jail_getxattr(fd, "security.capability", NULL, 0) >= 0;
-}
-
-int credentials_strip_capabilities(const struct fs *fs, int fd, const struct stat *st)
-{
-    /* Removing the attribute would need CAP_SETFCAP. Any chown drops it. */
-    return credentials_has_capabilities(fs, fd, st) ? jail_chown(fd, ID_UNSET, ID_UNSET) : 0;
 }
 
 int credentials_check_device(const struct request *request, struct place place, mode_t mode)

@@ -25,12 +25,7 @@ void credentials_keep_setgid(const struct fs *fs, bool keep);
 /* MODE without the bits that a file of its type may not be given. */
 mode_t credentials_safe_mode(const struct fs *fs, mode_t mode);
 
-/* Clears those bits from the file FD, described by ST, before it is changed. */
-int credentials_strip_setid(const struct fs *fs, int fd, struct stat *st);
-
 /* File capabilities count as set-id bits do. */
 bool credentials_has_capabilities(const struct fs *fs, int fd, const struct stat *st);
-int credentials_strip_capabilities(const struct fs *fs, int fd, const struct stat *st);
-
 /* Refuses to make, change or multiply a device node of MODE, unless that is allowed. */
 int credentials_check_device(const struct request *request, struct place place, mode_t mode);

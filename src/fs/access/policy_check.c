@@ -126,3 +126,22 @@ void policy_apply_seal(const struct rule_state *state, struct jail_stat *stat)
     stat->st.st_size = 0;
     stat->st.st_blocks = 0;
 }
+
+int policy_deny_link(const struct request *request, struct place place, int error,
+                     enum link_verdict verdict, const char *target)
+{
+    char why[sizeof((struct denial *)NULL)->rule];
+    link_explain(verdict, target, why, sizeof why);
+    return policy_deny(request, place, error, SETTING_SYMLINKS, why);
+}
+
+bool xattr_is_acl(const char *key)
+{
+    return strcmp(key, "system.posix_acl_access") == 0 ||
+           strcmp(key, "system.posix_acl_default") == 0;
+}
+
+bool xattr_is_served(const char *key)
+{
+    return strncmp(key, "user.", strlen("user.")) == 0 || xattr_is_acl(key);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs.h"
+#include "wsfs/links.h"
 
 /* The state of the name at PLACE, or NULL without memory. */
 const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir);
@@ -29,6 +30,14 @@ int policy_check_move(const struct request *request, struct place from,
  * stands for its node, of whatever type. */
 int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,
                 const char *why);
+
+/* The same for a symlink to TARGET. */
+int policy_deny_link(const struct request *request, struct place place, int error,
+                     enum link_verdict verdict, const char *target);
+
+/* The mount has only user.* and the two ACL attributes. */
+bool xattr_is_served(const char *key);
+bool xattr_is_acl(const char *key);
 
 /* A sealed path is an empty directory, whatever the host holds there. */
 void policy_apply_seal(const struct rule_state *state, struct jail_stat *stat);

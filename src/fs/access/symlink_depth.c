@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "notify/notify_kernel.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define MAX_WAITS 8
 
@@ -86,7 +86,7 @@ static void mark(struct node *dir, unsigned steps, const struct last_move *befor
 
 bool symlink_depth_fits(struct fs *fs, struct node *dir, unsigned steps)
 {
-    LOCKED(&fs->nodes.lock);
+    LOCKED_IN_ORDER(&fs->nodes.lock);
     return fits(dir, steps, NULL);
 }
 
@@ -102,7 +102,7 @@ static bool fits_everywhere(const struct node *link, unsigned steps, const struc
 /* Returns 1 having marked the way, 0, or -EAGAIN where only the place before a move is too high. */
 static int judge(struct fs *fs, const struct node *link, unsigned steps)
 {
-    LOCKED(&fs->nodes.lock);
+    LOCKED_IN_ORDER(&fs->nodes.lock);
     if (!fits_everywhere(link, steps, NULL))
         return 0;
     if (!fits_everywhere(link, steps, fs->last_move))
@@ -120,16 +120,16 @@ static void wait_for_move(struct fs *fs)
 {
     struct last_move move = *fs->last_move;
     AUTO_NODE(parent, fs, node_ref(&fs->nodes, move.old_parent[0]));
-    pthread_mutex_unlock(&fs->rename_lock);
+    ordered_mutex_unlock(&fs->rename_lock);
     notify_expire_entry(fs, (struct place){parent.node, move.old_name});
-    pthread_mutex_lock(&fs->rename_lock);
+    ordered_mutex_lock(&fs->rename_lock);
     if (fs->last_move->serial == move.serial)
         forget_move(fs);
 }
 
 bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned steps)
 {
-    LOCKED(&fs->rename_lock);
+    LOCKED_IN_ORDER(&fs->rename_lock);
     int r = judge(fs, link, steps);
     for (int i = 0; r == -EAGAIN && i < MAX_WAITS; i++) {
         AUTO_WAIT_PERMIT(permit, fs);
@@ -143,7 +143,7 @@ bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned step
 
 bool symlink_depth_allows_move(struct fs *fs, const struct node *dir, struct node *parent)
 {
-    LOCKED(&fs->nodes.lock);
+    LOCKED_IN_ORDER(&fs->nodes.lock);
     return dir->dir->dotdot_steps == 0 || fits(parent, dir->dir->dotdot_steps - 1, NULL);
 }
 
@@ -155,7 +155,7 @@ static void note_one(struct fs *fs, size_t slot, struct node *node, struct node 
         return;
     fs->last_move->moved[slot] = node_ref(&fs->nodes, node);
 
-    LOCKED(&fs->nodes.lock);
+    LOCKED_IN_ORDER(&fs->nodes.lock);
     if (node->dir->dotdot_steps > 0)
         mark(new_parent, node->dir->dotdot_steps - 1, NULL);
 }

@@ -7,7 +7,7 @@
 #include "events/translate.h"
 #include "files/dir_reader.h"
 #include "files/open_by_name.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define NOTHING_MISSED INT64_MAX
 /* How long before it reaches the queue a change may have happened. */
@@ -18,7 +18,7 @@ struct event_queue {
     pthread_t thread;
     bool started;
 
-    pthread_mutex_t lock; /* for the rest */
+    struct ordered_mutex lock; /* for the rest */
     pthread_cond_t changed;
     struct host_changes queue;
     int64_t missed_since; /* by the wall clock */
@@ -39,7 +39,7 @@ int event_queue_create(struct fs *fs, int channel, pid_t injector)
         return -ENOMEM;
     *event_queue = (struct event_queue){
         .translator = {.fs = fs, .channel = channel, .stop = or_errno(eventfd(0, EFD_CLOEXEC))},
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = ORDERED_MUTEX(RANK_EVENT_QUEUE),
         .changed = PTHREAD_COND_INITIALIZER,
         .missed_since = NOTHING_MISSED,
     };
@@ -77,7 +77,7 @@ void event_queue_add(struct fs *fs, const struct host_change *change)
     struct event_queue *event_queue = fs->event_queue;
     if (!event_queue || (change->kinds & HOST_NO_EVENT))
         return;
-    LOCKED(&event_queue->lock);
+    LOCKED_IN_ORDER(&event_queue->lock);
     if (event_queue->stopping)
         return;
 
@@ -96,7 +96,7 @@ void event_queue_catch_up(struct fs *fs, struct timespec since)
 {
     if (!fs->event_queue)
         return;
-    LOCKED(&fs->event_queue->lock);
+    LOCKED_IN_ORDER(&fs->event_queue->lock);
     note_missed(fs->event_queue, nanoseconds(since));
 }
 
@@ -145,7 +145,7 @@ struct work {
 
 static bool take_work(struct event_queue *event_queue, bool wait, struct work *work)
 {
-    LOCKED(&event_queue->lock);
+    LOCKED_IN_ORDER(&event_queue->lock);
     while (!event_queue->stopping) {
         *work = (struct work){host_changes_take(&event_queue->queue), event_queue->missed_since};
         if (!work->change)
@@ -154,7 +154,7 @@ static bool take_work(struct event_queue *event_queue, bool wait, struct work *w
             return true;
         if (!wait)
             break;
-        pthread_cond_wait(&event_queue->changed, &event_queue->lock);
+        pthread_cond_wait(&event_queue->changed, &event_queue->lock.mutex);
     }
     return false;
 }
@@ -180,7 +180,7 @@ static void work_until_stopped(struct event_queue *event_queue)
 
 static void refuse_more(struct event_queue *event_queue)
 {
-    LOCKED(&event_queue->lock);
+    LOCKED_IN_ORDER(&event_queue->lock);
     event_queue->stopping = true;
     pthread_cond_signal(&event_queue->changed);
 }

@@ -9,13 +9,13 @@
 #include "notify/notify_kernel.h"
 #include "ops/attributes.h"
 #include "ops/lookup.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define MAX_WAIT SECOND
 
 struct fake_replies {
     _Atomic pid_t injector;
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     pthread_cond_t ended;
     const struct fake_names *fakes;
     bool was_looked_up;                 /* the first role */
@@ -27,8 +27,9 @@ int fake_replies_create(struct fs *fs, pid_t injector)
     fs->fake_replies = malloc(sizeof *fs->fake_replies);
     if (!fs->fake_replies)
         return -ENOMEM;
-    *fs->fake_replies = (struct fake_replies){
-        .injector = injector, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+    *fs->fake_replies = (struct fake_replies){.injector = injector,
+                                              .lock = ORDERED_MUTEX(RANK_FAKE_REPLIES),
+                                              .ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
 
@@ -67,14 +68,14 @@ bool fake_replies_refuse(const struct fs *fs, pid_t caller, uint32_t opcode)
 
 void fake_replies_begin(struct fs *fs, const struct fake_names *fakes)
 {
-    LOCKED(&fs->fake_replies->lock);
+    LOCKED_IN_ORDER(&fs->fake_replies->lock);
     fs->fake_replies->fakes = fakes;
     fs->fake_replies->was_looked_up = false;
 }
 
 bool fake_replies_end(struct fs *fs)
 {
-    LOCKED(&fs->fake_replies->lock);
+    LOCKED_IN_ORDER(&fs->fake_replies->lock);
     fs->fake_replies->fakes = NULL;
     fs->fake_replies->touched = NULL;
     pthread_cond_broadcast(&fs->fake_replies->ended);
@@ -90,10 +91,10 @@ void fake_replies_wait_for_size(struct fs *fs, const struct node *node)
     if (!permit.fs)
         return;
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
-    LOCKED(&fake_replies->lock);
+    LOCKED_IN_ORDER(&fake_replies->lock);
     if (fake_replies->touched == node)
-        (void)pthread_cond_clockwait(&fake_replies->ended, &fake_replies->lock, CLOCK_MONOTONIC,
-                                     &deadline);
+        (void)pthread_cond_clockwait(&fake_replies->ended, &fake_replies->lock.mutex,
+                                     CLOCK_MONOTONIC, &deadline);
 }
 
 static const struct fake_name *find_fake(const struct fake_replies *fake_replies,
@@ -135,7 +136,7 @@ static bool count_fake_lookup(struct fs *fs, const struct fake_name *fake)
 /* The answer is cached for no time, so that nobody else is served it. Hold the rename lock. */
 static bool look_up_fake(struct fs *fs, struct place place, struct entry *entry)
 {
-    LOCKED(&fs->fake_replies->lock);
+    LOCKED_IN_ORDER(&fs->fake_replies->lock);
     const struct fake_name *fake = find_fake(fs->fake_replies, place);
     if (!fake)
         return false;
@@ -151,7 +152,7 @@ static bool look_up_fake(struct fs *fs, struct place place, struct entry *entry)
 int fake_lookup(struct request *request, struct place place, struct entry *entry)
 {
     {
-        LOCKED(&request->fs->rename_lock);
+        LOCKED_IN_ORDER(&request->fs->rename_lock);
         if (look_up_fake(request->fs, place, entry))
             return 0;
     }
@@ -191,7 +192,7 @@ int fake_symlink(struct request *request, struct place place, const char *target
 int fake_remove(struct request *request, struct place place, bool is_dir)
 {
     (void)is_dir;
-    LOCKED(&request->fs->fake_replies->lock);
+    LOCKED_IN_ORDER(&request->fs->fake_replies->lock);
     if (!find_fake(request->fs->fake_replies, place))
         return -EPERM;
     /* Unless it asked, the kernel may have the name's next file there, and take that for dead. */
@@ -204,7 +205,7 @@ int fake_rename(struct request *request, struct place from, struct place to, uns
     struct fs *fs = request->fs;
     AUTO_NODE(moved, fs, NULL);
     {
-        LOCKED(&fs->fake_replies->lock);
+        LOCKED_IN_ORDER(&fs->fake_replies->lock);
         const struct fake_name *fake = find_fake(fs->fake_replies, from);
         if (!fake || !fake->node || !find_fake(fs->fake_replies, to))
             return -EPERM;
@@ -216,7 +217,7 @@ int fake_rename(struct request *request, struct place from, struct place to, uns
     }
 
     /* The kernel does move its entry, and ".." then leads elsewhere. */
-    LOCKED(&fs->rename_lock);
+    LOCKED_IN_ORDER(&fs->rename_lock);
     if (node_is_dir(moved.node) && !symlink_depth_allows_move(fs, moved.node, to.dir))
         return -EXDEV;
     node_set_kernel_parent(&fs->nodes, moved.node, to.dir);

@@ -3,14 +3,13 @@
 #include "notify/notify_kernel.h"
 #include "ops/attributes.h"
 #include "ops/lookup.h"
-#include "wsfs/mutex.h"
 
 /* A caller may hold a lock that the injector needs. */
 #define MAX_WAIT (250 * MILLISECOND)
 #define PAUSE MILLISECOND
 
 struct rename_barrier {
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     pthread_cond_t ended;
     struct node *_Atomic dir; /* the new parent, or NULL */
     bool is_contested;
@@ -22,7 +21,7 @@ int rename_barrier_create(struct fs *fs)
     fs->barrier = malloc(sizeof *fs->barrier);
     if (!fs->barrier)
         return -ENOMEM;
-    *fs->barrier = (struct rename_barrier){.lock = PTHREAD_MUTEX_INITIALIZER,
+    *fs->barrier = (struct rename_barrier){.lock = ORDERED_MUTEX(RANK_RENAME_BARRIER),
                                            .ended = PTHREAD_COND_INITIALIZER};
     return 0;
 }
@@ -41,7 +40,7 @@ static void contest(struct fs *fs)
 
 void rename_barrier_begin(struct fs *fs, const struct node *moved, struct node *parent)
 {
-    LOCKED(&fs->barrier->lock);
+    LOCKED_IN_ORDER(&fs->barrier->lock);
     node_set(parent, NODE_UNCACHED);
     fs->barrier->dir = parent;
     /* The kernel may have yet to act on an earlier answer. */
@@ -51,7 +50,7 @@ void rename_barrier_begin(struct fs *fs, const struct node *moved, struct node *
 
 void rename_barrier_end(struct fs *fs)
 {
-    LOCKED(&fs->barrier->lock);
+    LOCKED_IN_ORDER(&fs->barrier->lock);
     if (fs->barrier->dir)
         node_clear(fs->barrier->dir, NODE_UNCACHED);
     fs->barrier->dir = NULL;
@@ -80,7 +79,7 @@ static void note_lookup(const struct request *request, const struct node *parent
         pause_if_repeated(request, found);
     if (barrier->dir != parent)
         return;
-    LOCKED(&barrier->lock);
+    LOCKED_IN_ORDER(&barrier->lock);
     if (barrier->dir == parent)
         contest(request->fs);
 }
@@ -93,9 +92,10 @@ static void wait_at(const struct request *request, const struct node *node)
         return;
     AUTO_WAIT_PERMIT(permit, request->fs);
     struct timespec deadline = to_timespec(clock_now() + MAX_WAIT);
-    LOCKED(&barrier->lock);
+    LOCKED_IN_ORDER(&barrier->lock);
     if (permit.fs && barrier->dir == node && barrier->is_contested)
-        (void)pthread_cond_clockwait(&barrier->ended, &barrier->lock, CLOCK_MONOTONIC, &deadline);
+        (void)pthread_cond_clockwait(&barrier->ended, &barrier->lock.mutex, CLOCK_MONOTONIC,
+                                     &deadline);
 }
 
 int rename_barrier_lookup(struct request *request, struct place place, struct entry *entry)

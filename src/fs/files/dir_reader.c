@@ -9,6 +9,7 @@ void dir_reader_init(struct dir_reader *reader, int fd, size_t batch)
 {
     if (batch < sizeof(struct dirent64))
         batch = sizeof(struct dirent64);
+    reader->lock = ORDERED_MUTEX(RANK_DIR_READER);
     reader->fd = fd;
     reader->batch = batch < DIR_READER_BYTES ? batch : DIR_READER_BYTES;
     reader->start = 0;

@@ -6,14 +6,17 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "lock_order.h"
+
 #define DIR_READER_BYTES 16384
 
 struct dir_reader {
-    int fd;        /* borrowed */
-    size_t batch;  /* how many bytes to read at a time */
-    off_t start;   /* the position of the first entry in the buffer */
-    size_t filled; /* bytes in the buffer */
-    size_t next;   /* where the next entry lies in it */
+    struct ordered_mutex lock; /* for callers that share the reader */
+    int fd;                    /* borrowed */
+    size_t batch;              /* how many bytes to read at a time */
+    off_t start;               /* the position of the first entry in the buffer */
+    size_t filled;             /* bytes in the buffer */
+    size_t next;               /* where the next entry lies in it */
     _Alignas(struct dirent64) char buffer[DIR_READER_BYTES];
 };
 

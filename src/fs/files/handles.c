@@ -2,14 +2,15 @@
 
 #include <sys/resource.h>
 
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define MAX_OPEN_FILES 65536
 #define SPARE_DESCRIPTORS 512
 
 struct handles {
-    pthread_mutex_t lock; /* for the list, each node's opens, and to read their handles */
+    struct ordered_mutex lock; /* for the list, each node's opens, and to read their handles */
     struct node_handles *all;
+    struct slots ids;
     size_t count;
     uint64_t limit;
 };
@@ -27,11 +28,14 @@ int handles_create(struct fs *fs)
         limit.rlim_cur / 2 < SPARE_DESCRIPTORS ? limit.rlim_cur / 2 : SPARE_DESCRIPTORS;
     uint64_t usable = limit.rlim_cur - spare;
     fs->handles->limit = usable < MAX_OPEN_FILES ? usable : MAX_OPEN_FILES;
-    return -pthread_mutex_init(&fs->handles->lock, NULL);
+    fs->handles->lock = ORDERED_MUTEX(RANK_HANDLES);
+    return slots_init(&fs->handles->ids);
 }
 
 void handles_destroy(struct fs *fs)
 {
+    if (fs->handles)
+        slots_free(&fs->handles->ids);
     free(fs->handles);
 }
 
@@ -56,7 +60,7 @@ void handles_unreserve(struct fs *fs)
 static struct node_handles *find_or_add(struct fs *fs, struct node *node)
 {
     struct handles *handles = fs->handles;
-    LOCKED(&handles->lock);
+    LOCKED_IN_ORDER(&handles->lock);
     if (!node->opens) {
         struct node_handles *opens = malloc(sizeof *opens);
         if (!opens)
@@ -66,7 +70,7 @@ static struct node_handles *find_or_add(struct fs *fs, struct node *node)
             .back = &handles->all,
             .fs = fs,
             .node = node_ref(&fs->nodes, node),
-            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .lock = ORDERED_MUTEX(RANK_NODE_HANDLES),
         };
         if (opens->next)
             opens->next->back = &opens->next;
@@ -81,7 +85,7 @@ struct node_handles *node_handles_lock(struct fs *fs, struct node *node)
 {
     struct node_handles *opens = find_or_add(fs, node);
     if (opens)
-        pthread_mutex_lock(&opens->lock);
+        ordered_mutex_lock(&opens->lock);
     return opens;
 }
 
@@ -90,10 +94,10 @@ void node_handles_unlock(struct node_handles **taken)
     struct node_handles *opens = *taken;
     if (!opens)
         return;
-    pthread_mutex_unlock(&opens->lock);
+    ordered_mutex_unlock(&opens->lock);
 
     struct fs *fs = opens->fs;
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     if (--opens->users > 0 || opens->handles)
         return;
     *opens->back = opens->next;
@@ -107,30 +111,39 @@ void node_handles_unlock(struct node_handles **taken)
 
 struct handle *handle_add(struct node_handles *opens, int *fd, int flags)
 {
-    struct handle *handle = malloc(sizeof *handle);
-    if (!handle)
+    struct handles *handles = opens->fs->handles;
+    AUTO_FREE struct handle *handle = malloc(sizeof *handle);
+    LOCKED_IN_ORDER(&handles->lock);
+    uint32_t slot = handle ? slots_add(&handles->ids, handle) : 0;
+    if (slot == 0)
         return NULL;
     *handle = (struct handle){
         .next = opens->handles,
         .opens = opens,
         .node = opens->node,
+        .id = slots_id(&handles->ids, slot),
         .fd = take_fd(fd),
         .writable = (flags & O_ACCMODE) != O_RDONLY,
         .mappable = (flags & O_ACCMODE) == O_RDWR,
     };
-    LOCKED(&opens->fs->handles->lock);
     opens->handles = handle;
-    return handle;
+    return take_pointer(&handle);
+}
+
+struct handle *handle_find(const struct fs *fs, uint64_t id)
+{
+    return slots_find(&fs->handles->ids, id);
 }
 
 void handle_remove(struct handle *handle)
 {
     struct node_handles *opens = handle->opens;
-    LOCKED(&opens->fs->handles->lock);
+    LOCKED_IN_ORDER(&opens->fs->handles->lock);
     struct handle **place = &opens->handles;
     while (*place != handle)
         place = &(*place)->next;
     *place = handle->next;
+    slots_remove(&opens->fs->handles->ids, (uint32_t)handle->id);
 }
 
 void handle_free(struct fs *fs, struct handle *handle)
@@ -141,17 +154,9 @@ void handle_free(struct fs *fs, struct handle *handle)
     free(handle);
 }
 
-int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size)
-{
-    AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
-    int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
-    fs->edits++;
-    return r;
-}
-
 int handles_duplicate(struct fs *fs, const struct node *node)
 {
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     if (!node->opens || !node->opens->handles)
         return -ESTALE;
     return or_errno(fcntl(node->opens->handles->fd, F_DUPFD_CLOEXEC, 0));
@@ -159,7 +164,7 @@ int handles_duplicate(struct fs *fs, const struct node *node)
 
 int handles_duplicate_mappable(struct fs *fs, const struct node *node)
 {
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     const struct node_handles *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->mappable)
@@ -169,13 +174,13 @@ int handles_duplicate_mappable(struct fs *fs, const struct node *node)
 
 bool handles_exist(struct fs *fs, const struct node *node)
 {
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     return node->opens && node->opens->handles;
 }
 
 bool handles_pass_writes(struct fs *fs, const struct node *node)
 {
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     const struct node_handles *opens = node->opens;
     for (const struct handle *handle = opens ? opens->handles : NULL; handle; handle = handle->next)
         if (handle->writable && opens->backing_id > 0)
@@ -185,7 +190,7 @@ bool handles_pass_writes(struct fs *fs, const struct node *node)
 
 struct node **handles_snapshot(struct fs *fs, size_t *count)
 {
-    LOCKED(&fs->handles->lock);
+    LOCKED_IN_ORDER(&fs->handles->lock);
     struct node **all = calloc(fs->handles->count + 1, sizeof(struct node *));
     if (!all)
         return NULL;

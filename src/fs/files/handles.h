@@ -8,6 +8,7 @@ struct handle {
     struct handle *next;
     struct node_handles *opens;
     struct node *node;
+    uint64_t id; /* by which the kernel names it; never 0 */
     int fd;
     bool writable;
     bool mappable;             /* open for both reading and writing, as a shared mapping needs */
@@ -23,7 +24,7 @@ struct node_handles {
     struct node *node;
     unsigned users;
 
-    pthread_mutex_t lock; /* for the rest */
+    struct ordered_mutex lock; /* for the rest */
     struct handle *handles;
     struct lock_set *lock_sets;
     _Atomic int backing_id; /* of the host file that the kernel passes through to, or 0 */
@@ -48,13 +49,13 @@ void node_handles_unlock(struct node_handles **taken);
  * without memory. */
 struct handle *handle_add(struct node_handles *opens, int *fd, int flags);
 
+/* NULL for an id that is not open, such as 0. */
+struct handle *handle_find(const struct fs *fs, uint64_t id);
+
 /* Takes HANDLE from its node, whose handles are locked. */
 void handle_remove(struct handle *handle);
 /* Call it with no lock held: the last close of a removed file frees its blocks. */
 void handle_free(struct fs *fs, struct handle *handle);
-
-/* Truncates NODE, open as FD, once no open is filling the page cache with the old content. */
-int handles_truncate(struct fs *fs, struct node *node, int fd, off_t size);
 
 /* Returns a new descriptor for one of NODE's open files, or -ESTALE. */
 int handles_duplicate(struct fs *fs, const struct node *node);

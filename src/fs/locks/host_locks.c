@@ -3,7 +3,7 @@
 #include <sys/file.h>
 
 #include "access/policy_check.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 /* One owner's POSIX locks on one file, held as the OFD locks of a descriptor of their own. */
 struct lock_set {
@@ -86,7 +86,7 @@ int lock_try(const struct lock_request *lock)
         return or_errno(flock(lock->handle->fd, lock->flock_operation | LOCK_NB));
 
     struct node_handles *opens = lock->handle->opens;
-    LOCKED(&opens->lock);
+    LOCKED_IN_ORDER(&opens->lock);
     struct lock_set **place = find_set(opens, lock->owner);
     if (!*place && lock->range.l_type == F_UNLCK)
         return 0;
@@ -111,7 +111,7 @@ static pid_t find_holder(const struct node_handles *opens, const struct lock_set
 int lock_test(struct lock_request *lock)
 {
     struct node_handles *opens = lock->handle->opens;
-    LOCKED(&opens->lock);
+    LOCKED_IN_ORDER(&opens->lock);
     const struct lock_set *set = *find_set(opens, lock->owner);
     int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &lock->range);
     if (r == 0 && lock->range.l_type != F_UNLCK && lock->range.l_pid < 0)
@@ -121,7 +121,7 @@ int lock_test(struct lock_request *lock)
 
 bool locks_drop_owner(const struct handle *handle, uint64_t owner)
 {
-    LOCKED(&handle->opens->lock);
+    LOCKED_IN_ORDER(&handle->opens->lock);
     struct lock_set **place = find_set(handle->opens, owner);
     if (!*place)
         return false;

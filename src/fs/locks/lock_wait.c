@@ -1,7 +1,5 @@
 #include "locks/lock_wait.h"
 
-#include "wsfs/mutex.h"
-
 #define MAX_WAITS 1024
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (16 * MILLISECOND)
@@ -14,7 +12,7 @@ struct lock_wait {
 };
 
 struct lock_waits {
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     pthread_cond_t changed;
     struct lock_wait *arrived; /* newest first */
     _Atomic unsigned count;
@@ -30,7 +28,7 @@ int lock_wait_create(struct fs *fs)
     if (!fs->lock_waits)
         return -ENOMEM;
     *fs->lock_waits = (struct lock_waits){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = ORDERED_MUTEX(RANK_LOCK_WAITS),
         .changed = PTHREAD_COND_INITIALIZER,
     };
     return 0;
@@ -73,12 +71,12 @@ static struct lock_wait **attempt_all(struct lock_waits *waits, struct lock_wait
  * Returns whether it was woken. */
 static bool rest(struct lock_waits *waits, int64_t pause, struct lock_wait **end, bool *stopping)
 {
-    LOCKED(&waits->lock);
+    LOCKED_IN_ORDER(&waits->lock);
     struct timespec until = to_timespec(clock_now() + pause);
     if (!waits->woken && pause > 0)
-        (void)pthread_cond_clockwait(&waits->changed, &waits->lock, CLOCK_MONOTONIC, &until);
+        (void)pthread_cond_clockwait(&waits->changed, &waits->lock.mutex, CLOCK_MONOTONIC, &until);
     while (!waits->woken && pause == 0)
-        pthread_cond_wait(&waits->changed, &waits->lock);
+        pthread_cond_wait(&waits->changed, &waits->lock.mutex);
 
     while (waits->arrived) {
         struct lock_wait *wait = waits->arrived;
@@ -117,7 +115,7 @@ int lock_wait_start(struct fs *fs)
 
 static void wake(struct lock_waits *waits, struct lock_wait *arrival, bool stop)
 {
-    LOCKED(&waits->lock);
+    LOCKED_IN_ORDER(&waits->lock);
     if (arrival) {
         arrival->next = waits->arrived;
         waits->arrived = arrival;

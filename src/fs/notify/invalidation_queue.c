@@ -2,14 +2,14 @@
 
 #include <sys/eventfd.h>
 
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 int invalidation_queue_create(struct fs *fs)
 {
     struct invalidation_queue *queue = fs->invalidations = calloc(1, sizeof *queue);
     if (!queue)
         return -ENOMEM;
-    pthread_mutex_init(&queue->lock, NULL);
+    queue->lock = ORDERED_MUTEX(RANK_INVALIDATION_QUEUE);
     queue->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     return queue->wake < 0 ? queue->wake : host_changes_init(&queue->pending, &fs->nodes);
 }
@@ -42,7 +42,7 @@ bool invalidation_queue_has_overflowed(const struct fs *fs)
 void invalidation_queue_add(struct fs *fs, const struct host_change *change)
 {
     struct invalidation_queue *queue = fs->invalidations;
-    LOCKED(&queue->lock);
+    LOCKED_IN_ORDER(&queue->lock);
     if (!queue->pending.first)
         invalidation_queue_wake(fs);
     if (!host_changes_add(&queue->pending, change))
@@ -51,7 +51,7 @@ void invalidation_queue_add(struct fs *fs, const struct host_change *change)
 
 struct host_change *invalidation_queue_take(struct fs *fs)
 {
-    LOCKED(&fs->invalidations->lock);
+    LOCKED_IN_ORDER(&fs->invalidations->lock);
     return host_changes_take(&fs->invalidations->pending);
 }
 

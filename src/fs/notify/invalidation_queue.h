@@ -5,7 +5,7 @@
 #include "notify/host_changes.h"
 
 struct invalidation_queue {
-    pthread_mutex_t lock; /* for PENDING */
+    struct ordered_mutex lock; /* for PENDING */
     struct host_changes pending;
     _Atomic uint64_t overflows;
     _Atomic uint64_t overflows_handled;

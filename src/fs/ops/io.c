@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "change/perform.h"
 #include "notify/invalidation_queue.h"
 #include "notify/notify_kernel.h"
 #include "wsfs/cleanup.h"
@@ -10,6 +11,21 @@
 /* The answer has 32 bits for the count. */
 #define MAX_COPY ((size_t)1 << 30)
 #define MAX_REWRITES 16
+
+static int write_range(struct request *request, const struct handle *handle, const char *data,
+                       size_t size, off_t offset, bool append)
+{
+    /* The offset of an append is the size that the kernel has cached, and the host may have
+     * appended since. */
+    AUTO_CHANGE change = {
+        .kind = CHANGE_WRITE,
+        .node = handle->node,
+        .handle = handle,
+        .flags = append ? RWF_APPEND : 0,
+        .range = {.offset = offset, .size = size, .data = data},
+    };
+    return change_perform(request, &change);
+}
 
 static bool has_size(int fd, off_t size)
 {
@@ -36,9 +52,10 @@ static int open_if_at_risk(struct fs *fs, const struct node *node, bool append)
  * returned. Dropping one that a shared mapping has dirtied writes it back, over the new data. Then
  * the write is made again, and this time to the page as well. Bytes that still differ after many
  * rounds are being written by somebody else, who may as well come last. */
-static int drop_written_pages(struct fs *fs, const struct handle *handle, const char *data,
-                              size_t size, off_t offset, bool append)
+static int drop_written_pages(struct request *request, const struct handle *handle,
+                              const char *data, size_t size, off_t offset, bool append)
 {
+    struct fs *fs = request->fs;
     AUTO_WAIT_PERMIT(permit, fs);
     if (!permit.fs) {
         invalidation_queue_pages(fs, handle->node);
@@ -52,50 +69,58 @@ static int drop_written_pages(struct fs *fs, const struct handle *handle, const 
             return mapped == -ESTALE ? 0 : mapped;
         if (has_content(mapped, data, size, offset))
             break;
-        if (pwrite(handle->fd, data, size, offset) < 0)
-            return negative_errno();
+        int r = write_range(request, handle, data, size, offset, false);
+        if (r < 0)
+            return r;
         (void)notify_store(fs, handle->node, offset, data, size);
     }
     return 0;
 }
 
-ssize_t fs_write(struct fs *fs, const struct handle *handle, const char *data, size_t size,
-                 off_t offset, bool append)
+int fs_write(struct request *request, const struct handle *handle, const char *data, size_t size,
+             off_t offset, bool append)
 {
-    struct node *node = handle->node;
-    /* The offset of an append is the size that the kernel has cached, and the host may have
-     * appended since. */
-    struct iovec content = {(void *)data, size};
-    ssize_t written = pwritev2(handle->fd, &content, 1, offset, append ? RWF_APPEND : 0);
+    int written = write_range(request, handle, data, size, offset, append);
     if (written < 0)
-        return negative_errno();
+        return written;
 
-    node_set(node, NODE_TOUCHED);
-    if (handle->uncached && node_has(node, NODE_PAGES)) {
-        int r = drop_written_pages(fs, handle, data, (size_t)written, offset, append);
+    if (handle->uncached && node_has(handle->node, NODE_PAGES)) {
+        int r = drop_written_pages(request, handle, data, (size_t)written, offset, append);
         if (r < 0)
             return r;
     } else if (!handle->uncached && append && !has_size(handle->fd, offset + written)) {
         /* The kernel has cached the data at the wrong place, and holds that page locked. */
-        invalidation_queue_pages(fs, node);
+        invalidation_queue_pages(request->fs, handle->node);
     }
     return written;
 }
 
-ssize_t fs_copy_range(const struct handle *from, off_t from_offset, const struct handle *to,
-                      off_t to_offset, size_t size)
+int fs_copy_range(struct request *request, const struct handle *from, off_t from_offset,
+                  const struct handle *to, off_t to_offset, size_t size)
 {
-    ssize_t copied = copy_file_range(from->fd, &from_offset, to->fd, &to_offset,
-                                     size < MAX_COPY ? size : MAX_COPY, 0);
-    node_set(to->node, NODE_TOUCHED);
-    return copied < 0 ? negative_errno() : copied;
+    AUTO_CHANGE change = {
+        .kind = CHANGE_COPY_RANGE,
+        .node = to->node,
+        .handle = to,
+        .range = {.offset = to_offset,
+                  .size = size < MAX_COPY ? size : MAX_COPY,
+                  .source = from,
+                  .source_offset = from_offset},
+    };
+    return change_perform(request, &change);
 }
 
-int fs_fallocate(const struct handle *handle, int mode, off_t offset, off_t length)
+int fs_fallocate(struct request *request, const struct handle *handle, int mode, off_t offset,
+                 off_t length)
 {
-    int r = or_errno(fallocate(handle->fd, mode, offset, length));
-    node_set(handle->node, NODE_TOUCHED);
-    return r;
+    AUTO_CHANGE change = {
+        .kind = CHANGE_ALLOCATE,
+        .node = handle->node,
+        .handle = handle,
+        .flags = mode,
+        .range = {.offset = offset, .size = (size_t)length},
+    };
+    return change_perform(request, &change);
 }
 
 int fs_fsync(int fd, bool data_only)

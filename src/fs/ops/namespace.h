@@ -1,4 +1,4 @@
-/* The operations that make, remove and move names, and reading a link. */
+/* The operations that make and remove names, and reading a link. */
 #pragma once
 
 #include "fs.h"
@@ -10,14 +10,7 @@ int fs_symlink(struct request *request, struct place place, const char *target,
                struct entry *entry);
 int fs_link(struct request *request, struct node *node, struct place place, struct entry *entry);
 int fs_remove(struct request *request, struct place place, bool is_dir);
-int fs_rename(struct request *request, struct place from, struct place to, unsigned flags);
 int fs_readlink(struct request *request, struct node *node, char target[static PATH_MAX]);
 
 /* Turns the EEXIST of a creation at PLACE into the refusal of a rule that hides what is there. */
 int namespace_explain_clash(const struct request *request, struct place place, int dir);
-
-/* In a sticky directory, the kernel has judged the file that it had cached under the name, and a
- * root daemon could remove any that the host has put there since. Returns 0, or -ESTALE to have the
- * present one judged. The kernel's one retry also covers OTHER_DIR, the far end of a rename. */
-int namespace_recheck_sticky(const struct request *request, struct place place, int dir,
-                             const struct node *other_dir);

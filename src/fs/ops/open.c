@@ -1,15 +1,12 @@
 #include "ops/open.h"
 
-#include "access/credentials.h"
-#include "access/policy_check.h"
 #include "cache/revalidate.h"
-#include "files/deferred_close.h"
+#include "change/change.h"
+#include "change/perform.h"
 #include "files/passthrough.h"
 #include "notify/invalidation_queue.h"
-#include "notify/notify_kernel.h"
 #include "ops/lookup.h"
 #include "ops/namespace.h"
-#include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
@@ -17,19 +14,11 @@
 /* Below this, sending the content ahead costs less than setting up passthrough, and it stays. */
 #define PASSTHROUGH_READ_BYTES (128 * 1024)
 
-/* O_APPEND is applied to each write, and O_DIRECT would need aligned buffers. */
-#define HOST_FLAGS (O_ACCMODE | O_SYNC | O_DSYNC)
-
-static bool is_writable(int flags)
-{
-    return (flags & O_ACCMODE) != O_RDONLY;
-}
-
 static void choose_passthrough(struct node_handles *opens, int fd, const struct stat *st, int flags)
 {
     /* The kernel needs all opens of a file to agree, so the first one decides. */
     if (opens->fs->passthrough && !opens->handles &&
-        (is_writable(flags) || st->st_size > PASSTHROUGH_READ_BYTES))
+        (opens_for_writing(flags) || st->st_size > PASSTHROUGH_READ_BYTES))
         passthrough_begin(opens, fd);
 }
 
@@ -67,7 +56,8 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
         return -ENOMEM;
 
     /* Only now is it sure that no truncation through the mount comes between stat and cache. */
-    bool is_fresh = is_new || (!opens->handles && !is_writable(info->flags) && edits == fs->edits);
+    bool is_fresh =
+        is_new || (!opens->handles && !opens_for_writing(info->flags) && edits == fs->edits);
     struct jail_stat stat = {.st = *st};
     int r = is_fresh ? 0 : jail_stat(*fd, &stat);
     if (r < 0)
@@ -83,7 +73,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
         return -ENOMEM;
     }
     handle->uncached = info->direct_io;
-    info->fh = (uintptr_t)handle;
+    info->fh = handle->id;
     /* FLUSH is what releases POSIX locks at close. Without it they go with the handle. That is good
      * enough for a reader, and for a file that is being unpacked. */
     bool is_unpacked = is_new && fs->is_local && (info->flags & O_EXCL) && !handle->mappable;
@@ -91,45 +81,19 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     return 0;
 }
 
-static int prepare_to_write(struct fs *fs, struct node *node, int fd, struct stat *st, int flags)
-{
-    mode_t before = st->st_mode;
-    int r = credentials_strip_setid(fs, fd, st);
-    if (st->st_mode != before)
-        notify_drop_attributes(fs, node);
-    /* A store through a passed-through mapping would keep them. */
-    if (r == 0 && fs->passthrough)
-        r = credentials_strip_capabilities(fs, fd, st);
-    if (r < 0 || !(flags & O_TRUNC))
-        return r;
-
-    /* O_TRUNC has waited for the identity check: the name may now belong to another file. */
-    AUTO_CLOSE int writable = is_writable(flags) ? -1 : jail_reopen(fd, O_WRONLY);
-    if (!is_writable(flags) && writable < 0)
-        return writable;
-    node_set(node, NODE_TOUCHED);
-    return handles_truncate(fs, node, is_writable(flags) ? fd : writable, 0);
-}
-
 static int open_reserved(struct request *request, struct node *node, struct fuse_file_info *info)
 {
-    bool changes = is_writable(info->flags) || (info->flags & O_TRUNC);
-    int r = changes ? policy_check_node(request, node, ACTION_MODIFY) : 0;
-    if (r < 0)
-        return r;
+    struct fs *fs = request->fs;
+    uint64_t edits = fs->edits;
+    if (opens_for_writing(info->flags) || (info->flags & O_TRUNC)) {
+        AUTO_CHANGE change = {.kind = CHANGE_OPEN, .node = node, .flags = info->flags};
+        int r = change_perform(request, &change);
+        return r < 0 ? r : add_handle(fs, node, &change.fd, &change.stat.st, edits, false, info);
+    }
 
-    uint64_t edits = request->fs->edits;
     struct jail_stat stat;
-    AUTO_CLOSE int fd = node_open(request, node, info->flags & HOST_FLAGS, &stat);
-    if (fd < 0)
-        return fd;
-    r = walk_confirm_name(request, node);
-    if (r < 0)
-        return r;
-    retry_end(request);
-
-    r = changes ? prepare_to_write(request->fs, node, fd, &stat.st, info->flags) : 0;
-    return r < 0 ? r : add_handle(request->fs, node, &fd, &stat.st, edits, false, info);
+    AUTO_CLOSE int fd = node_open_to_use(request, node, host_open_flags(info->flags), &stat);
+    return fd < 0 ? fd : add_handle(fs, node, &fd, &stat.st, edits, false, info);
 }
 
 int fs_open(struct request *request, struct node *node, struct fuse_file_info *info)
@@ -146,7 +110,7 @@ int fs_open(struct request *request, struct node *node, struct fuse_file_info *i
 }
 
 /* The host has made the file since the kernel found it absent, so the kernel has not checked the
- * caller's access to it. The owner's is plain from the mode; anyone else is sent round again. */
+ * caller's access to it. The owner's is plain from the mode; anyone else gets ESTALE. */
 static int open_existing(struct request *request, struct place place, int dir,
                          struct fuse_file_info *info, struct entry *entry)
 {
@@ -166,43 +130,30 @@ static int open_existing(struct request *request, struct place place, int dir,
     return r;
 }
 
-static int create_file(const struct request *request, int dir, const char *name, mode_t mode,
-                       int flags)
-{
-    int r = credentials_begin_creating(request);
-    if (r < 0)
-        return r;
-    mode = credentials_safe_mode(request->fs, S_IFREG | mode);
-    int fd = name ? jail_create(dir, name, flags & HOST_FLAGS, mode)
-                  : jail_tmpfile(dir, flags & (HOST_FLAGS | O_EXCL), mode);
-    credentials_end_creating(request);
-    return fd;
-}
-
 static int create_reserved(struct request *request, struct place place, mode_t mode,
                            struct fuse_file_info *info, struct entry *entry)
 {
     struct fs *fs = request->fs;
-    struct lookup_result seen = {.parent = place.name ? place.dir : NULL, .name = place.name};
-    struct place judged = {place.dir, place.name ? place.name : "(unnamed)"};
-    int r = policy_check_new_name(request, judged, S_IFREG, &seen.state);
-    if (r < 0)
-        return r;
+    AUTO_CHANGE change = {.kind = CHANGE_CREATE,
+                          .to.place = place,
+                          .flags = info->flags,
+                          .mode = S_IFREG | (mode & ALLPERMS)};
+    int r = change_perform(request, &change);
+    if (r == -EEXIST && place.name)
+        r = namespace_explain_clash(request, place, change.to.dir);
+    if (r == -EEXIST && !(info->flags & O_EXCL))
+        return open_existing(request, place, change.to.dir, info, entry);
 
-    AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);
-    AUTO_CLOSE int fd = dir < 0 ? dir : create_file(request, dir, place.name, mode, info->flags);
-    if (fd == -EEXIST && place.name)
-        fd = namespace_explain_clash(request, place, dir);
-    if (fd == -EEXIST && !(info->flags & O_EXCL))
-        return open_existing(request, place, dir, info, entry);
-
-    r = fd < 0 ? fd : jail_stat(fd, &seen.stat);
+    struct lookup_result seen = {
+        .parent = place.name ? place.dir : NULL, .name = place.name, .state = change.to.new_state};
+    if (r == 0)
+        r = jail_stat(change.fd, &seen.stat);
     if (r == 0)
         r = entry_of_new_file(fs, &seen, entry);
     if (r < 0)
         return r;
     retry_end(request);
-    r = add_handle(fs, entry->node, &fd, &seen.stat.st, 0, true, info);
+    r = add_handle(fs, entry->node, &change.fd, &seen.stat.st, 0, true, info);
     if (r < 0)
         fs_forget(fs, entry->node, 1);
     return r;

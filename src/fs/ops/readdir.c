@@ -21,7 +21,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_fil
         return -ENOMEM;
     dir_reader_init(reader, handle->fd, DIR_READER_BYTES);
     handle->reader = take_pointer(&reader);
-    info->fh = (uintptr_t)handle;
+    info->fh = handle->id;
     return 0;
 }
 
@@ -145,14 +145,11 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
     if (dir < 0)
         return dir == -ENOENT ? 0 : dir;
 
-    AUTO(node_handles_unlock)
-    struct node_handles *opens = handle ? node_handles_lock(fs, node) : NULL;
-    if (handle && !opens)
-        return -ENOMEM;
     struct dir_reader fresh;
     struct dir_reader *reader = handle ? handle->reader : &fresh;
     if (!handle)
         dir_reader_init(&fresh, dir, page->size / ENTRY_TO_RECORD);
+    LOCKED_IN_ORDER(&reader->lock);
     int r = dir_reader_seek(reader, position);
     return r < 0 ? r : list(fs, node, dir, reader, page, !handle);
 }

@@ -1,4 +1,4 @@
-/* Extended attributes. The mount has only user.* and the two ACL attributes. */
+/* Extended attributes. */
 #pragma once
 
 #include "fs.h"

@@ -1,7 +1,7 @@
 #include "resolve/estale_retry.h"
 
 #include "notify/invalidation_queue.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define SLOTS 1024
 #define MAX_DESCRIPTORS 64
@@ -23,7 +23,7 @@ struct retry {
 };
 
 struct retries {
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     _Atomic unsigned used; /* the first slots. It spares the lock while nobody retries */
     unsigned descriptors;
     struct retry slots[SLOTS];
@@ -32,7 +32,10 @@ struct retries {
 int retries_create(struct fs *fs)
 {
     fs->retries = calloc(1, sizeof *fs->retries);
-    return fs->retries ? -pthread_mutex_init(&fs->retries->lock, NULL) : -ENOMEM;
+    if (!fs->retries)
+        return -ENOMEM;
+    fs->retries->lock = ORDERED_MUTEX(RANK_RETRIES);
+    return 0;
 }
 
 static void drop_descriptor(struct retries *retries, struct retry *retry)
@@ -108,7 +111,7 @@ static struct retry *take_slot(struct fs *fs)
 
 int retry_begin(const struct request *request, struct node *cause)
 {
-    LOCKED(&request->fs->retries->lock);
+    LOCKED_IN_ORDER(&request->fs->retries->lock);
     struct retry *retry = find(request);
     if (!retry)
         retry = take_slot(request->fs);
@@ -127,7 +130,7 @@ bool retry_follows(const struct request *request, const struct node *cause)
 {
     if (request->fs->retries->used == 0)
         return false;
-    LOCKED(&request->fs->retries->lock);
+    LOCKED_IN_ORDER(&request->fs->retries->lock);
     const struct retry *retry = find(request);
     return retry && retry->cause == cause;
 }
@@ -135,7 +138,7 @@ bool retry_follows(const struct request *request, const struct node *cause)
 int retry_once(const struct request *request, struct node *node)
 {
     {
-        LOCKED(&request->fs->retries->lock);
+        LOCKED_IN_ORDER(&request->fs->retries->lock);
         struct retry *retry = find(request);
         if (retry && (retry->cause == node || retry->found == node)) {
             clear(request->fs, retry);
@@ -147,7 +150,7 @@ int retry_once(const struct request *request, struct node *node)
 
 bool retry_since(const struct request *request, int64_t time)
 {
-    LOCKED(&request->fs->retries->lock);
+    LOCKED_IN_ORDER(&request->fs->retries->lock);
     const struct retry *retry = find(request);
     return retry && (retry->state != RETRY_DONE || retry->began >= time);
 }
@@ -157,7 +160,7 @@ void retry_keep(const struct request *request, struct node *node, int *fd)
     struct fs *fs = request->fs;
     if (fs->retries->used == 0)
         return;
-    LOCKED(&fs->retries->lock);
+    LOCKED_IN_ORDER(&fs->retries->lock);
     struct retry *retry = find(request);
     if (!retry || retry->state == RETRY_DONE)
         return;
@@ -177,7 +180,7 @@ int retry_open(const struct request *request, const struct node *node, int flags
 {
     AUTO_CLOSE int fd = -ESTALE;
     {
-        LOCKED(&request->fs->retries->lock);
+        LOCKED_IN_ORDER(&request->fs->retries->lock);
         const struct retry *retry = find(request);
         if (retry && retry->found == node && retry->fd >= 0)
             fd = or_errno(fcntl(retry->fd, F_DUPFD_CLOEXEC, 0));
@@ -189,7 +192,7 @@ bool retry_keeps(struct fs *fs, const struct node *node)
 {
     if (fs->retries->used == 0)
         return false;
-    LOCKED(&fs->retries->lock);
+    LOCKED_IN_ORDER(&fs->retries->lock);
     for (size_t i = 0; i < fs->retries->used; i++)
         if (fs->retries->slots[i].found == node)
             return true;
@@ -200,7 +203,7 @@ void retry_end(const struct request *request)
 {
     if (request->fs->retries->used == 0)
         return;
-    LOCKED(&request->fs->retries->lock);
+    LOCKED_IN_ORDER(&request->fs->retries->lock);
     struct retry *retry = find(request);
     if (retry)
         clear(request->fs, retry);
@@ -210,7 +213,7 @@ bool retries_expire(struct fs *fs)
 {
     if (fs->retries->used == 0)
         return false;
-    LOCKED(&fs->retries->lock);
+    LOCKED_IN_ORDER(&fs->retries->lock);
     int64_t overdue = clock_now() - KEEP_TIME;
     for (size_t i = fs->retries->used; i-- > 0;) {
         struct retry *retry = &fs->retries->slots[i];

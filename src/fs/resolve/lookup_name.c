@@ -4,7 +4,7 @@
 #include "files/deferred_close.h"
 #include "files/open_by_name.h"
 #include "watch/fanotify.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 struct lookup lookup_of(struct place place, int dir, bool quick)
 {
@@ -122,7 +122,7 @@ int lookup_for_kernel(struct fs *fs, struct lookup *lookup, struct node **node)
 {
     int r = describe_and_learn(fs, lookup, LEARN_FOR_KERNEL, node);
     if (r == -EAGAIN) {
-        LOCKED(&fs->rename_lock);
+        LOCKED_IN_ORDER(&fs->rename_lock);
         r = describe_and_learn(fs, lookup, LEARN_FOR_KERNEL | LEARN_RENAME_LOCKED, node);
     }
     if (r == 0)
@@ -139,7 +139,7 @@ int lookup_refresh(struct fs *fs, struct place place, unsigned flags, struct nod
         return dir;
 
     AUTO(lookup_close) struct lookup lookup = lookup_of(place, dir, fs->is_local);
-    LOCKED(&fs->rename_lock);
+    LOCKED_IN_ORDER(&fs->rename_lock);
     int r = describe_and_learn(fs, &lookup, flags | LEARN_RENAME_LOCKED, node);
     if (r == 0)
         prepare(fs, &lookup, *node, false);

@@ -5,7 +5,7 @@
 #include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
 #include "table/node_paths.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 /* How many moved directories one path may have on it. */
 #define MAX_SEARCHES 4
@@ -97,7 +97,7 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
     int fd = open_by_names(request, node, flags, stat);
     if (fd == -ESTALE) {
         /* A rename through the mount may have reached the host and not yet the table. */
-        LOCKED(&fs->rename_lock);
+        LOCKED_IN_ORDER(&fs->rename_lock);
         fd = open_by_names(request, node, O_PATH, stat);
         if (fd >= 0 && !(flags & O_PATH)) {
             AUTO_CLOSE int found = fd;
@@ -120,4 +120,14 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
 int node_open_dir(struct request *request, struct node *node)
 {
     return node_open(request, node, O_PATH | O_DIRECTORY, NULL);
+}
+
+int node_open_to_use(struct request *request, struct node *node, int flags, struct jail_stat *stat)
+{
+    AUTO_CLOSE int fd = node_open(request, node, flags, stat);
+    int r = fd < 0 ? fd : walk_confirm_name(request, node);
+    if (r < 0)
+        return r;
+    retry_end(request);
+    return take_fd(&fd);
 }

@@ -10,3 +10,6 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
 
 /* Opens the directory NODE in order to name something in it. */
 int node_open_dir(struct request *request, struct node *node);
+
+/* The same to read or change the file, which ends the caller's retry. */
+int node_open_to_use(struct request *request, struct node *node, int flags, struct jail_stat *stat);

@@ -17,6 +17,7 @@
 #include "ops/open.h"
 #include "ops/readdir.h"
 #include "ops/release.h"
+#include "ops/rename.h"
 #include "ops/xattrs.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
@@ -90,10 +91,9 @@ static struct place place_at(fuse_req_t req, fuse_ino_t dir, const char *name)
     return (struct place){node_at(req, dir), name};
 }
 
-static struct handle *handle_of(const struct fuse_file_info *info)
+static struct handle *handle_of(fuse_req_t req, const struct fuse_file_info *info)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what it was given
-    return info ? (struct handle *)(uintptr_t)info->fh : NULL;
+    return info ? handle_find(fs_of(req), info->fh) : NULL;
 }
 
 /* An answer is refused only once the connection has ended, and everything is freed then. */
@@ -170,8 +170,8 @@ static void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 {
     struct request request = request_of(req, "getattr");
     struct attributes attributes;
-    int r =
-        operations_for(&request)->getattr(&request, node_at(req, id), handle_of(info), &attributes);
+    int r = operations_for(&request)->getattr(&request, node_at(req, id), handle_of(req, info),
+                                              &attributes);
     reply_attributes(req, r, &attributes);
 }
 
@@ -180,8 +180,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *wanted, int w
 {
     struct request request = request_of(req, "setattr");
     struct attributes attributes;
-    int r = operations_for(&request)->setattr(&request, node_at(req, id), handle_of(info), wanted,
-                                              which, &attributes);
+    int r = operations_for(&request)->setattr(&request, node_at(req, id), handle_of(req, info),
+                                              wanted, which, &attributes);
     reply_attributes(req, r, &attributes);
 }
 
@@ -283,7 +283,7 @@ static void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
     (void)id;
     struct fuse_bufvec content = FUSE_BUFVEC_INIT(size);
     content.buf[0].flags = FUSE_BUF_IS_FD | FUSE_BUF_FD_SEEK | FUSE_BUF_FD_RETRY;
-    content.buf[0].fd = handle_of(info)->fd;
+    content.buf[0].fd = handle_of(req, info)->fd;
     content.buf[0].pos = offset;
     (void)fuse_reply_data(req, &content, 0);
 }
@@ -293,8 +293,9 @@ static void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 {
     (void)id;
     bool append = (info->flags & O_APPEND) && !info->writepage;
-    const struct handle *handle = handle_of(info);
-    reply_written(req, handle ? fs_write(fs_of(req), handle, data, size, offset, append) : -EBADF);
+    const struct handle *handle = handle_of(req, info);
+    struct request request = request_of(req, "write");
+    reply_written(req, handle ? fs_write(&request, handle, data, size, offset, append) : -EBADF);
 }
 
 static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_id, off_t from_offset,
@@ -302,21 +303,24 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_id, off_t from_of
                                struct fuse_file_info *to, size_t size, int flags)
 {
     (void)from_id, (void)to_id, (void)flags;
-    reply_written(req, fs_copy_range(handle_of(from), from_offset, handle_of(to), to_offset, size));
+    struct request request = request_of(req, "write");
+    reply_written(req, fs_copy_range(&request, handle_of(req, from), from_offset,
+                                     handle_of(req, to), to_offset, size));
 }
 
 static void op_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t length,
                          struct fuse_file_info *info)
 {
     (void)id;
-    reply_status(req, fs_fallocate(handle_of(info), mode, offset, length));
+    struct request request = request_of(req, "fallocate");
+    reply_status(req, fs_fallocate(&request, handle_of(req, info), mode, offset, length));
 }
 
 static void op_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
                      struct fuse_file_info *info)
 {
     (void)id;
-    off_t found = lseek(handle_of(info)->fd, offset, whence);
+    off_t found = lseek(handle_of(req, info)->fd, offset, whence);
     if (found < 0)
         reply_status(req, negative_errno());
     else
@@ -327,7 +331,7 @@ static void op_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
 {
     (void)id;
     /* A kernel before 5.16 flushes even an open that was given no handle. */
-    const struct handle *handle = handle_of(info);
+    const struct handle *handle = handle_of(req, info);
     reply_status(req, handle ? fs_flush(fs_of(req), handle, info->lock_owner) : 0);
 }
 
@@ -335,8 +339,9 @@ static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 {
     (void)id;
     was_released = true;
-    if (handle_of(info))
-        fs_release(handle_of(info));
+    struct handle *handle = handle_of(req, info);
+    if (handle)
+        fs_release(handle);
     if (info->flock_release)
         lock_wait_wake(fs_of(req));
     reply_status(req, 0);
@@ -345,7 +350,7 @@ static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
 static void op_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *info)
 {
     (void)id;
-    reply_status(req, fs_fsync(handle_of(info)->fd, data_only));
+    reply_status(req, fs_fsync(handle_of(req, info)->fd, data_only));
 }
 
 static void op_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info)
@@ -361,8 +366,8 @@ static void list(fuse_req_t req, fuse_ino_t id, size_t size, off_t position,
     struct request request = request_of(req, "readdir");
     AUTO_FREE char *bytes = malloc(size);
     struct readdir_page page = {req, with_entries, bytes, size, 0};
-    int r =
-        bytes ? fs_readdir(&request, node_at(req, id), handle_of(info), position, &page) : -ENOMEM;
+    int r = bytes ? fs_readdir(&request, node_at(req, id), handle_of(req, info), position, &page)
+                  : -ENOMEM;
     reply_bytes(req, r < 0 ? r : (ssize_t)page.used, bytes, size);
 }
 
@@ -430,7 +435,7 @@ static void op_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
                      struct flock *range)
 {
     (void)id;
-    struct lock_request lock = {handle_of(info), 0, info->lock_owner, *range};
+    struct lock_request lock = {handle_of(req, info), 0, info->lock_owner, *range};
     int r = lock_test(&lock);
     if (r < 0)
         reply_status(req, r);
@@ -442,14 +447,15 @@ static void op_setlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
                      struct flock *range, int wait)
 {
     (void)id;
-    struct lock_request lock = {handle_of(info), 0, info->lock_owner, *range};
+    struct lock_request lock = {handle_of(req, info), 0, info->lock_owner, *range};
     lock_wait_serve(fs_of(req), req, &lock, wait);
 }
 
 static void op_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info, int operation)
 {
     (void)id;
-    struct lock_request lock = {.handle = handle_of(info), .flock_operation = operation & ~LOCK_NB};
+    struct lock_request lock = {.handle = handle_of(req, info),
+                                .flock_operation = operation & ~LOCK_NB};
     lock_wait_serve(fs_of(req), req, &lock, !(operation & LOCK_NB));
 }
 
@@ -459,9 +465,9 @@ static void release_anyway(struct fs *fs, const struct fuse_in_header *header)
 {
     const void *body = header + 1;
     if (header->opcode == FUSE_RELEASE || header->opcode == FUSE_RELEASEDIR) {
-        struct fuse_file_info info = {.fh = ((const struct fuse_release_in *)body)->fh};
-        if (handle_of(&info))
-            fs_release(handle_of(&info));
+        struct handle *handle = handle_find(fs, ((const struct fuse_release_in *)body)->fh);
+        if (handle)
+            fs_release(handle);
     } else if (header->opcode == FUSE_FORGET) {
         const struct fuse_forget_in *forget = body;
         fs_forget(fs, node_of(&fs->nodes, header->nodeid), forget->nlookup);

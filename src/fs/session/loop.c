@@ -10,8 +10,7 @@
 #include "events/fake_replies.h"
 #include "files/deferred_close.h"
 #include "session/dispatch.h"
-#include "session/handshake.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define POLL_TIME (100 * MICROSECOND)
 /* Yielding costs more than a poll does, and a request that comes meanwhile waits for it. */
@@ -45,7 +44,7 @@ struct loop {
     _Atomic bool stopping;
     _Atomic int result; /* once a thread cannot go on: 1 for an ended connection, or -errno */
 
-    pthread_mutex_t lock; /* for the rest */
+    struct ordered_mutex lock; /* for the rest */
     pthread_cond_t needed;
     unsigned wanted;
     size_t count;
@@ -85,7 +84,7 @@ static int start_thread(struct loop *loop)
 /* Has one more thread read requests, unless one does already. */
 static int add_reader(struct loop *loop)
 {
-    LOCKED(&loop->lock);
+    LOCKED_IN_ORDER(&loop->lock);
     if (loop->readers > 0 || loop->stopping)
         return 0;
     /* With one to spare: a request that is about to wait for another must know that it can. */
@@ -104,9 +103,9 @@ static int add_reader(struct loop *loop)
 
 static bool wait_until_needed(struct loop *loop)
 {
-    LOCKED(&loop->lock);
+    LOCKED_IN_ORDER(&loop->lock);
     while (loop->wanted == 0 && !loop->stopping)
-        pthread_cond_wait(&loop->needed, &loop->lock);
+        pthread_cond_wait(&loop->needed, &loop->lock.mutex);
     if (loop->stopping)
         return false;
     loop->wanted--;
@@ -247,7 +246,7 @@ int loop_create(struct fs *fs, struct loop **out)
     if (!loop)
         return -ENOMEM;
     loop->fs = fs;
-    pthread_mutex_init(&loop->lock, NULL);
+    loop->lock = ORDERED_MUTEX(RANK_LOOP);
     pthread_cond_init(&loop->needed, NULL);
 
     /* The callers need the other half of the processors. */
@@ -324,10 +323,10 @@ void loop_run_while(struct loop *loop, void (*finish)(struct fs *))
 
 void loop_destroy(struct loop *loop)
 {
-    pthread_mutex_lock(&loop->lock);
+    ordered_mutex_lock(&loop->lock);
     loop->stopping = true;
     pthread_cond_broadcast(&loop->needed);
-    pthread_mutex_unlock(&loop->lock);
+    ordered_mutex_unlock(&loop->lock);
     (void)eventfd_write(loop->quit, 1);
 
     for (size_t i = 0; i < loop->count; i++) {

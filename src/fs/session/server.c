@@ -95,7 +95,7 @@ int server_create(const struct server_config *config, struct server **out, struc
         .stable_listings = has_stable_listings(&workspace->jail),
         .privileged = geteuid() == 0,
         .own_group = getegid(),
-        .rename_lock = PTHREAD_MUTEX_INITIALIZER,
+        .rename_lock = ORDERED_MUTEX(RANK_RENAME),
     };
 
     int r = create_parts(&server->fs);

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "wsfs/mutex.h"
-
 static const struct name *nth_name(const struct node *node, unsigned which)
 {
     for (const struct name *name = node->names; name; name = name->next)
@@ -37,7 +35,7 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
     if (node == nodes->root)
         return which == 0 ? 0 : -ENOENT;
 
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     const struct name *last = nth_name(node, which);
     if (!last)
         return -ENOENT;
@@ -69,7 +67,7 @@ void node_path_free(struct node_path *path)
 
 struct node *node_parent(struct nodes *nodes, const struct node *node)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     if (!node->names)
         return NULL;
     node->names->parent->references++;
@@ -79,7 +77,7 @@ struct node *node_parent(struct nodes *nodes, const struct node *node)
 struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
                        char text[static NAME_MAX + 1])
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     const struct name *name = nth_name(node, which);
     if (!name)
         return NULL;
@@ -93,7 +91,7 @@ bool node_is_watched(struct nodes *nodes, const struct node *node)
     if (node_is_dir(node))
         return node_has(node, NODE_WATCHED);
 
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     const struct name *name = nth_name(node, 0);
     return name && !node_has(node, NODE_HARD_LINKED) && node_has(name->parent, NODE_WATCHED) &&
            name->parent->dev == node->dev;

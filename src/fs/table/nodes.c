@@ -1,12 +1,9 @@
 #include "table/nodes.h"
 
 #include <string.h>
-#include <sys/random.h>
 
+#include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
-#include "wsfs/mutex.h"
-
-#define ROOT_ID 1
 
 static uint64_t hash_identity(uint32_t dev, uint64_t ino)
 {
@@ -38,13 +35,12 @@ bool node_has_just_lost_a_name(const struct node *node)
 
 uint64_t node_id(const struct nodes *nodes, const struct node *node)
 {
-    return node == nodes->root ? ROOT_ID : (uintptr_t)node ^ nodes->id_mask;
+    return slots_id(&nodes->ids, node->slot);
 }
 
 struct node *node_of(const struct nodes *nodes, uint64_t id)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands back what node_id() made
-    return id == ROOT_ID ? nodes->root : (struct node *)(uintptr_t)(id ^ nodes->id_mask);
+    return slots_find(&nodes->ids, id);
 }
 
 /* Names with different verdicts never share a node, so the state is part of the key. */
@@ -77,8 +73,12 @@ static struct node *add_node(struct nodes *nodes, const struct lookup_result *se
 {
     bool is_dir = S_ISDIR(seen->stat.st.st_mode);
     struct node *node = calloc(1, sizeof *node + (is_dir ? sizeof node->dir[0] : 0));
-    if (!node)
+    if (node)
+        node->slot = slots_add(&nodes->ids, node);
+    if (!node || node->slot == 0) {
+        free(node);
         return NULL;
+    }
     node->state = seen->state;
     node->ino = seen->stat.st.st_ino;
     node->birth = seen->stat.birth;
@@ -96,6 +96,7 @@ static void drop(struct nodes *nodes, struct node *node, struct hash_link **dead
         return;
     hashtable_remove(&nodes->by_identity, &node->link);
     *nodes->count = nodes->by_identity.count;
+    slots_remove(&nodes->ids, node->slot);
     node->link.next = *dead;
     *dead = &node->link;
 }
@@ -232,7 +233,7 @@ static void count_lookup(struct nodes *nodes, struct node *node, struct node *pa
 int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned flags,
                 struct node **out)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct node *node = find_node(nodes, seen);
     struct name *name = seen->parent ? find_name(nodes, seen->parent, seen->name, true) : NULL;
     bool is_news = !name || name->node != node;
@@ -271,12 +272,8 @@ int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned 
 
 int nodes_init(struct nodes *nodes, const struct lookup_result *root, _Atomic uint64_t *count)
 {
-    *nodes = (struct nodes){.lock = PTHREAD_MUTEX_INITIALIZER, .count = count};
-    if (getrandom(&nodes->id_mask, sizeof nodes->id_mask, 0) < 0)
-        return negative_errno();
-    nodes->id_mask |= UINT64_C(1) << 63;
-
-    if (hashtable_init(&nodes->by_identity, hash_of_node) < 0 ||
+    *nodes = (struct nodes){.lock = ORDERED_MUTEX(RANK_NODES), .count = count};
+    if (slots_init(&nodes->ids) < 0 || hashtable_init(&nodes->by_identity, hash_of_node) < 0 ||
         hashtable_init(&nodes->by_name, hash_of_name) < 0)
         return -ENOMEM;
     return nodes_learn(nodes, root, LEARN_FOR_KERNEL, &nodes->root);
@@ -297,11 +294,12 @@ void nodes_free(struct nodes *nodes)
 {
     free_all(&nodes->by_name);
     free_all(&nodes->by_identity);
+    slots_free(&nodes->ids);
 }
 
 struct node *node_ref(struct nodes *nodes, struct node *node)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     if (node)
         node->references++;
     return node;
@@ -309,26 +307,26 @@ struct node *node_ref(struct nodes *nodes, struct node *node)
 
 void node_unref(struct nodes *nodes, struct node *node)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     unref(nodes, node);
 }
 
 void node_count_lookup(struct nodes *nodes, struct node *node, struct node *parent)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     count_lookup(nodes, node, parent);
 }
 
 void node_set_kernel_parent(struct nodes *nodes, struct node *node, struct node *parent)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     if (node_is_dir(node))
         confirm_kernel_parent(nodes, node, parent);
 }
 
 void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     node->references++;
     node->lookups -= count < node->lookups ? count : node->lookups;
     if (node->lookups == 0 && node_is_dir(node))
@@ -338,26 +336,26 @@ void node_forget(struct nodes *nodes, struct node *node, uint64_t count)
 
 bool node_is_known_to_kernel(struct nodes *nodes, const struct node *node)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     return node->lookups > 0;
 }
 
 bool node_has_kernel_parent(struct nodes *nodes, const struct node *node, const struct node *parent)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     return node->lookups > 0 && (!node_is_dir(node) || (node->dir->kernel_parent == parent &&
                                                         node->dir->searched_at == 0));
 }
 
 bool node_may_lag(struct nodes *nodes, const struct node *node, int64_t since)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     return node->dir->old_kernel_parent && node->dir->moved_at > since;
 }
 
 struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *name, bool past)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct name *found = find_name(nodes, parent, name, !past);
     if (!found)
         return NULL;
@@ -367,7 +365,7 @@ struct node *nodes_find(struct nodes *nodes, struct node *parent, const char *na
 
 void nodes_note_absent(struct nodes *nodes, struct node *parent, const char *name)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct name *found = find_name(nodes, parent, name, true);
     if (found)
         displace(found);
@@ -375,7 +373,7 @@ void nodes_note_absent(struct nodes *nodes, struct node *parent, const char *nam
 
 struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, const char *name)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     uint64_t hash = hash_name(parent, name);
     for (struct hash_link *link = hashtable_chain(&nodes->by_name, hash); link; link = link->next) {
         struct name *lost = (struct name *)link;
@@ -390,7 +388,7 @@ struct node *nodes_take_displaced(struct nodes *nodes, struct node *parent, cons
 
 void nodes_remove(struct nodes *nodes, struct node *parent, const char *name)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct name *found = find_name(nodes, parent, name, true);
     if (!found)
         return;
@@ -402,7 +400,7 @@ void nodes_remove(struct nodes *nodes, struct node *parent, const char *name)
 void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
                const struct lookup_result *seen)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct name *old = find_name(nodes, parent, name, true);
     if (old && old->node == node)
         old->current = false;
@@ -421,7 +419,7 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
 
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     node->saved = (struct saved_stat){
         .size = st->st_size,
         .mtime = nanoseconds(st->st_mtim),
@@ -438,7 +436,7 @@ void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *s
 
 struct stat node_saved_stat(struct nodes *nodes, const struct node *node)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     return (struct stat){
         .st_dev = node->dev,
         .st_ino = node->ino,
@@ -454,7 +452,7 @@ struct stat node_saved_stat(struct nodes *nodes, const struct node *node)
 
 struct node **nodes_snapshot(struct nodes *nodes, size_t *count)
 {
-    LOCKED(&nodes->lock);
+    LOCKED_IN_ORDER(&nodes->lock);
     struct node **all = calloc(nodes->by_identity.count, sizeof(struct node *));
     if (!all)
         return NULL;

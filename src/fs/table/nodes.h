@@ -5,10 +5,11 @@
 #pragma once
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
+#include "lock_order.h"
 #include "table/hashtable.h"
+#include "table/slots.h"
 #include "wsfs/clock.h"
 #include "wsfs/jail.h"
 #include "wsfs/rules.h"
@@ -78,6 +79,7 @@ struct node {
     _Atomic uint64_t pages_stamp;
     _Atomic uint32_t passed_stamp;
     _Atomic uint32_t old_name_until; /* the second until which the kernel may use a lost name */
+    uint32_t slot;
     uint32_t dev;
     uint32_t references; /* the daemon's own */
     uint16_t type;
@@ -87,11 +89,11 @@ struct node {
 };
 
 struct nodes {
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     struct hashtable by_identity;
     struct hashtable by_name;
     struct node *root;
-    uint64_t id_mask; /* ids reach users in file handles, so they do not show addresses */
+    struct slots ids;
     _Atomic uint64_t *count;
 };
 
@@ -139,7 +141,9 @@ bool node_has_just_lost_a_name(const struct node *node);
 int nodes_init(struct nodes *nodes, const struct lookup_result *root, _Atomic uint64_t *count);
 void nodes_free(struct nodes *nodes);
 
+/* The root's is 1, as the kernel expects. */
 uint64_t node_id(const struct nodes *nodes, const struct node *node);
+/* NULL for an id that the kernel has forgotten. */
 struct node *node_of(const struct nodes *nodes, uint64_t id);
 
 /* Records SEEN and returns its node, referenced. Without LEARN_RENAME_LOCKED, a sighting that

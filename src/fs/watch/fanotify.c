@@ -8,7 +8,7 @@
 #include "files/open_by_name.h"
 #include "notify/host_changes.h"
 #include "notify/invalidation_queue.h"
-#include "wsfs/mutex.h"
+#include "wsfs/cleanup.h"
 
 #define EVENTS                                                                                     \
     (FAN_CREATE | FAN_DELETE | FAN_RENAME | FAN_MODIFY | FAN_CLOSE_WRITE | FAN_ATTRIB |            \
@@ -27,7 +27,7 @@ struct watched {
 struct watch {
     int fd;
     pid_t self;
-    pthread_mutex_t lock;
+    struct ordered_mutex lock;
     struct hashtable by_key;
     _Alignas(struct fanotify_event_metadata) char buffer[BUFFER_BYTES];
 };
@@ -77,7 +77,7 @@ enum watch_fallback watch_create(struct fs *fs)
         return WATCH_NO_FANOTIFY;
     watch->fd = take_fd(&fd);
     watch->self = getpid();
-    pthread_mutex_init(&watch->lock, NULL);
+    watch->lock = ORDERED_MUTEX(RANK_WATCH);
     fs->watch = take_pointer(&watch);
     return WATCH_ACTIVE;
 }
@@ -154,7 +154,7 @@ static bool try_to_watch(struct fs *fs, struct node *dir, int fd)
 
 void watch_add(struct fs *fs, struct node *dir, int fd)
 {
-    LOCKED(&fs->watch->lock);
+    LOCKED_IN_ORDER(&fs->watch->lock);
     if (node_has(dir, NODE_WATCHED | NODE_UNWATCHED))
         return;
     if (try_to_watch(fs, dir, fd)) {
@@ -179,7 +179,7 @@ static bool unlist(struct fs *fs, struct node *dir)
 
 void watch_remove_if_unused(struct fs *fs, struct node *dir)
 {
-    LOCKED(&fs->watch->lock);
+    LOCKED_IN_ORDER(&fs->watch->lock);
     /* Cleared first: a lookup that finds a flag still set has counted its reference by then. */
     unsigned flag = dir->flags & (NODE_WATCHED | NODE_UNWATCHED);
     node_clear(dir, flag);
@@ -305,7 +305,7 @@ int watch_drain(struct fs *fs)
     if (!watch)
         return 0;
 
-    LOCKED(&watch->lock);
+    LOCKED_IN_ORDER(&watch->lock);
     int count = 0;
     for (int i = 0; i < MAX_READS; i++) {
         int size = or_errno(read(watch->fd, watch->buffer, sizeof watch->buffer));

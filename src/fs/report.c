@@ -1,8 +1,8 @@
 #include "wsfs/report.h"
 
+#include <fcntl.h>
 #include <linux/fuse.h>
 
-#include "session/handshake.h"
 #include "wsfs/cleanup.h"
 
 #define MAX_FAILED_AT_ONCE 10000

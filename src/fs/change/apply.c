@@ -1,0 +1,216 @@
+#include "change/apply.h"
+
+#include <sys/uio.h>
+
+#include "access/credentials.h"
+#include "access/policy_check.h"
+#include "notify/notify_kernel.h"
+#include "wsfs/cleanup.h"
+
+/* Clears the bits that the file FD, described by ST, may not keep through a change. */
+static int strip_setid(const struct fs *fs, int fd, struct stat *st)
+{
+    mode_t safe = credentials_safe_mode(fs, st->st_mode);
+    if (safe == st->st_mode)
+        return 0;
+    int r = jail_chmod(fd, safe & ALLPERMS);
+    if (r == 0)
+        st->st_mode = safe;
+    return r;
+}
+
+static int strip_capabilities(const struct fs *fs, int fd, const struct stat *st)
+{
+    /* Removing the attribute would need CAP_SETFCAP. Any chown drops it. */
+    return credentials_has_capabilities(fs, fd, st) ? jail_chown(fd, ID_UNSET, ID_UNSET) : 0;
+}
+
+/* Waits until no open is filling the page cache with the old content. */
+static int truncate_file(struct fs *fs, struct node *node, int fd, off_t size)
+{
+    AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
+    int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
+    fs->edits++;
+    return r;
+}
+
+static int make_as_caller(struct change *change)
+{
+    int dir = change->to.dir;
+    const char *name = change->to.place.name;
+    mode_t mode = credentials_safe_mode(change->fs, change->mode);
+    if (S_ISLNK(mode))
+        return jail_symlink(dir, name, change->make.target);
+    if (S_ISDIR(mode))
+        return jail_mkdir(dir, name, mode & ALLPERMS);
+    if (change->kind == CHANGE_MAKE)
+        return jail_mknod(dir, name, mode, change->make.device);
+
+    int flags = host_open_flags(change->flags);
+    change->fd = name ? jail_create(dir, name, flags, mode)
+                      : jail_tmpfile(dir, flags | (change->flags & O_EXCL), mode);
+    return change->fd < 0 ? change->fd : 0;
+}
+
+static int make(const struct request *request, struct change *change)
+{
+    int r = credentials_begin_creating(request);
+    if (r < 0)
+        return r;
+    r = make_as_caller(change);
+    credentials_end_creating(request);
+    return r;
+}
+
+static int prepare_to_write(struct change *change)
+{
+    struct fs *fs = change->fs;
+    struct stat *st = &change->stat.st;
+    mode_t before = st->st_mode;
+    int r = strip_setid(fs, change->fd, st);
+    if (st->st_mode != before)
+        notify_drop_attributes(fs, change->node);
+    /* A store through a passed-through mapping would keep them. */
+    if (r == 0 && fs->passthrough)
+        r = strip_capabilities(fs, change->fd, st);
+    if (r < 0 || !(change->flags & O_TRUNC))
+        return r;
+
+    /* O_TRUNC has waited for the identity check: the name may now belong to another file. */
+    AUTO_CLOSE int reopened =
+        opens_for_writing(change->flags) ? -1 : jail_reopen(change->fd, O_WRONLY);
+    int fd = opens_for_writing(change->flags) ? change->fd : reopened;
+    if (fd < 0)
+        return fd;
+    node_set(change->node, NODE_TOUCHED);
+    return truncate_file(fs, change->node, fd, 0);
+}
+
+static int set_mode(const struct fs *fs, const struct node *node, int fd, mode_t wanted)
+{
+    mode_t mode = credentials_safe_mode(fs, node->type | (wanted & ALLPERMS)) & ALLPERMS;
+    if (!(mode & S_ISGID))
+        return jail_chmod(fd, mode);
+    credentials_keep_setgid(fs, true);
+    int r = jail_chmod(fd, mode);
+    credentials_keep_setgid(fs, false);
+    return r;
+}
+
+static struct timespec pick_time(struct timespec wanted, bool set, bool now)
+{
+    if (!set)
+        return (struct timespec){.tv_nsec = UTIME_OMIT};
+    return now ? (struct timespec){.tv_nsec = UTIME_NOW} : wanted;
+}
+
+static int set_times(int fd, const struct stat *wanted, int which)
+{
+    /* Truncating has set the time, and setting it again would need ownership. */
+    if ((which & FUSE_SET_ATTR_SIZE) && (which & FUSE_SET_ATTR_MTIME_NOW))
+        return 0;
+    struct timespec times[2] = {
+        pick_time(wanted->st_atim, which & FUSE_SET_ATTR_ATIME, which & FUSE_SET_ATTR_ATIME_NOW),
+        pick_time(wanted->st_mtim, which & FUSE_SET_ATTR_MTIME, which & FUSE_SET_ATTR_MTIME_NOW),
+    };
+    return jail_utimens(fd, times);
+}
+
+static int set_attributes(struct change *change)
+{
+    struct fs *fs = change->fs;
+    const struct stat *wanted = &change->attributes.wanted;
+    int which = change->attributes.which;
+    int fd = change->fd;
+    int r = 0;
+    if (which & (FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
+        r = jail_chown(fd, wanted->st_uid, wanted->st_gid);
+    else if (which & FUSE_SET_ATTR_SIZE)
+        r = strip_setid(fs, fd, &change->stat.st);
+    /* A new mode could let more users run a file that has capabilities. */
+    if (r == 0 && (which & FUSE_SET_ATTR_MODE))
+        r = strip_capabilities(fs, fd, &change->stat.st);
+    if (r == 0 && (which & FUSE_SET_ATTR_MODE))
+        r = set_mode(fs, change->node, fd, wanted->st_mode);
+    if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
+        r = truncate_file(fs, change->node, fd, wanted->st_size);
+    if (r == 0 && (which & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
+        r = set_times(fd, wanted, which);
+    return r;
+}
+
+static int store_xattr(const struct change *change)
+{
+    if (!change->xattr.value)
+        return jail_removexattr(change->fd, change->xattr.key);
+    return jail_setxattr(change->fd, change->xattr.key, change->xattr.value, change->xattr.size,
+                         change->flags);
+}
+
+static int set_xattr(struct change *change)
+{
+    if (!xattr_is_acl(change->xattr.key))
+        return store_xattr(change);
+
+    /* An ACL could let more users run a privileged file. */
+    int r = strip_setid(change->fs, change->fd, &change->stat.st);
+    if (r == 0)
+        r = strip_capabilities(change->fs, change->fd, &change->stat.st);
+    if (r < 0)
+        return r;
+    credentials_keep_setgid(change->fs, true);
+    r = store_xattr(change);
+    credentials_keep_setgid(change->fs, false);
+    return r;
+}
+
+static int change_range(const struct change *change)
+{
+    off_t offset = change->range.offset;
+    off_t source_offset = change->range.source_offset;
+    size_t size = change->range.size;
+    ssize_t done = 0;
+    if (change->kind == CHANGE_WRITE)
+        done = pwritev2(change->fd, &(struct iovec){(void *)change->range.data, size}, 1, offset,
+                        change->flags);
+    else if (change->kind == CHANGE_COPY_RANGE)
+        done =
+            copy_file_range(change->range.source->fd, &source_offset, change->fd, &offset, size, 0);
+    else
+        done = fallocate(change->fd, change->flags, offset, (off_t)size);
+    int r = or_errno(done);
+    node_set(change->node, NODE_TOUCHED);
+    return r;
+}
+
+int change_apply(const struct request *request, struct change *change)
+{
+    const struct change_name *from = &change->from;
+    const struct change_name *to = &change->to;
+    switch (change->kind) {
+    case CHANGE_MAKE:
+    case CHANGE_CREATE:
+        return make(request, change);
+    case CHANGE_LINK:
+        node_set(change->node, NODE_TOUCHED);
+        return jail_link(change->fd, to->dir, to->place.name);
+    case CHANGE_REMOVE:
+        return jail_unlink(from->dir, from->place.name, S_ISDIR(change->mode) ? AT_REMOVEDIR : 0);
+    case CHANGE_RENAME:
+        return jail_rename(from->dir, from->place.name, to->dir, to->place.name,
+                           (unsigned)change->flags);
+    case CHANGE_OPEN:
+        return prepare_to_write(change);
+    case CHANGE_ATTRIBUTES:
+        node_set(change->node, NODE_TOUCHED);
+        return set_attributes(change);
+    case CHANGE_XATTR:
+        node_set(change->node, NODE_TOUCHED);
+        return set_xattr(change);
+    case CHANGE_WRITE:
+    case CHANGE_COPY_RANGE:
+    case CHANGE_ALLOCATE:
+        return change_range(change);
+    }
+    return -EINVAL;
+}

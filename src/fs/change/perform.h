@@ -1,0 +1,16 @@
+/* The one step that every change to the workspace takes. Nothing else in the worker makes a call
+ * that changes a file, and a test holds it to that. */
+#pragma once
+
+#include "change/change.h"
+#include "wsfs/cleanup.h"
+
+/* Judges CHANGE, opens what it acts on, and carries it out. Returns 0, the count of bytes that were
+ * written or copied, or -errno. */
+int change_perform(struct request *request, struct change *change);
+
+/* Closes what change_perform() opened. A rename keeps the rename lock until then, so that its
+ * caller can update the table. */
+void change_release(struct change *change);
+
+#define AUTO_CHANGE AUTO(change_release) struct change
