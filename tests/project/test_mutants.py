@@ -1,19 +1,47 @@
 """tests/mutate is run by hand, so this keeps its list in step with the source and the tests."""
 
-import re
+import json
+import shlex
 
 import pytest
 
-from harness import CHECKOUT
-from mutants import MUTANTS
+from harness import BUILD, CHECKOUT, ROOT
+from mutants import MUTANTS, Mutant
+from mutation import NoLongerApplies, check, mutated_sources
 
 pytestmark = pytest.mark.once
 
 
-def test_each_mutant_changes_one_place_and_names_tests_that_exist():
-    for mutant in MUTANTS:
-        for file, old, _ in mutant.edits:
-            assert (CHECKOUT / "src" / file).read_text().count(old) == 1, mutant.name
-        for test in mutant.tests:
-            file, name = re.match(r"(.*)::(\w+)", test).groups()
-            assert f"def {name}(" in (CHECKOUT / "tests" / file).read_text(), mutant.name
+def compiler_for(path):
+    """A command that compiles standard input with the headers and definitions of PATH."""
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if (BUILD / entry["file"]).resolve() == path:
+            return ["cc", f"-iquote{path.parent}", "-Werror=implicit-function-declaration",
+                    *(word for word in shlex.split(entry["command"])
+                      if word.startswith(("-I", "-isystem", "-D", "-std")))]
+    pytest.fail(f"{path} is not part of the build")
+
+
+@pytest.mark.parametrize("mutant", MUTANTS, ids=[mutant.name for mutant in MUTANTS])
+def test_a_mutant_still_applies_and_compiles(mutant):
+    check(CHECKOUT, mutant)
+    for path, text in mutated_sources(CHECKOUT, mutant).items():
+        if path.suffix == ".c":
+            ROOT.run(*compiler_for(path), "-fsyntax-only", "-xc", "-", input=text, cwd=BUILD)
+
+
+@pytest.mark.parametrize("change, reason", [
+    ({"edits": [("moved.c", "check()", "")]}, "there is no .*moved.c"),
+    ({"edits": [("f.c", "verify()", "")]}, "0 times"),
+    ({"edits": [("f.c", "(", "")]}, "2 times"),
+    ({"edits": [("f.c", "guard()", "")]}, "only in a comment"),
+    ({"tests": ["test_f.py::test_renamed"]}, "there is no test_f.py::test_renamed"),
+    ({"second": "renamed"}, 'there is no mutant "renamed"'),
+], ids=["moved", "rewritten", "repeated", "comment", "test", "second"])
+def test_a_mutant_that_no_longer_applies_is_named_with_the_reason(scratch, change, reason):
+    scratch.write("src/f.c", "/* Was guard(). */\ncheck();\n")
+    scratch.write("tests/test_f.py", "def test_it():\n")
+    mutant = Mutant("sample", [("f.c", "check()", "")], ["test_f.py::test_it"])
+    check(scratch.path, mutant)
+    with pytest.raises(NoLongerApplies, match=f'"sample" no longer applies: .*{reason}'):
+        check(scratch.path, mutant._replace(**change))
