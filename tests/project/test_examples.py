@@ -16,7 +16,7 @@ def test_the_quickstart_builds_demonstrates_and_mounts(user, scratch):
     checkout = copy_checkout(scratch, "check out")
     quickstart, temporary = checkout / "mnt-examples/quickstart", scratch.mkdir("tmp")
 
-    done = user.run(quickstart, env={"TMPDIR": str(temporary)})
+    done = user.run(quickstart, env={"TMPDIR": str(temporary), "CFLAGS": "-O0 -g0"})
     assert [line for line in done.stdout.splitlines() if line.startswith(("Hello", "A sec"))] == [
         "Hello from the host", "Hello from the container", "A secret from outside the workspace"]
     assert "Permission denied" in done.stderr

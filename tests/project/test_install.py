@@ -11,16 +11,14 @@ BUILD_AND_INSTALL = "meson setup -Doptimization=0 -Ddebug=false -Dtests=disabled
                     "meson install -C build"
 
 
-def from_a_clone(machine, origin):
-    machine.root.sh(f"git clone file://{origin} wsfs; cd wsfs; {BUILD_AND_INSTALL}", cwd="/srv/src")
-    return "/usr/local"
-
-
 def from_a_tarball(machine, origin):
+    """It holds just what a clone does, so this stands for an installation from a clone too."""
     machine.root.sh(f"""
-        meson setup -Dtests=disabled dist {origin}
+        git clone file://{origin} clone
+        meson setup -Dtests=disabled dist clone
         meson dist -C dist --no-tests
         tar -xf dist/meson-dist/wsfs-*.tar.xz
+        diff -r --exclude=.git clone wsfs-*
         cd wsfs-*
         {BUILD_AND_INSTALL}
     """, cwd="/srv/src")
@@ -33,13 +31,14 @@ def from_a_debian_package(machine, origin):
         git clone {origin} wsfs
         (cd wsfs && dpkg-buildpackage --build=binary --no-sign)
         dpkg --force-unsafe-io --no-triggers --path-include='*' --install wsfs_*.deb
-    """, cwd="/srv/src", env={"DEB_BUILD_OPTIONS": "noopt nocheck noautodbgsym"})
+    """, cwd="/srv/src", env={"DEB_BUILD_OPTIONS": "noopt nocheck noautodbgsym",
+                              "DEB_CFLAGS_APPEND": "-g0"})
     version = machine.root.sh("dpkg-query --show --showformat='${Version}' wsfs")
     assert machine.root.sh("wsfs --version").split()[:2] == ["wsfs", version]
     return "/usr"
 
 
-@pytest.mark.parametrize("install", [from_a_clone, from_a_tarball, from_a_debian_package])
+@pytest.mark.parametrize("install", [from_a_tarball, from_a_debian_package])
 def test_an_installed_wsfs_serves_a_container(machine, scratch, install):
     need_programs("git", "meson", "scdoc", "bwrap")
     origin = copy_checkout(scratch, "origin")
