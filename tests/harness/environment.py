@@ -10,6 +10,7 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WSFS_TEST_BUILD", CHECKOUT / "build-tests/plain")).resolve()
+PROGRAM = BUILD / os.environ.get("WSFS_TEST_PROGRAM", "wsfs")
 WRAPPER = shlex.split(os.environ.get("WSFS_TEST_WRAPPER", ""))
 EXTRA_ARGUMENTS = shlex.split(os.environ.get("WSFS_TEST_ARGUMENTS", ""))
 SEED = int(os.environ.get("WSFS_TEST_SEED", "1"))
@@ -21,10 +22,10 @@ WSFS = "/usr/local/bin/wsfs"
 def install_wsfs():
     Path(WSFS).unlink(missing_ok=True)
     if WRAPPER:
-        command = shlex.join([*WRAPPER, str(BUILD / "wsfs")])
+        command = shlex.join([*WRAPPER, str(PROGRAM)])
         Path(WSFS).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     else:
-        shutil.copy(BUILD / "wsfs", WSFS)
+        shutil.copy(PROGRAM, WSFS)
     os.chmod(WSFS, 0o755)
 
 

@@ -19,6 +19,11 @@ def wait_for(condition, what=None, timeout=30):
     return result
 
 
+def outlast_the_timed_cache():
+    """For a test of what happens when that second has passed. Others use wait_for()."""
+    time.sleep(1.1)
+
+
 @contextlib.contextmanager
 def fails_with(*codes):
     """The block must raise an OSError with one of the errno values CODES."""

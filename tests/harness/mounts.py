@@ -1,12 +1,14 @@
 """A wsfs daemon in the foreground, and the mount table."""
 
 import collections
+import contextlib
 import os
 import re
 import select
 import signal
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 from .environment import EXTRA_ARGUMENTS, WSFS
@@ -65,6 +67,27 @@ def pause(pid):
             return True
 
     wait_for(lambda: all(map(is_stopped, Path(f"/proc/{pid}/task").iterdir())), f"{pid} to stop")
+
+
+def wait_until_idle(pid):
+    """Waits until a worker has acted on all it knows, its second pass over each change included.
+
+    That pass is due after 25 ms. However busy the machine, a thread with work to do is not asleep.
+    """
+    def threads():
+        found = {}
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                found[thread] = re.findall(r"(?:State|ctxt_switches):\s+(\w+)",
+                                           (thread / "status").read_text())
+        return found
+
+    def is_idle():
+        before = threads()
+        time.sleep(0.04)
+        return all(state == "S" for state, *_ in before.values()) and threads() == before
+
+    wait_for(is_idle, f"{pid} to be idle")
 
 
 def _holds_fuse(pid):
@@ -128,7 +151,11 @@ class Mount:
     def wait(self):
         """Returns the exit status of a daemon that the test has ended. The test judges it."""
         self._checked = True
-        return self.process.wait(60)
+        if self.process.poll() is None:  # With a timeout, Popen.wait() would poll.
+            pidfd = os.pidfd_open(self.process.pid)
+            select.select([pidfd], [], [], 60)
+            os.close(pidfd)
+        return self.process.wait(0)
 
     def stop(self):
         """Sends SIGTERM, and asserts a clean exit that leaves no mount."""

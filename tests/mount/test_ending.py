@@ -10,6 +10,8 @@ import pytest
 from harness import (ROOT, USER, WSFS, fails_with, is_running, libc_call, make_image,
                      mount_entry, mounts_below, need_programs, pause, status_of, wait_for)
 
+pytestmark = pytest.mark.libfuse
+
 
 def kill_supervisor(ws):
     worker = ws.worker

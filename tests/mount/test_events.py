@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import (ROOT, WSFS, is_running, list_mounts, mount_entry, need_programs, opened, pause,
-                     snapshot, status_of, wait_for)
+                     snapshot, status_of, wait_for, wait_until_idle)
 from harness.events import hear_every_kind, listening
+
+pytestmark = pytest.mark.libfuse
 
 # The mode is named, since the tests also run with other default arguments.
 WATCH = ("--cache", "watch")
@@ -54,7 +56,7 @@ def test_a_change_is_heard_even_if_somebody_saw_its_result_first(actor, scratch,
         for _ in range(2):
             actor.call(wait_for, lambda: not (ws / "removed").exists() and (ws / "there").exists()
                        and not (ws / "moved").exists())
-            time.sleep(0.1)  # Lets the daemon finish expiring those names.
+            wait_until_idle(ws.worker)
         os.kill(injector, signal.SIGCONT)
         assert listener.all_so_far() == ["DELETE ./removed", "MOVED_FROM ./moved",
                                          "MOVED_TO ./there one"]
@@ -151,7 +153,7 @@ def test_a_late_rename_does_not_move_the_next_file_of_that_name(actor, scratch, 
         actor.sh("mv deep/name top; ln -s ../canary deep/name", cwd=ws.source)
         for _ in range(2):
             actor.call(wait_for, (ws / "deep/name").is_symlink)
-            time.sleep(0.1)  # Lets the daemon finish expiring that name.
+            wait_until_idle(ws.worker)
         os.kill(injector, signal.SIGCONT)
         assert "MOVED_TO ./top moved" in listener.all_so_far()
     assert actor.sh("cat top deep/name", cwd=ws.path) == "movedinside"
@@ -168,7 +170,7 @@ def test_a_late_removal_spares_the_next_directory_of_that_name(scratch, mount):
         ROOT.sh("rmdir dist; mkdir dist dist/volume", cwd=ws.source)
         for _ in range(2):
             wait_for((ws / "dist/volume").exists)
-            time.sleep(0.1)  # Lets the daemon finish expiring that name.
+            wait_until_idle(ws.worker)
         with opened(ws / "dist", os.O_RDONLY) as directory:
             os.kill(injector, signal.SIGCONT)
             listener.all_so_far()

@@ -6,12 +6,11 @@ import os
 import socket
 import stat
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import cache_mode, fails_with, length, opened, wait_for
+from harness import cache_mode, fails_with, length, opened, outlast_the_timed_cache, wait_for
 
 pytestmark = pytest.mark.jail
 
@@ -211,7 +210,7 @@ def test_a_replaced_directory_is_left_also_when_only_the_files_name_has_expired(
     for parent in readers:
         (ws / parent / "d").mkdir(parents=True)
         (ws / parent / "d/f").write_text("old")
-    time.sleep(1.1)  # The names expire.
+    outlast_the_timed_cache()
 
     def read(path, start):
         start.wait()
@@ -236,7 +235,7 @@ def test_a_replaced_directory_is_left_also_when_its_file_has_a_link_elsewhere(ws
     (ws / "d").mkdir()
     (ws / "d/f").write_text("old")
     os.link(ws / "d/f", ws / "link")
-    time.sleep(1.1)  # The names expire.
+    outlast_the_timed_cache()
     save_and_then(ws, "other", before)
     replace_directory(ws, "mv d old")
     (ws / "link").stat()
@@ -267,7 +266,7 @@ def test_a_removed_working_directory_does_not_have_its_successors_files(ws, is_o
     (ws / "d/f").write_text("old")
     os.chdir(ws / "d")
     with opened("f" if is_open else ".", os.O_RDONLY):
-        time.sleep(1.1)  # The names expire.
+        outlast_the_timed_cache()
         replace_directory(ws, "rm -r d")
         errors = {"No such file or directory"} | ({"Stale file handle"} if is_open else set())
         for _ in range(3):

@@ -159,6 +159,7 @@ def test_a_lack_of_descriptors_gives_an_error_and_never_a_wrong_answer(mount, sc
 
 @pytest.mark.parametrize("failures", [1, FOR_EVER], ids=["once", "from_then_on"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.dynamic
 def test_a_lack_of_memory_gives_an_error_and_never_a_wrong_answer(mount, scratch, tmpfs, plan, rng,
                                                                   scenario, failures):
     tmpfs("source")
@@ -178,6 +179,7 @@ def test_a_lack_of_memory_gives_an_error_and_never_a_wrong_answer(mount, scratch
 
 
 @pytest.mark.parametrize("shortage", ["descriptors", "memory"])
+@pytest.mark.dynamic
 def test_a_directory_that_cannot_be_searched_for_is_not_taken_for_removed(mount, scratch, plan,
                                                                           shortage):
     def list_open(fd):
@@ -228,6 +230,7 @@ def test_a_supervisor_without_descriptors_still_audits_and_answers_later(mount, 
     assert status_of(ws)["denials"]["total"] == 1
 
 
+@pytest.mark.dynamic
 def test_a_supervisor_without_memory_lives_on(mount, scratch, plan):
     log = scratch.path / "audit.jsonl"
     ws = mount(*RULES, "--audit", log, env=plan.env)
@@ -243,6 +246,7 @@ def test_a_supervisor_without_memory_lives_on(mount, scratch, plan):
 
 
 @pytest.mark.once
+@pytest.mark.dynamic
 def test_no_rule_is_dropped_for_lack_of_memory(scratch, plan, rng):
     def run():
         return ROOT.run(WSFS, "check", "--preset=git", "--policy", policy, scratch.source, *paths,

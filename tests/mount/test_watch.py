@@ -7,15 +7,14 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
-from harness import (ROOT, WSFS, libfuse_version, mount_entry, opened, pause, snapshot, status_of,
-                     wait_for)
+from harness import (ROOT, WSFS, libfuse_version, mount_entry, opened, outlast_the_timed_cache,
+                     pause, snapshot, status_of, wait_for, wait_until_idle)
 
-pytestmark = pytest.mark.wsfs("--cache", "watch")
+pytestmark = [pytest.mark.libfuse, pytest.mark.wsfs("--cache", "watch")]
 WATCH = ("--cache", "watch")
 LARGE = os.urandom(1 << 20)
 
@@ -23,10 +22,6 @@ LARGE = os.urandom(1 << 20)
 def requests(ws, *names):
     counts = status_of(ws.path, ws.owner)["requests"]
     return sum(count for name, count in counts.items() if name in names)
-
-
-def outlast_the_timed_cache():
-    time.sleep(1.1)
 
 
 def view(root):
@@ -205,9 +200,9 @@ def test_a_late_event_in_a_renamed_directory_does_not_detach_its_volume(scratch,
     ROOT.run("mount", "-t", "tmpfs", "volume", ws / "app/modules")
     with stopped(status_of(ws.path)["herald_pid"]):
         (ws.source / "app/f").chmod(0o600)
-        time.sleep(0.1)  # Lets the daemon send its order, with the old path.
+        wait_until_idle(ws.worker)  # It has sent its order, with the old path.
         (ws.source / "app").rename(ws.source / "renamed")
-        time.sleep(0.1)  # Lets it expire the old name.
+        wait_until_idle(ws.worker)  # It has expired the old name.
     wait_for(lambda: mount_entry(ws / "renamed/modules"))
 
 
