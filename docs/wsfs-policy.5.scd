@@ -177,6 +177,8 @@ Input past a limit stops the mount.
 :  1 GiB, with 16 MiB of gitlink paths
 |  A git configuration
 :  256 files of up to 16 MiB, 256 hook paths, 256 commands
+|  Users named as ~user by git's configuration
+:  256
 
 A request fails with *ENOMEM* if more than 512 patterns are part-way matched at
 one directory, where an exception counts twice, or once the distinct

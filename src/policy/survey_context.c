@@ -1,11 +1,11 @@
 #include "survey_context.h"
 
-#include <pwd.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "wsfs/account.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -85,16 +85,19 @@ int survey_expand_home(const char *path, char **out)
     size_t length = strcspn(path, "/");
     if (path[0] != '~' || length == 1) {
         struct error ignored;
-        return path[0] != '\0' && settings_expand_home(path, out, &ignored) == -ENOMEM ? -ENOMEM
-                                                                                       : 0;
+        int r = path[0] != '\0' ? settings_expand_home(path, out, &ignored) : 0;
+        return r == -ENOENT ? 0 : r;
     }
 
     AUTO_FREE char *name = strndup(path + 1, length - 1);
     if (!name)
         return -ENOMEM;
-    const struct passwd *user = getpwnam(name);
+    const char *home = NULL;
+    int r = account_home_of(name, &home);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
     char *expanded = NULL;
-    if (user && asprintf(&expanded, "%s%s", user->pw_dir, path + length) < 0)
+    if (asprintf(&expanded, "%s%s", home, path + length) < 0)
         return -ENOMEM;
     *out = expanded;
     return 0;

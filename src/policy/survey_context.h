@@ -55,7 +55,7 @@ const char *survey_shown(const struct survey *survey, const char *path);
 bool survey_join(char out[static PATH_MAX], const char *dir, const char *path);
 
 /* Expands "~" and "~user" as git and the shell do. *OUT stays NULL if PATH is empty or has no such
- * home. Returns 0 or -ENOMEM, and leaves the survey's error alone. */
+ * home. Returns 0 or -errno, and leaves the survey's error alone. */
 int survey_expand_home(const char *path, char **out);
 
 /* Whether the mount shows nothing below a directory with this state. */

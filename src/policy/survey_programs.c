@@ -140,8 +140,13 @@ static int protect_word(const struct command_reader *reader, const char *word, e
 {
     AUTO_FREE char *path = NULL;
     int r = survey_expand_home(word, &path);
-    if (r < 0 || !path)
-        return r < 0 ? survey_no_memory(reader->survey) : 0;
+    if (r == -E2BIG)
+        return error_set(reader->survey->error, E2BIG,
+                         "git's configuration names the homes of too many users");
+    if (r < 0)
+        return error_errno(reader->survey->error, r, "cannot survey the workspace");
+    if (!path)
+        return 0;
 
     r = matches(reader->survey, reader->dir, path, match);
     return r <= 0 ? r : survey_protect(reader->survey, reader->dir, path, COMMAND_ORIGIN);

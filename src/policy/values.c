@@ -1,12 +1,12 @@
 #include "values.h"
 
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "pattern.h"
+#include "wsfs/account.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
@@ -78,9 +78,12 @@ int settings_expand_home(const char *path, char **out, struct error *error)
 
     /* A mount helper gets no HOME. */
     const char *home = getenv("HOME");
+    AUTO(account_free) struct account user = {0};
     if (!home || home[0] != '/') {
-        const struct passwd *user = getpwuid(getuid());
-        home = user ? user->pw_dir : "";
+        int r = account_by_id(getuid(), &user);
+        if (r < 0 && r != -ENOENT)
+            return error_errno(error, r, "cannot look up the home directory");
+        home = r == 0 ? user.home : "";
     }
     if (home[0] != '/')
         return error_set(error, ENOENT,

@@ -1,6 +1,7 @@
 #include "wsfs/account.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <pwd.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -89,9 +90,25 @@ static int look_up(const char *key, const char *name, uid_t uid, struct account 
     return r;
 }
 
-int account_by_name(const char *name, struct account *out)
+int account_home_of(const char *name, const char **home)
 {
-    return look_up(name, name, 0, out);
+    static struct account known[ACCOUNT_MAX_NAMES]; /* without a home if there is no such user */
+    struct account *account = known;
+    while (account->name && strcmp(account->name, name) != 0)
+        if (++account == known + ARRAY_SIZE(known))
+            return -E2BIG;
+
+    if (!account->name) {
+        int r = strlen(name) < LOGIN_NAME_MAX ? look_up(name, name, 0, account) : -ENOENT;
+        if (r == -ENOENT)
+            r = (account->name = strdup(name)) ? 0 : -ENOMEM;
+        if (r < 0)
+            return r;
+    }
+    if (!account->home)
+        return -ENOENT;
+    *home = account->home;
+    return 0;
 }
 
 int account_by_id(uid_t uid, struct account *out)
