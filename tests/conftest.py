@@ -10,6 +10,7 @@ import functools
 import os
 import random
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, SEED, USER, Mount, Scratch, environment, need  # noqa: E402
+from harness.selection import select  # noqa: E402
 from harness.watchdog import watchdog  # noqa: E402
 
 DEFAULT_TIMEOUT = 120
@@ -29,16 +31,19 @@ def pytest_configure():
     environment.install_wsfs()
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection():
+    """Keeps the compiled test modules, which saves each later job a second or more."""
+    cache = environment.CHECKOUT / "build-tests/pycache"
+    sys.dont_write_bytecode, sys.pycache_prefix = False, str(cache)
+    yield
+    sys.dont_write_bytecode, sys.pycache_prefix = True, None
+    ROOT.run("chown", "-R", f"--reference={environment.CHECKOUT}", cache, check=False)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """With WSFS_TEST_SAMPLE, keeps one case of each test on a mount. The seed says which."""
-    if not os.environ.get("WSFS_TEST_SAMPLE"):
-        return
-    cases = {}
-    for item in items:
-        key = item.nodeid.partition("[")[0] if "scratch" in item.fixturenames else item.nodeid
-        cases.setdefault(key, []).append(item)
-    items[:] = [random.Random(f"{SEED} {key}").choice(group) for key, group in cases.items()]
+    items[:] = select(items)
 
 
 @pytest.hookimpl(tryfirst=True)
