@@ -130,6 +130,18 @@ def test_a_close_is_heard_again_only_after_another_write(scratch, mount):
             assert listener.all_so_far() == events
 
 
+@pytest.mark.once
+def test_other_new_names_do_not_make_a_repeated_close_heard(scratch, mount):
+    scratch.write("source/f", "one")
+    with listening(mount(*WATCH), scratch) as listener:
+        listener.hears("echo two 1<>f", "MODIFY ./f", "CLOSE_WRITE ./f two")
+        for number in range(1000):
+            os.mkfifo(scratch.source / str(number))
+        listener.all_so_far()
+        ROOT.sh(": >>f", cwd=scratch.source)
+        assert listener.all_so_far() == []
+
+
 def test_an_event_loses_no_store_of_a_mapping(scratch, mount):
     scratch.write("source/f", "before")
     ws = mount(*WATCH)

@@ -236,14 +236,15 @@ static unsigned drop_repeated_close(struct translator *translator, const struct 
 {
     const struct stat *st = &present->seen.stat.st;
     struct raised_close *last = &translator->closes[hash_number(st->st_ino) % RECENT_CLOSES];
-    if (kinds & (HOST_NAME | HOST_CONTENT))
+    if ((kinds & (HOST_NAME | HOST_CONTENT)) && last->ino == st->st_ino)
         *last = (struct raised_close){0};
     if (!(kinds & HOST_CLOSED))
         return kinds;
 
-    int64_t parts[] = {(int64_t)st->st_ino, st->st_size, nanoseconds(st->st_mtim)};
-    struct raised_close next = {hash_bytes(0, parts, sizeof parts), clock_now()};
-    bool repeats = last->stamp == next.stamp && next.at - last->at < REPEATED_CLOSE_TIME;
+    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim)};
+    struct raised_close next = {st->st_ino, hash_bytes(0, parts, sizeof parts), clock_now()};
+    bool repeats = last->ino == next.ino && last->stamp == next.stamp &&
+                   next.at - last->at < REPEATED_CLOSE_TIME;
     *last = repeats ? (struct raised_close){0} : next;
     return repeats ? kinds & ~(unsigned)HOST_CLOSED : kinds;
 }

@@ -8,7 +8,8 @@
 
 /* A CLOSE_WRITE that was raised. */
 struct raised_close {
-    uint64_t stamp; /* of the file and its version */
+    ino_t ino;
+    uint64_t stamp; /* of the file's version */
     int64_t at;
 };
 
