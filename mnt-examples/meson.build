@@ -10,4 +10,4 @@ foreach manager : ['system', 'user']
 endforeach
 
 install_subdir('.', strip_directory: true, install_dir: doc_directory / 'examples',
-               exclude_files: ['meson.build', 'quickstart', 'install-packages'])
+               exclude_files: ['meson.build', 'quickstart', 'build-static', 'install-packages'])

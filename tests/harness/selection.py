@@ -4,7 +4,7 @@ import os
 import random
 
 from .actors import USER
-from .environment import EXTRA_ARGUMENTS, SEED
+from .environment import EXTRA_ARGUMENTS, PROGRAM, SEED
 
 
 def _repeats_the_plain_variant(item):
@@ -26,7 +26,9 @@ def _sample(items):
 
 
 def select(items):
-    items = [item for item in items if not _repeats_the_plain_variant(item)]
+    unfit = "dynamic" if PROGRAM.name == "wsfs-static" else "static_only"
+    items = [item for item in items
+             if not item.get_closest_marker(unfit) and not _repeats_the_plain_variant(item)]
     if os.environ.get("WSFS_TEST_SAMPLE"):
         items = _sample(items)
     number, count = map(int, os.environ.get("WSFS_TEST_SHARD", "1/1").split("/"))

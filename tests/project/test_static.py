@@ -1,0 +1,41 @@
+"""The static binary is the only file that a host needs."""
+
+import shutil
+
+import pytest
+
+from harness import ROOT, need_programs
+from harness.environment import PROGRAM
+
+pytestmark = [pytest.mark.static, pytest.mark.static_only]
+
+
+def test_it_names_no_shared_library_and_has_no_call_that_loads_one():
+    need_programs("readelf", "nm")
+    headers = ROOT.run("readelf", "--file-header", "--segments", "--dynamic", PROGRAM).stdout
+    assert "INTERP" not in headers and "NEEDED" not in headers
+    assert "Position-Independent" in headers and "GNU_RELRO" in headers
+
+    symbols = set(ROOT.run("nm", "--just-symbols", PROGRAM).stdout.split())
+    assert "fuse_session_process_buf" in symbols
+    # The loader itself is part of any static glibc. These are the ways to it.
+    assert not symbols & {"fuse_get_session", "iconv_open", "getpwnam", "getpwuid", "getgrnam",
+                          "getgrgid", "getaddrinfo"}
+
+
+def test_it_mounts_where_there_is_no_other_file(scratch):
+    shutil.copy(PROGRAM, scratch.path / "wsfs")
+    scratch.write("source/f", "content")
+    scratch.write("source/.env", "secret")
+    for name in ("proc", "dev", "run"):
+        scratch.mkdir(name)
+    output = ROOT.run("unshare", "--mount", "sh", "-ec", """
+        mount --rbind . .
+        cd "$PWD"
+        mount --rbind /proc proc
+        mount --rbind /dev dev
+        env -i "$(command -v chroot)" . /wsfs --preset agent /source /mountpoint
+        trap 'umount mountpoint' EXIT
+        ls -A mountpoint
+        cat mountpoint/f""", cwd=scratch.path).stdout
+    assert output == "f\ncontent"
