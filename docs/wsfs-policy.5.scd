@@ -26,6 +26,7 @@ hide: ["/certs/*.pem", "!/certs/ca.pem"]
 Quote a value that starts with *\**, *!*, *&*, *[*, *{* or *#*. Host paths start
 with */* or *~/*. An unknown or repeated key, a wrong type, a bad pattern, or a
 value that could be read in two ways stops the mount with its file and line.
+A file that sets nothing gets a warning.
 
 *wsfs check* prints the policy in force, presets included, and the verdict on
 any path.
@@ -149,7 +150,7 @@ Composed and decomposed accents are not equated.
 	Protects what makes the host's git run code, in each repository at any
 	depth, and refuses new repositories. Pins gitlinks, and seals those that are
 	not checked out. What the host's git itself writes is not judged: see
-	_policy.md_.
+	_git.md_.
 
 *gitlinks*
 	Seals every gitlink.
@@ -176,7 +177,9 @@ Input past a limit stops the mount.
 |  A git index
 :  1 GiB, with 16 MiB of gitlink paths
 |  A git configuration
-:  256 files of up to 16 MiB, 256 hook paths, 256 commands
+:  256 files of up to 16 MiB, 256 hook paths, and 10,000 each of commands, aliases and unknown values
+|  Submodule update commands
+:  256, and 100,000 when multiplied by the gitlinks
 |  Users named as ~user by git's configuration
 :  256
 

@@ -18,6 +18,7 @@
 
 #define MAX_CONFIG_FILES 256
 #define MAX_COMMANDS 10000
+#define MAX_SUBMODULE_UPDATES 100000
 #define MAX_INDEX_SIZE ((size_t)1 << 30)
 #define MAX_GITLINK_BYTES ((size_t)16 << 20)
 
@@ -25,6 +26,7 @@ void repository_free(struct repository *repository)
 {
     strlist_free(&repository->configs);
     programs_free(&repository->programs);
+    programs_free(&repository->submodule_updates);
 }
 
 int repository_report(struct repository *repository, const char *path, int failure)
@@ -150,6 +152,11 @@ static int note_variable(void *context, const char *key, const char *value)
     if (strcmp(key, "rerere.enabled") == 0)
         repository->rerere_config =
             value_choice("false|no|off|0", value) < 0 ? repository->config : NULL;
+    if (strcmp(key, "submodule.update") == 0 && value[0] == '!') {
+        int r = add_once(&repository->submodule_updates.commands, value);
+        if (r < 0)
+            return r;
+    }
 
     /* A URL of this form is a command. */
     const char *transport = after_prefix(value, "ext::");
@@ -224,6 +231,24 @@ int repository_protect_programs(struct repository *repository, const struct prog
     return r;
 }
 
+/* Only .gitmodules, which is writable, says which submodule has which command. So each is tried. */
+static int protect_submodule_updates(struct repository *repository, const char *name)
+{
+    struct survey *survey = repository->survey;
+    const struct programs *updates = &repository->submodule_updates;
+    if (updates->commands.count == 0 || !(survey->presets & PRESET_GIT))
+        return 0;
+    repository->submodule_updates_tried += updates->commands.count;
+    if (repository->submodule_updates_tried > MAX_SUBMODULE_UPDATES)
+        return -E2BIG;
+
+    char dir[PATH_MAX];
+    int r = survey_resolve(survey, repository->worktree, name, NULL, dir);
+    if (r > 0)
+        r = survey_protect_commands(survey, dir, false, updates);
+    return mark_reported(repository, r);
+}
+
 static int add_gitlink(struct repository *repository, const char *name)
 {
     struct survey *survey = repository->survey;
@@ -245,7 +270,7 @@ static int add_gitlink(struct repository *repository, const char *name)
     int r = rules_add_path(survey->rules, RULE_PIN, inside, origin, survey->error);
     if (r == 0 && populated < 0)
         r = rules_add_path(survey->rules, RULE_SEAL, inside, origin, survey->error);
-    return mark_reported(repository, r);
+    return r < 0 ? mark_reported(repository, r) : protect_submodule_updates(repository, name);
 }
 
 static int note_index_entry(void *context, const struct git_entry *entry)

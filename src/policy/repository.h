@@ -16,6 +16,8 @@ struct repository {
     struct strlist configs; /* every file named so far, read or not */
     const char *config;     /* the one being read */
     struct programs programs;
+    struct programs submodule_updates; /* these run in a submodule */
+    size_t submodule_updates_tried;
     size_t gitlink_bytes;      /* a compressed index can repeat a long path at little cost */
     const char *rerere_config; /* the one that turns rerere on, if any does */
     bool is_sparse;            /* the index leaves some directories unexpanded */

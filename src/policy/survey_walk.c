@@ -49,19 +49,19 @@ static int describe(struct survey *survey, int dir, const struct dirent64 *found
 }
 
 /* opendir() would add three system calls to the four that a directory takes. */
-static int visit_entries(struct survey *survey, int dir, struct survey_entry *entry,
+static int visit_entries(struct survey *survey, int dir, struct survey_entry entry,
                          survey_visitor *visit, void *context)
 {
     struct dirent64 buffer[64];
     for (int size; (size = or_errno(getdents64(dir, buffer, sizeof buffer))) != 0;) {
         if (size < 0)
-            return handle_unreadable(survey, entry, size);
+            return handle_unreadable(survey, &entry, size);
         const struct dirent64 *found = NULL;
         for (int offset = 0; offset < size; offset += found->d_reclen) {
             found = (const void *)((const char *)buffer + offset);
-            int r = describe(survey, dir, found, entry);
+            int r = describe(survey, dir, found, &entry);
             if (r > 0)
-                r = visit(survey, entry, context);
+                r = visit(survey, &entry, context);
             if (r < 0)
                 return r;
         }
@@ -113,5 +113,5 @@ int survey_list(struct survey *survey, const char *dir, survey_visitor *visit, v
     if (fd < 0)
         return handle_unreadable(survey, &entry, fd);
     return is_too_deep(survey, dir) ? protect_too_deep(survey, dir)
-                                    : visit_entries(survey, fd, &entry, visit, context);
+                                    : visit_entries(survey, fd, entry, visit, context);
 }

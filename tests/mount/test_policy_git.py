@@ -44,6 +44,14 @@ def test_everyday_git_works(each_git, user, repository, mount):
 
 
 @pytest.mark.once
+def test_everyday_git_works_with_a_reftable(new_git, user, scratch, tmpfs, mount, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
+    repository = make_repository(scratch, tmpfs)
+    assert (repository / ".git/reftable").is_dir()
+    test_everyday_git_works(None, user, repository, mount)
+
+
+@pytest.mark.once
 def test_packages_install_whole(user, scratch, repository, mount):
     need_programs("npm")
     shipped = [".env", "test.pem", ".vscode/settings.json"]

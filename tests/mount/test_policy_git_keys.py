@@ -6,7 +6,8 @@ from errno import EROFS
 import pytest
 
 from harness import ROOT, fails_with
-from harness.policy import CAPS, assert_verdicts, check, git_script, refusal, verdicts
+from harness.policy import (CAPS, assert_verdicts, check, git_script, make_repository, refusal,
+                            verdicts)
 
 pytestmark = pytest.mark.usefixtures("each_git")
 
@@ -69,6 +70,16 @@ def test_what_a_push_runs_is_found_from_the_git_directory(scratch):
     configure(scratch, {"hook.a.command": "sh ../lint.sh HEAD", "hook.b.command": "bin/check"})
     assert_verdicts(scratch.source, "--preset=git", protected="lint.sh .git/bin/check",
                     writable=".git/HEAD")
+
+
+def test_a_submodules_update_command_is_found_from_the_submodule(scratch, tmpfs):
+    source = make_repository(scratch, tmpfs)
+    scratch.write("source/libs/update.sh", f"touch {scratch.path}/mark")
+    git_script(ROOT, source, """
+        git config submodule.libs/full.update '!sh ../update.sh'
+        git -C libs/full commit -q --allow-empty -m moved; git submodule -q update libs/full""")
+    assert (scratch.path / "mark").exists()
+    assert_verdicts(source, "--preset=git", protected="libs/update.sh", writable="libs/other")
 
 
 def test_the_files_of_an_ordinary_repository_stay_writable(scratch):
