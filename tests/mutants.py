@@ -24,6 +24,7 @@ RISING = swaps("no_directory_on_the_way_up_from_a_link_that_was_read_may_rise")
 FOLLOWING = swaps("a_working_directory_does_not_follow_a_link_to_where_it_went")
 MOVES = on_mount("policy_rules", "no_move_or_link_changes_which_rules_apply")
 NEW_SETID = on_mount("identity", "set_id_bits_need_allow_setid")
+GUARANTEES = on_mount("status", "a_guarantee_that_was_given_up_is_shown_as_off")
 OLD_SETID = on_mount("identity", "a_set_id_file_loses_its_bits_before_it_can_be_changed")
 
 MUTANTS = [
@@ -179,8 +180,13 @@ MUTANTS = [
     Mutant("no unknown mount option",
            [("cli/arguments.c", "return r != 0 ? r : unknown_option(scan, word.label);",
              "return r;")], on_mount("mount_helper", "an_unknown_option_is_an_error")),
+    Mutant("status shows G1 as the worker finds it", [("jail/resolve.c", "RESOLVE_BENEATH | ", "")],
+           GUARANTEES),
+    Mutant("status shows G5 as the kernel has it",
+           [("fs/session/handshake.c", "want = FUSE_CAP_ASYNC_READ |",
+             "want = FUSE_CAP_WRITEBACK_CACHE | FUSE_CAP_ASYNC_READ |")], GUARANTEES),
     Mutant("status shows a guarantee that is off",
-           [("daemon/supervisor_status.c", 'describe_link_guarantee(settings), "G3"',
-             'verdict(true, NULL), "G3"')],
-           on_mount("status", "a_guarantee_that_was_given_up_is_shown_as_off")),
+           [("daemon/supervisor_status.c", "describe_link_guarantee(workspace->settings)",
+             "verdict(true, NULL)")],
+           GUARANTEES),
 ]

@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "wsfs/daemon.h"
+#include "wsfs/daemon_config.h"
 #include "wsfs/mountpoint.h"
+#include "wsfs/workspace.h"
 
 struct attachment {
     int fuse; /* the connection, or -1 */

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* One refused request, sent as one datagram. Only the path is raw: the rest is already escaped. */
@@ -62,6 +63,9 @@ struct fs_report {
     _Atomic uint32_t watch;                /* enum watch_fallback */
     _Atomic uint32_t passthrough;          /* enum passthrough_state */
     _Atomic uint32_t events;               /* enum events_state */
+    _Atomic bool stays_beneath;  /* the confined worker has tried to leave its root, and failed */
+    _Atomic bool writes_through; /* the kernel was told to hold no write back */
+    _Atomic uint64_t rules;      /* how many path rules the worker applies */
     uint64_t in_flight[REPORT_THREADS][8]; /* the header of each thread's latest request */
 };
 

@@ -45,5 +45,7 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
 int rules_check_move(const struct rule_state *from, const struct rule_state *to,
                      struct refusal *refusal);
 
+size_t rules_count(const struct rules *rules);
+
 /* For listings: describes the rule at INDEX, with no error. Returns false past the last. */
 bool rules_describe(const struct rules *rules, size_t index, struct refusal *out);

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "supervisor_status.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/log.h"

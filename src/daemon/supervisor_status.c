@@ -1,5 +1,4 @@
-/* What is really in force, which may be less than what was asked for. Every string is escaped. */
-#include "wsfs/supervisor.h"
+#include "supervisor_status.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -75,12 +74,45 @@ static json_t *describe_privilege_guarantee(const struct settings *settings)
     return verdict(false, settings->allow_setid ? "allow_setid is on" : "allow_devices is on");
 }
 
-static json_t *describe_guarantees(const struct settings *settings)
+static json_t *describe_jail_guarantee(const struct jail *jail, const struct fs_report *report)
 {
-    return json_pack("{so so so so so so}", "G1", verdict(true, NULL), "G2",
-                     describe_link_guarantee(settings), "G3", verdict(true, NULL), "G4",
-                     describe_privilege_guarantee(settings), "G5", verdict(true, NULL), "G6",
-                     verdict(true, NULL));
+    if (!report->stays_beneath)
+        return verdict(false, "the worker's test of the jail failed");
+    return verdict(true, jail->submounts ? "with the filesystems mounted in the source" : NULL);
+}
+
+static json_t *describe_rule_guarantee(const struct rules *rules, const struct fs_report *report)
+{
+    if (report->rules != rules_count(rules))
+        return verdict(false, "the worker does not have the policy's rules");
+    return verdict(true, report->rules == 0 ? "no path rule is set" : NULL);
+}
+
+static json_t *describe_write_guarantee(const struct fs_report *report)
+{
+    return verdict(report->writes_through, report->writes_through ? NULL : "the kernel caches writes");
+}
+
+static json_t *describe_reporting_guarantee(const struct supervisor *supervisor)
+{
+    if (supervisor->audit && audit_problem(supervisor->audit))
+        return verdict(false, "denials do not reach the audit file");
+    bool has_dropped = supervisor->worker.page->report.denials_dropped > 0;
+    return verdict(true, has_dropped ? "some denials came too fast, and were only counted" : NULL);
+}
+
+static json_t *describe_guarantees(const struct supervisor *supervisor)
+{
+    const struct workspace *workspace = supervisor->workspace;
+    const struct fs_report *report = &supervisor->worker.page->report;
+    json_t *all = json_object();
+    json_object_set_new(all, "G1", describe_jail_guarantee(&workspace->jail, report));
+    json_object_set_new(all, "G2", describe_link_guarantee(workspace->settings));
+    json_object_set_new(all, "G3", describe_rule_guarantee(workspace->rules, report));
+    json_object_set_new(all, "G4", describe_privilege_guarantee(workspace->settings));
+    json_object_set_new(all, "G5", describe_write_guarantee(report));
+    json_object_set_new(all, "G6", describe_reporting_guarantee(supervisor));
+    return all;
 }
 
 static const char *why_missing(enum confine_layer layer, int code)
@@ -207,7 +239,7 @@ json_t *supervisor_status(const struct supervisor *supervisor)
         {"read_only", json_boolean(settings->read_only)},
         {"allow_other", json_boolean(mount->allow_other)},
         {"policy", describe_policy(settings)},
-        {"guarantees", describe_guarantees(settings)},
+        {"guarantees", describe_guarantees(supervisor)},
         {"confinement", describe_confinement(&supervisor->confinement)},
         {"cache", describe_cache(settings, report)},
         {"passthrough", describe_passthrough(supervisor)},

@@ -286,6 +286,11 @@ int rules_graft(struct rules *rules, const char *path, const struct rule_state *
     return r < 0 ? r : node->graft_count > before;
 }
 
+size_t rules_count(const struct rules *rules)
+{
+    return rules->count;
+}
+
 bool rules_describe(const struct rules *rules, size_t index, struct refusal *out)
 {
     if (index >= rules->count)

@@ -56,6 +56,23 @@ def test_a_guarantee_that_was_given_up_is_shown_as_off(mount, arguments, off):
     assert ROOT.run(WSFS, "status").stdout.count(": OFF (") == len(off)
 
 
+def test_each_guarantee_follows_from_what_the_mount_has(mount, scratch):
+    def notes(ws):
+        guarantees = status_of(ws)["guarantees"]
+        return {name: it["note"] for name, it in guarantees.items() if it["note"]}
+
+    assert notes(mount("--submounts")) == {
+        "G1": "with the filesystems mounted in the source", "G3": "no path rule is set"}
+
+    log = scratch.path / "audit.jsonl"
+    ws = mount("--protect=a", "--audit", log, by=ROOT, at=scratch.mkdir("second"))
+    assert notes(ws) == {}
+    os.truncate(log, 1 << 40)
+    assert ROOT.run("touch", ws / "a", check=False).returncode == 1
+    wait_for(lambda: notes(ws) == {"G6": "denials do not reach the audit file"})
+    assert "G6" not in in_force(status_of(ws)["guarantees"])
+
+
 def test_it_shows_the_cache_mode_that_is_really_in_force(mount, scratch):
     assert status_of(mount())["cache"]["mode"] == cache_mode()
     ws = mount("--cache", "watch", at=scratch.mkdir("second"),

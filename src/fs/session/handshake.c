@@ -97,6 +97,7 @@ static ssize_t write_answer(int fd, struct iovec *parts, int count, void *data)
     if (fs->offered_flags != 0 && count == 2) {
         struct fuse_init_out *answer = parts[1].iov_base;
         answer->flags |= fs->offered_flags & flags_behind_libfuse(fs);
+        fs->report->writes_through = !(answer->flags & FUSE_WRITEBACK_CACHE);
     }
     return writev(fd, parts, count);
 }

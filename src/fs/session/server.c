@@ -153,8 +153,17 @@ static int serve(struct fs *fs, int signals)
     return r < 0 ? r : 0;
 }
 
+/* Tries the jail as this process has it, confined. */
+static void report_defences(struct fs *fs)
+{
+    AUTO_CLOSE int above = jail_open(fs->jail, "..", O_PATH);
+    fs->report->stays_beneath = above == (fs->jail->is_file ? -ENOTDIR : -EXDEV);
+    fs->report->rules = rules_count(fs->rules);
+}
+
 int server_run(struct server *server, struct error *error)
 {
+    report_defences(&server->fs);
     AUTO_CLOSE int signals = catch_signals();
     if (signals < 0)
         return error_errno(error, signals, "cannot catch signals");

@@ -1,0 +1,18 @@
+/* How a workspace is to be mounted. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wsfs/strlist.h"
+
+struct daemon_config {
+    /* A directory, a regular file when the workspace is one file, or /dev/fd/N for a FUSE
+     * descriptor that is mounted already. */
+    const char *mountpoint;
+    bool allow_other; /* implied for root, also for the root of a user namespace */
+    bool debug;
+    bool writable_mount; /* a read-only workspace is refused by the daemon, and by no mount flag */
+    bool leaves_mount; /* attached: it stays, dead, for the caller to detach, unless that is gone */
+    int denial_summary; /* or -1: takes one JSON object a line, as the audit log has them */
+    const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */
+};
