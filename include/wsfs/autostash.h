@@ -2,7 +2,7 @@
  * protects the loose ref, but "git gc" has to rewrite packed-refs. */
 #pragma once
 
-#include "wsfs/workspace.h"
+#include "wsfs/workspace_state.h"
 
 /* Adds a warning for each of the workspace's git directories whose packed-refs list that ref.
  * Returns 0 or -ENOMEM. */

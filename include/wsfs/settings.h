@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "wsfs/error.h"
+#include "wsfs/setting_type.h"
 #include "wsfs/strlist.h"
 
 enum symlink_mode {
@@ -19,7 +20,6 @@ enum cache_mode {
     CACHE_NONE,
 };
 
-#define ID_UNSET ((id_t)-1)
 #define POLICY_MAX_SIZE ((size_t)1 << 20)
 
 enum setting_id {
@@ -45,28 +45,6 @@ enum setting_id {
     SETTING_RESERVED,
     SETTING_MOUNTS,
     SETTING_COUNT,
-};
-
-enum setting_type {
-    TYPE_BOOLEAN,
-    TYPE_CHOICE,
-    TYPE_ID,
-    TYPE_HOST_FILE,
-    TYPE_HOST_DIRECTORY,
-    TYPE_ABSOLUTE_PATH, /* in whatever namespace uses the mount */
-    TYPE_PATTERN,
-    TYPE_WORKSPACE_PATH,
-    TYPE_MOUNT,
-};
-
-struct setting {
-    const char *key;  /* in a policy file, or NULL */
-    const char *flag; /* without its dashes. With "_" for "-", it is also the -o option */
-    enum setting_type type;
-    bool is_list;         /* values add up; otherwise the last one wins */
-    const char *argument; /* for --help; of a choice, its words in enum order: "a|b" */
-    const char *fallback; /* the default, or NULL */
-    const char *help;
 };
 
 extern const struct setting setting_table[SETTING_COUNT];
@@ -112,6 +90,10 @@ void settings_free(struct settings *settings);
 int settings_set(struct settings *settings, enum setting_id id, const char *text,
                  const char *origin, struct error *error);
 
+/* Adds a value whose normal form is TEXT to the current layer. */
+int settings_record(struct settings *settings, enum setting_id id, const char *text,
+                    const char *written, const char *origin, struct error *error);
+
 /* Adds what the policy file DATA holds, as a new layer. NAME is for origins. */
 int settings_parse_policy(struct settings *settings, const char *name, const char *data,
                           size_t size, struct error *error);
@@ -140,6 +122,3 @@ const char *settings_text(const struct settings *settings, enum setting_id id);
 
 /* Where that value came from, or "default". */
 const char *settings_origin(const struct settings *settings, enum setting_id id);
-
-/* Copies PATH to *OUT, which the caller frees, with the home directory for a leading "~". */
-int settings_expand_home(const char *path, char **out, struct error *error);

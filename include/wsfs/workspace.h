@@ -1,21 +1,10 @@
-/* An admitted source with its compiled rules: all that a mount serves. */
+/* Opens a workspace, and says what its users would meet at a path. */
 #pragma once
 
 #include <limits.h>
 
 #include "wsfs/admit.h"
-#include "wsfs/rules.h"
-#include "wsfs/settings.h"
-
-struct workspace {
-    const struct settings *settings; /* borrowed */
-    struct jail jail;
-    char *path; /* the source, resolved */
-    struct rules *rules;
-    struct strlist mountpoints;     /* pinned paths where an engine will mount something else */
-    struct strlist git_directories; /* those that the git preset guards, from the root */
-    struct strlist warnings;        /* safe to print */
-};
+#include "wsfs/workspace_state.h"
 
 /* A flag beside the admit_flags: also look for the mistakes that cost time to find. */
 #define WORKSPACE_INSPECT (1U << 16)

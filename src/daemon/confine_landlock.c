@@ -1,4 +1,4 @@
-#include "wsfs/confine.h"
+#include "wsfs/confine_layers.h"
 
 #include <linux/landlock.h>
 #include <sys/syscall.h>

@@ -1,5 +1,5 @@
 /* Landlock does not cover chmod, chown or setxattr. Without the host's tree, they find nothing. */
-#include "wsfs/confine.h"
+#include "wsfs/confine_layers.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,4 +1,4 @@
-#include "wsfs/confine.h"
+#include "wsfs/confine_layers.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -4,7 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "checkout.h"
+#include "git.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/container_path.h"
+#include "wsfs/workspace.h"
 #include "tree.h"
 #include "wsfs/escape.h"
 #include "wsfs/program.h"

@@ -6,9 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "internal.h"
+#include "checkout.h"
+#include "git.h"
+#include "text.h"
 #include "tree.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/container_path.h"
 #include "wsfs/escape.h"
+#include "wsfs/workspace.h"
 
 #define IN_COPY(...) WORDS("--git-dir", CHECKOUT_COPY, __VA_ARGS__)
 #define WITH_TREE(...) IN_COPY("--work-tree", CHECKOUT_TREE, __VA_ARGS__)

@@ -1,10 +1,13 @@
-/* Runs the host's git so that no repository can make it run anything else. */
+#include "git.h"
+
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "internal.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/jail.h"
 
 /* Of the caller's GIT_ variables, any could redirect a command. */
 static int make_environment(enum git_place place, struct strlist *environment)

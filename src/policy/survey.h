@@ -2,7 +2,8 @@
  * symlinks lead, and what repositories declare. It only ever adds rules. */
 #pragma once
 
-#include "wsfs/workspace.h"
+#include "wsfs/error.h"
+#include "wsfs/workspace_state.h"
 
 /* Adds the rules and the warnings that follow from what the workspace holds. */
 int survey_workspace(struct workspace *workspace, bool inspect, struct error *error);

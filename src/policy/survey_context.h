@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "automaton.h"
-#include "wsfs/workspace.h"
+#include "wsfs/workspace_state.h"
 
 /* What a git configuration has the host run. A relative path starts where git runs. */
 struct programs {

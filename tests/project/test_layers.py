@@ -1,9 +1,10 @@
 """The structure that lets someone audit the jail by reading src/jail alone."""
 
+import collections
 import functools
+import graphlib
 import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -33,13 +34,33 @@ PATHLESS_FORMS = {
     "syscall": r"SYS_(capget|capset|futex|gettid)\b",
 }
 
+# What changes a file through a descriptor, or through the jail.
+CHANGING_CALLS = set("""
+    copy_file_range fallocate fchmod fchown fremovexattr fsetxattr ftruncate futimens futimes
+    posix_fallocate pwrite pwritev pwritev64v2 pwritev2 sendfile mmap
+    jail_chmod jail_chown jail_create jail_link jail_mkdir jail_mknod jail_removexattr jail_rename
+    jail_setxattr jail_symlink jail_tmpfile jail_unlink jail_utimens
+""".split())
+
+SRC = CHECKOUT / "src"
+
+
+@functools.cache
+def sources_by_object():
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    return {BUILD / command["output"]: (BUILD / command["file"]).resolve() for command in commands
+            if command["output"].startswith("libwsfs.a")}
+
 
 def objects_of(layer):
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    objects = [BUILD / command["output"] for command in commands
-               if (BUILD / command["file"]).resolve().is_relative_to(CHECKOUT / "src" / layer)]
+    objects = [path for path, source in sources_by_object().items()
+               if source.is_relative_to(SRC / layer)]
     assert objects
     return objects
+
+
+def includes(path):
+    return re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE)
 
 
 @functools.cache
@@ -48,9 +69,77 @@ def symbols(path, kind):
     return {line.split()[0] for line in listing.splitlines()}
 
 
+def calls(layer, names):
+    return {(module_of(sources_by_object()[path]), name)
+            for path in objects_of(layer) for name in symbols(path, "undefined")
+            if re.sub(r"^_+|(64)?(_2|_chk|_time64)?$", "", name) in names}
+
+
 def path_calls(layer):
-    return {(path.name, name) for path in objects_of(layer) for name in symbols(path, "undefined")
-            if re.sub(r"^_+|(64)?(_2|_chk|_time64)?$", "", name) in PATH_CALLS}
+    return calls(layer, PATH_CALLS)
+
+
+def module_of(path):
+    """A module is a source file with its header, which may be a public one."""
+    if not path.is_relative_to(SRC):
+        owners = [source for source in sources_by_object().values()
+                  if source.stem == path.stem and f"wsfs/{path.name}" in includes(source)[:1]]
+        return module_of(owners[0]) if owners else f"wsfs/{path.stem}"
+    return str(path.relative_to(SRC).with_suffix(""))
+
+
+@functools.cache
+def dependencies():
+    """Each module, with those that it includes or calls."""
+    found = collections.defaultdict(set)
+    for path in [*SRC.glob("*/**/*.[ch]"), *(CHECKOUT / "include").glob("**/*.h")]:
+        for name in includes(path):
+            for place in (path.parent, CHECKOUT / "include", SRC / "fs"):
+                if (place / name).exists():
+                    found[module_of(path)].add(module_of(place / name))
+    modules = {path: module_of(source) for path, source in sources_by_object().items()}
+    defined_in = {name: module for path, module in modules.items()
+                  for name in symbols(path, "defined")}
+    for path, module in modules.items():
+        found[module].update(defined_in[name] for name in symbols(path, "undefined")
+                             if name in defined_in)
+    return {module: used - {module} for module, used in found.items()}
+
+
+def cycle_in(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1][::-1]
+    return None
+
+
+def test_no_modules_form_a_cycle():
+    assert "fs/table/nodes" in dependencies()["fs/ops/rename"]
+    assert cycle_in({**dependencies(), "fs/table/nodes": {"fs/ops/rename"}})
+    assert cycle_in(dependencies()) is None
+
+
+def test_the_folders_of_the_filesystem_form_no_cycle():
+    folders = collections.defaultdict(set)
+    for module, used in dependencies().items():
+        if module.startswith("fs/"):
+            folders[module.split("/")[1]].update(
+                other.split("/")[1] for other in used if other.startswith("fs/"))
+    assert "table" in folders["ops"]
+    assert cycle_in({folder: used - {folder} for folder, used in folders.items()}) is None
+
+
+def test_no_request_can_change_the_workspace_without_being_judged():
+    """Only change_apply() makes such calls, and only change_perform() can reach it."""
+    assert {module for module, _ in calls("fs", CHANGING_CALLS)} == {"fs/change/apply"}
+    assert [symbols(path, "defined") for path in objects_of("fs/change/apply.c")] == [
+        {"change_apply"}]
+    assert [module for module, used in dependencies().items() if "fs/change/apply" in used] == [
+        "fs/change/perform"]
+    # These write only to /dev/fuse.
+    assert {module for module, _ in calls("fs", {"write", "writev", "splice"})} == {
+        "fs/report", "fs/session/handshake", "fs/session/loop"}
 
 
 def test_the_filesystem_makes_no_call_that_takes_a_path():
@@ -77,9 +166,6 @@ def test_includes_point_down_the_layers():
     def rank_of(path):
         text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
         return max([defined_in.get(name, 0) for name in re.findall(r"(\w+)\(", text)] + [0])
-
-    def includes(path):
-        return re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE)
 
     def reach(name):
         header = CHECKOUT / "include" / name
