@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 
 #include "wsfs/error.h"
 
 /* If the monitor is killed, so is the process group that owns SIGNALS, by F_SETOWN. */
 struct monitor {
+    pid_t caller;
     int signals;     /* readable while monitor_next_signal() has something */
     bool foreground; /* stdin is a terminal that the caller was entitled to read */
 };
@@ -22,3 +24,10 @@ int monitor_run(int (*job)(const struct monitor *monitor, void *context), void *
 /* The next signal that the caller got, or 0. Once the caller is gone, it is always SIGKILL. A
  * change of window size is not among them: the monitor gets SIGWINCH itself. */
 int monitor_next_signal(const struct monitor *monitor);
+
+/* Has the caller stop its job, as Ctrl-Z does. When that goes on, or at once if no shell could
+ * continue it, monitor_next_signal() gives MONITOR_FOREGROUND; or first MONITOR_BACKGROUND. */
+void monitor_suspend_caller(const struct monitor *monitor);
+
+#define MONITOR_FOREGROUND SIGCONT
+#define MONITOR_BACKGROUND SIGTTIN

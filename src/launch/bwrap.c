@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bwrap_root.h"
+#include "job_control.h"
 #include "ssh_config.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
@@ -70,8 +71,9 @@ static int invocation(const struct launch *launch, struct invocation *out)
     /* setsid(1) hands the command its terminal, and tells a missing command by status 127. */
     r |= ADD_WORDS(argv, "--", access("/usr/bin/setsid", X_OK) ? "/bin/setsid" : "/usr/bin/setsid");
     if (launch->interactive)
-        r |= ADD_WORDS(argv, "-c");
-    r |= ADD_WORDS(argv, "--");
+        r |= ADD_WORDS(argv, "-c", "--", "/bin/sh", "-c", job_control_script, "wsfs");
+    else
+        r |= ADD_WORDS(argv, "--");
 
     const char *shell = getenv("SHELL");
     bool has_shell = shell && bwrap_root_has(shell) && access(shell, X_OK) == 0;
@@ -84,13 +86,10 @@ static long long reported(const struct launch *launch, const char *key)
     return read_number(launch->status_file, key, 10);
 }
 
-/* The command is the first child of the sandbox's process 1. Less than 1 while there is none. */
-static pid_t command_process(const struct launch *launch)
+static pid_t init_process(const struct launch *launch)
 {
-    char path[80];
-    long long init = reported(launch, "\"child-pid\":");
-    (void)snprintf(path, sizeof path, "/proc/%lld/task/%lld/children", init, init);
-    return (pid_t)read_number(path, "", 10);
+    long long pid = reported(launch, "\"child-pid\":");
+    return pid > 1 ? (pid_t)pid : 0;
 }
 
 /* bwrap reports an exit code only for a command that it executed. */
@@ -106,7 +105,7 @@ static bool send_signal(const struct launch *launch, int number)
 {
     if (number == SIGKILL)
         return kill(launch->client, SIGKILL) == 0;
-    pid_t pid = command_process(launch);
+    pid_t pid = job_control_first_child(init_process(launch));
     return pid > 1 && kill(-pid, number) == 0;
 }
 
@@ -138,5 +137,6 @@ const struct engine engine_bwrap = {
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,
+    .init_process = init_process,
     .remove = remove_sandbox,
 };

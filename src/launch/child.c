@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "job_control.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
@@ -59,6 +60,8 @@ static void exec_child(const struct child_spec *spec, pid_t parent)
         return;
     if (spec->takes_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
         return;
+    if (spec->can_stop)
+        job_control_enable();
 
     sigset_t none;
     sigemptyset(&none);

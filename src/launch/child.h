@@ -24,6 +24,7 @@ struct child_spec {
     int directory;       /* or -1 */
     int group_owner;     /* the monitor's SIGNALS, for its process group to own; or 0 */
     bool takes_terminal; /* descriptor 0 becomes its controlling terminal */
+    bool can_stop;       /* by SIGTSTP, on that terminal */
 };
 
 /* Starts a process in a new session. Returns its id, or -errno if it could not be executed. */

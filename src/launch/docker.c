@@ -1,5 +1,6 @@
 #include "docker.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -109,7 +110,9 @@ static int prepare(struct launch *launch, struct error *error)
 /* Not with --rm: whether the command started is asked of the container afterwards. */
 static int invocation(const struct launch *launch, struct invocation *out)
 {
-    return engine_run_image(launch, NULL, &out->argv);
+    /* Docker's init would continue only the command, though its whole group was stopped. */
+    const char *const *to_group = WORDS("--env=TINI_KILL_PROCESS_GROUP=1");
+    return engine_run_image(launch, launch->interactive ? to_group : NULL, &out->argv);
 }
 
 static bool has_started(const struct launch *launch, int status)
@@ -136,6 +139,24 @@ static bool send_signal(const struct launch *launch, int number)
     return tool_run(&tool, WORDS("kill", option, launch->request->name), NULL, &ignored) == 0;
 }
 
+static pid_t init_process(const struct launch *launch)
+{
+    struct tool tool = engine_tool(launch);
+    tool.cancel = launch->monitor->signals;
+    AUTO(tool_output_free) struct tool_output out = {0};
+    struct error ignored;
+    const char *const *inspect =
+        WORDS("container", "inspect", "--format={{.State.Pid}}", launch->request->name);
+    if (tool_run(&tool, inspect, &out, &ignored) != 0)
+        return 0;
+    return (pid_t)strtol(out.data, NULL, 10);
+}
+
+static void resume(const struct launch *launch)
+{
+    (void)send_signal(launch, SIGCONT);
+}
+
 static int remove_container(const struct launch *launch, bool clean, struct error *error)
 {
     (void)clean;
@@ -152,5 +173,7 @@ const struct engine engine_docker = {
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,
+    .init_process = init_process,
+    .resume = resume,
     .remove = remove_container,
 };

@@ -55,6 +55,12 @@ struct engine {
     /* Returns whether the command could be given the signal. */
     bool (*signal)(const struct launch *launch, int number);
 
+    /* The container's process 1, whose first child is the command; 0 while there is none. */
+    pid_t (*init_process)(const struct launch *launch);
+
+    /* Continues the command's process group, where this user may not signal it. */
+    void (*resume)(const struct launch *launch);
+
     /* Makes sure that the container is gone, once the client is. CLEAN: that ended by itself. */
     int (*remove)(const struct launch *launch, bool clean, struct error *error);
 };

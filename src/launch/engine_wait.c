@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "engine.h"
+#include "job_control.h"
 #include "mounts.h"
 #include "terminal.h"
 #include "text.h"
@@ -21,6 +22,9 @@
 /* How long a signal waits for a container that is still starting, and the client for a dead one. */
 #define GRACE_PERIOD (3 * SECOND)
 
+/* The command is no child of ours, so no signal tells that it has stopped. */
+#define STOP_POLL (100 * MILLISECOND)
+
 struct waiter {
     struct launch *launch;
     struct terminal terminal;
@@ -32,6 +36,9 @@ struct waiter {
     int64_t start_by;     /* deadlines */
     int64_t deliver_by;
     int64_t end_by;
+    int64_t poll_by;
+    pid_t init;          /* the container's process 1, once it is known */
+    pid_t stopped_group; /* the command's, as last seen; or 0 */
 };
 
 static int64_t earlier(int64_t one, int64_t other)
@@ -60,6 +67,8 @@ static void queue_signal(struct waiter *waiter, int number)
     /* The other signals are the command's to interpret. */
     if (number == SIGTERM || number == SIGHUP)
         waiter->end_by = earlier(waiter->end_by, engine_deadline(waiter->launch));
+    if (waiter->killing)
+        waiter->poll_by = NEVER;
 }
 
 static void deliver(struct waiter *waiter)
@@ -70,11 +79,51 @@ static void deliver(struct waiter *waiter)
     waiter->deliver_by = waiter->killing ? clock_now() + GRACE_PERIOD : NEVER;
 }
 
+static pid_t find_stopped_group(struct waiter *waiter)
+{
+    const struct launch *launch = waiter->launch;
+    if (!launch->engine->init_process)
+        return job_control_stopped_group(launch->client);
+    if (waiter->init == 0)
+        waiter->init = launch->engine->init_process(launch);
+    return job_control_stopped_group(job_control_first_child(waiter->init));
+}
+
+/* Waiting for a second sight of the stop lets the command's last output through first. */
+static void poll_for_stop(struct waiter *waiter)
+{
+    const struct launch *launch = waiter->launch;
+    pid_t group = find_stopped_group(waiter);
+    waiter->poll_by = clock_now() + STOP_POLL;
+    if (group != 0 && group == waiter->stopped_group) {
+        waiter->poll_by = NEVER;
+        kill(-group, SIGSTOP); /* It may have blocked SIGTSTP. */
+        terminal_detach(&waiter->terminal);
+        monitor_suspend_caller(launch->monitor);
+    }
+    waiter->stopped_group = group;
+}
+
+static void resume(struct waiter *waiter, bool in_foreground)
+{
+    const struct launch *launch = waiter->launch;
+    if (in_foreground)
+        terminal_attach(&waiter->terminal);
+    pid_t group = find_stopped_group(waiter);
+    if (group != 0 && launch->engine->resume)
+        launch->engine->resume(launch);
+    else if (group != 0)
+        kill(-group, SIGCONT);
+    waiter->stopped_group = 0;
+    waiter->poll_by = clock_now() + STOP_POLL;
+}
+
 static void await_event(struct waiter *waiter)
 {
     const struct monitor *monitor = waiter->launch->monitor;
-    int64_t left =
-        earlier(waiter->start_by, earlier(waiter->deliver_by, waiter->end_by)) - clock_now();
+    int64_t left = earlier(earlier(waiter->start_by, waiter->poll_by),
+                           earlier(waiter->deliver_by, waiter->end_by)) -
+                   clock_now();
     int milliseconds = left <= 0 ? 0 : (int)earlier(left / MILLISECOND + 1, INT32_MAX);
     struct pollfd fds[] = {
         {waiter->events, POLLIN, 0},
@@ -86,7 +135,9 @@ static void await_event(struct waiter *waiter)
         if (info.ssi_signo == SIGWINCH)
             terminal_resize(&waiter->terminal);
     int number = fds[1].revents ? monitor_next_signal(monitor) : 0;
-    if (number != 0) {
+    if (number == MONITOR_FOREGROUND || number == MONITOR_BACKGROUND) {
+        resume(waiter, number == MONITOR_FOREGROUND);
+    } else if (number != 0) {
         waiter->last_signal = number;
         queue_signal(waiter, number);
     }
@@ -111,6 +162,8 @@ static bool await_end(struct waiter *waiter)
             return false;
         if (waiter->pending)
             deliver(waiter);
+        if (clock_now() >= waiter->poll_by)
+            poll_for_stop(waiter);
         /* A helper that was run just now may have taken the client's SIGCHLD. */
         if (!child_has_ended(launch->client) && (waiter->killing || !mounts_have_failed(launch)))
             await_event(waiter);
@@ -137,6 +190,7 @@ static pid_t start_client(struct waiter *waiter, const struct invocation *invoca
         .directory = directory,
         .group_owner = launch->monitor->signals,
         .takes_terminal = launch->interactive && !engine->sets_up_terminal,
+        .can_stop = launch->interactive && !engine->confines,
     };
     for (int fd = 0; launch->interactive && fd <= STDERR_FILENO; fd++)
         if (isatty(fd))
@@ -223,6 +277,7 @@ int engine_wait(struct launch *launch, struct error *error)
         .start_by = engine_deadline(launch),
         .deliver_by = NEVER,
         .end_by = NEVER,
+        .poll_by = launch->interactive ? clock_now() + STOP_POLL : NEVER,
     };
     int r = launch->interactive ? terminal_open(&waiter.terminal) : 0;
     if (r < 0)

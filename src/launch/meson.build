@@ -16,6 +16,7 @@ sources += files(
   'git_identity.c',
   'image.c',
   'image_data.c',
+  'job_control.c',
   'launch.c',
   'monitor.c',
   'mounts.c',

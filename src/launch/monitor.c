@@ -6,6 +6,12 @@
 #include <sys/wait.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/clock.h"
+
+#define SUSPEND_REQUEST SIGRTMIN
+
+/* A shell sends no signal when it brings a running job to the foreground. */
+#define FOREGROUND_POLL (50 * MILLISECOND)
 
 static const int relayed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -16,6 +22,7 @@ static sigset_t awaited_signals(void)
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGWINCH);
+    sigaddset(&set, SUSPEND_REQUEST);
     for (size_t i = 0; i < ARRAY_SIZE(relayed); i++) {
         struct sigaction action;
         if (sigaction(relayed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
@@ -33,16 +40,51 @@ static void kill_engine_group(int group_owner)
         kill(-owner.pid, SIGKILL);
 }
 
+static bool is_foreground(void)
+{
+    pid_t group = tcgetpgrp(STDIN_FILENO);
+    return group < 0 || group == getpgrp();
+}
+
+/* Returns when the job is continued. */
+static void stop_job(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    kill(0, SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+}
+
+static void send_number(int pipe, int number)
+{
+    (void)!write(pipe, &(char){(char)number}, 1);
+}
+
 static int relay(pid_t monitor, int pipe, int group_owner, struct error *error)
 {
     sigset_t awaited = awaited_signals();
     int status = 0;
+    const struct timespec interval = to_timespec(FOREGROUND_POLL);
+    bool lacks_terminal = false;
     while (waitpid(monitor, &status, WNOHANG) == 0) {
-        int number = sigwaitinfo(&awaited, NULL);
-        if (number == SIGWINCH)
+        siginfo_t info;
+        int number = sigtimedwait(&awaited, &info, lacks_terminal ? &interval : NULL);
+        if (number == SIGWINCH) {
             kill(monitor, SIGWINCH);
-        else if (number > 0 && number != SIGCHLD)
-            (void)!write(pipe, &(char){(char)number}, 1);
+        } else if (number == SUSPEND_REQUEST && info.si_pid == monitor) {
+            stop_job();
+            lacks_terminal = true;
+            if (!is_foreground())
+                send_number(pipe, MONITOR_BACKGROUND);
+        } else if (number > 0 && number != SIGCHLD && number != SUSPEND_REQUEST) {
+            send_number(pipe, number);
+        }
+        if (lacks_terminal && is_foreground()) {
+            lacks_terminal = false;
+            send_number(pipe, MONITOR_FOREGROUND);
+        }
     }
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
@@ -56,8 +98,7 @@ static bool claim_input(void)
 {
     if (!isatty(STDIN_FILENO))
         return false;
-    pid_t group = tcgetpgrp(STDIN_FILENO);
-    if (group < 0 || group == getpgrp())
+    if (is_foreground())
         return true;
 
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -91,6 +132,7 @@ int monitor_run(int (*job)(const struct monitor *monitor, void *context), void *
     AUTO_CLOSE int writer = ends[1];
 
     (void)fflush(NULL);
+    pid_t caller = getpid();
     pid_t pid = fork();
     if (pid < 0)
         return error_errno(error, errno, "cannot start a process");
@@ -98,7 +140,7 @@ int monitor_run(int (*job)(const struct monitor *monitor, void *context), void *
         return relay(pid, writer, reader, error);
 
     close_fd(&writer);
-    struct monitor monitor = {.signals = reader, .foreground = claim_input()};
+    struct monitor monitor = {.caller = caller, .signals = reader, .foreground = claim_input()};
     setsid();
     exit(job(&monitor, context));
 }
@@ -107,4 +149,10 @@ int monitor_next_signal(const struct monitor *monitor)
 {
     char number = 0;
     return read(monitor->signals, &number, 1) == 0 ? SIGKILL : number;
+}
+
+void monitor_suspend_caller(const struct monitor *monitor)
+{
+    if (getppid() == monitor->caller)
+        kill(monitor->caller, SUSPEND_REQUEST);
 }

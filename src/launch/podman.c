@@ -139,5 +139,6 @@ const struct engine engine_podman = {
     .invocation = invocation,
     .has_started = has_started,
     .signal = send_signal,
+    .init_process = init_process,
     .remove = remove_container,
 };

@@ -50,17 +50,19 @@ static bool channel_step(struct channel *channel)
 static void *relay(void *argument)
 {
     const struct terminal *terminal = argument;
-    const int stop = terminal->stop;
+    const int wake = terminal->wake;
     struct channel input = {.from = STDIN_FILENO, .to = terminal->outer};
     struct channel output = {.from = terminal->outer, .to = STDOUT_FILENO};
 
     for (;;) {
-        struct pollfd fds[] = {channel_wait(&input), channel_wait(&output), {stop, POLLIN, 0}};
+        struct pollfd fds[] = {channel_wait(&input), channel_wait(&output), {wake, POLLIN, 0}};
+        if (!terminal->attached)
+            fds[0].fd = -1;
         if (poll(fds, ARRAY_SIZE(fds), -1) < 0 && errno != EINTR)
             break;
-        if (fds[2].revents)
+        if (fds[2].revents && eventfd_read(wake, &(eventfd_t){0}) == 0 && terminal->closing)
             break;
-        if (fds[0].revents)
+        if (fds[0].revents && terminal->attached)
             channel_step(&input);
         if (fds[1].revents)
             channel_step(&output);
@@ -74,7 +76,7 @@ static void release(struct terminal *terminal)
 {
     close_fd(&terminal->inner);
     close_fd(&terminal->outer);
-    close_fd(&terminal->stop);
+    close_fd(&terminal->wake);
 }
 
 int terminal_open(struct terminal *terminal)
@@ -83,8 +85,8 @@ int terminal_open(struct terminal *terminal)
         openpty(&terminal->outer, &terminal->inner, NULL, &terminal->saved, NULL) < 0)
         return negative_errno();
 
-    terminal->stop = eventfd(0, EFD_CLOEXEC);
-    int r = terminal->stop < 0 ? negative_errno()
+    terminal->wake = eventfd(0, EFD_CLOEXEC);
+    int r = terminal->wake < 0 ? negative_errno()
                                : or_errno(fcntl(terminal->outer, F_SETFL, O_NONBLOCK));
     if (r == 0)
         r = -pthread_create(&terminal->relay, NULL, relay, terminal);
@@ -94,11 +96,24 @@ int terminal_open(struct terminal *terminal)
     }
 
     terminal->active = true;
+    terminal_attach(terminal);
+    return 0;
+}
+
+void terminal_attach(struct terminal *terminal)
+{
     terminal_resize(terminal);
     struct termios raw = terminal->saved;
     cfmakeraw(&raw);
     tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    return 0;
+    terminal->attached = true;
+    eventfd_write(terminal->wake, 1);
+}
+
+void terminal_detach(struct terminal *terminal)
+{
+    if (atomic_exchange(&terminal->attached, false))
+        tcsetattr(STDIN_FILENO, TCSANOW, &terminal->saved);
 }
 
 void terminal_resize(const struct terminal *terminal)
@@ -113,7 +128,8 @@ void terminal_close(struct terminal *terminal)
     if (!terminal->active)
         return;
     terminal->active = false;
-    eventfd_write(terminal->stop, 1);
+    terminal->closing = true;
+    eventfd_write(terminal->wake, 1);
 
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
@@ -121,5 +137,5 @@ void terminal_close(struct terminal *terminal)
     /* A relay that is stuck keeps its descriptors, and ends with the process. */
     if (pthread_timedjoin_np(terminal->relay, NULL, &deadline) == 0)
         release(terminal);
-    tcsetattr(STDIN_FILENO, TCSANOW, &terminal->saved);
+    terminal_detach(terminal);
 }

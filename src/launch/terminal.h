@@ -4,6 +4,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <termios.h>
 
@@ -11,13 +12,21 @@ struct terminal {
     bool active;
     int inner; /* for the command */
     int outer;
-    int stop;
+    int wake; /* tells the relay that one of the next two was set */
+    atomic_bool attached;
+    atomic_bool closing;
     struct termios saved;
     pthread_t relay;
 };
 
 /* Makes the user's terminal raw, and starts relaying. Returns 0 or -errno. */
 int terminal_open(struct terminal *terminal);
+
+/* Restores the user's terminal and leaves its input alone. Output is still relayed. */
+void terminal_detach(struct terminal *terminal);
+
+/* Undoes that. */
+void terminal_attach(struct terminal *terminal);
 
 /* Passes the window's size on. */
 void terminal_resize(const struct terminal *terminal);

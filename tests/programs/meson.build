@@ -19,3 +19,5 @@ shared_module(
 )
 executable('listen', 'listen.c', link_args: '-static', pie: false,
            override_options: ['b_sanitize=none', 'b_coverage=false'])
+executable('full_screen', 'full_screen.c', link_args: '-static', pie: false,
+           override_options: ['b_sanitize=none', 'b_coverage=false'])
