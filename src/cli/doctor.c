@@ -1,4 +1,4 @@
-/* wsfs doctor: what this host lacks for the calling user, and the fix. It changes nothing. */
+/* wsfs doctor: what this host lacks for the calling user, and the fix. It changes no setting. */
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -12,10 +12,13 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/confine.h"
+#include "wsfs/engine_check.h"
 #include "wsfs/escape.h"
 #include "wsfs/mountinfo.h"
 #include "wsfs/process.h"
 #include "wsfs/program.h"
+
+#define ENGINE_SECONDS 20
 
 /* Each check leaves a finding in its error: what it saw and, after a newline, the fix. */
 enum health {
@@ -114,11 +117,11 @@ static enum health check_user_namespaces(struct error *finding)
     int code = try_unshare(CLONE_NEWUSER | CLONE_NEWNS);
     if (code == 0)
         return conclude(HEALTHY, finding, "available");
-    return conclude(LIMITED, finding,
-                    "%s, so bubblewrap and rootless Podman cannot start\n"
-                    "Check the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone "
-                    "and kernel.apparmor_restrict_unprivileged_userns.",
-                    strerror(code));
+    const char *advice = engine_check_namespace_advice();
+    return conclude(
+        LIMITED, finding, "%s, so bubblewrap and rootless Podman cannot start\n%s", strerror(code),
+        advice ? advice
+               : "Check the sysctl user.max_user_namespaces, and a container's seccomp profile.");
 }
 
 static enum health check_subordinate_ids(struct error *finding)
@@ -187,28 +190,30 @@ static enum health check_fanotify(struct error *finding)
                     strerror(-fd));
 }
 
-static enum health check_engine(const char *program, const char *package, struct error *finding)
+static enum health try_engine(const char *program, const char *package, struct error *finding)
 {
     AUTO_FREE char *path = program_find(program);
-    if (path)
-        return conclude(HEALTHY, finding, "%s", ESCAPED(path));
-    return conclude(LIMITED, finding, "not installed\nTo use this engine, install the %s package.",
-                    package);
+    if (!path)
+        return conclude(LIMITED, finding,
+                        "not installed\nTo use this engine, install the %s package.", package);
+    if (engine_check(&(struct engine_trial){program, path, .timeout = ENGINE_SECONDS}, finding) < 0)
+        return LIMITED;
+    return conclude(HEALTHY, finding, "%s", ESCAPED(path));
 }
 
 static enum health check_podman(struct error *finding)
 {
-    return check_engine("podman", "podman", finding);
+    return try_engine("podman", "podman", finding);
 }
 
 static enum health check_docker(struct error *finding)
 {
-    return check_engine("docker", "docker.io", finding);
+    return try_engine("docker", "docker.io", finding);
 }
 
 static enum health check_bubblewrap(struct error *finding)
 {
-    return check_engine("bwrap", "bubblewrap", finding);
+    return try_engine("bwrap", "bubblewrap", finding);
 }
 
 static const struct {

@@ -169,6 +169,8 @@ static int explain(const struct tool *tool, int result, int errors, struct error
         *c = *c == '\n' ? ' ' : '\'';
     if (message[0] == '\0')
         error_format(error, EIO, "%s ended with status %d", name, result);
+    else if (strncmp(message, name, strlen(name)) == 0 && message[strlen(name)] == ':')
+        error_format(error, EIO, "%s", ESCAPED(message));
     else
         error_format(error, EIO, "%s: %s", name, ESCAPED(message));
     return result;

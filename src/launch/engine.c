@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/engine_check.h"
 
 void invocation_free(struct invocation *invocation)
 {
@@ -14,6 +15,17 @@ void invocation_free(struct invocation *invocation)
 struct tool engine_tool(const struct launch *launch)
 {
     return (struct tool){.program = launch->program, .timeout = launch->request->engine_timeout};
+}
+
+int engine_explain_failure(const struct launch *launch, struct error *error)
+{
+    const struct engine_trial trial = {launch->engine->name, launch->program,
+                                       launch->request->engine_timeout, launch->monitor->signals};
+    struct error cause;
+    if (engine_check(&trial, &cause) == -EIO)
+        error_format(error, error->code, "%s cannot start a container here: %s", trial.engine,
+                     cause.text);
+    return error_result(error);
 }
 
 int engine_add_command(const struct launch *launch, const char *shell, struct strlist *argv)

@@ -68,6 +68,10 @@ struct engine {
 /* The engine's program as a helper, with the run's time limit. */
 struct tool engine_tool(const struct launch *launch);
 
+/* For a failure of the engine in ERROR: if it cannot start any container, puts the cause and the
+ * fix there instead. Returns the error's result. */
+int engine_explain_failure(const struct launch *launch, struct error *error);
+
 /* Adds the user's command, or else SHELL. */
 int engine_add_command(const struct launch *launch, const char *shell, struct strlist *argv);
 

@@ -229,8 +229,8 @@ static int exit_status(const struct waiter *waiter, bool ended, int status, stru
         return status;
     if (waiter->last_signal != 0)
         return 128 + waiter->last_signal;
-    return error_set(error, ECHILD, "%s could not start the command (its status was %d)", name,
-                     status);
+    error_format(error, ECHILD, "%s could not start the command (its status was %d)", name, status);
+    return mounts_have_failed(launch) ? -ECHILD : engine_explain_failure(launch, error);
 }
 
 static int run_client(struct waiter *waiter, const struct invocation *invocation,

@@ -57,7 +57,8 @@ static int prepare_engine(struct launch *launch, struct error *error)
 
 static int inspect_image(struct launch *launch, struct error *error)
 {
-    return launch->engine->takes_image ? image_inspect(launch, error) : 0;
+    int r = launch->engine->takes_image ? image_inspect(launch, error) : 0;
+    return r == -EIO ? engine_explain_failure(launch, error) : r;
 }
 
 static int choose_user(struct launch *launch, struct error *error)

@@ -9,6 +9,7 @@ sources += files(
   'destinations.c',
   'docker.c',
   'engine.c',
+  'engine_check.c',
   'engine_table.c',
   'engine_wait.c',
   'extra_files.c',

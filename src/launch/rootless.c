@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "engine.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 
@@ -109,11 +110,13 @@ int rootless_join(const struct launch *launch, struct error *error)
     if (r == -ETIMEDOUT)
         return error_set(error, r, "podman did not answer within %d s\n" SLOW_ENGINE_HINT,
                          launch->request->engine_timeout);
-    if (r < 0)
-        return error_set(error, r,
-                         "cannot enter Podman's user namespace: %s\n"
-                         "`podman unshare true` must work; `wsfs doctor` may tell why it does not.",
-                         r == -ESRCH ? "podman failed" : strerror(-r));
+    if (r < 0) {
+        error_format(error, r,
+                     "cannot enter Podman's user namespace: %s\n"
+                     "`podman unshare true` must work; `wsfs doctor` may tell why it does not.",
+                     r == -ESRCH ? "podman failed" : strerror(-r));
+        return r == -ESRCH ? engine_explain_failure(launch, error) : r;
+    }
 
     /* These tell Podman that it is rootless, and already where it would go. */
     if (setenv("_CONTAINERS_USERNS_CONFIGURED", "done", 1) < 0 ||

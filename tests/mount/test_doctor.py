@@ -9,8 +9,13 @@ from harness import ROOT, USER, WSFS, as_actor, in_private_mounts, program, with
 
 
 def examine(actor, prefix=()):
-    """Returns the exit status, and (label, text with its fix) for each check."""
-    done = ROOT.run(*prefix, *as_actor(actor), WSFS, "doctor", check=False)
+    """Returns the exit status, and (label, text with its fix) for each check.
+
+    Podman would keep the namespaces of PREFIX, so it is hidden. test_engine_check.py tries it.
+    """
+    hide = f"mount --make-rshared /; mount --bind /dev/null {shutil.which('podman')}"
+    done = ROOT.run(*in_private_mounts(hide), *prefix, *as_actor(actor), WSFS, "doctor",
+                    check=False)
     rows = re.findall(r"^(ok|warn|FAIL) +(.{17}) (.*(?:\n {24}.*)?)", done.stdout, re.MULTILINE)
     return done.returncode, {name.strip(): (label, text) for label, name, text in rows}
 
@@ -27,7 +32,7 @@ def emptied(path):
 def test_a_sound_host_passes(actor, user_allow_other):
     status, checks = examine(actor)
     assert status == 0 and len(checks) == 12
-    assert {name for name, (label, _) in checks.items() if label != "ok"} <= {"Docker"}
+    assert {name for name, (label, _) in checks.items() if label != "ok"} <= {"Docker", "Podman"}
 
 
 @pytest.mark.parametrize("check, prefix, fix", [
@@ -53,7 +58,7 @@ def test_what_stops_mounting_fails_with_its_fix(check, prefix, fix):
     ("propagation", ["unshare", "--mount"], "mount --make-rshared /"),
     ("Landlock", without("landlock_create_ruleset"), "Linux 5.19"),
     ("fanotify", without("fanotify_init"), "Linux 5.13"),
-    ("Podman", emptied(shutil.which("podman")), "podman package"),
+    ("Podman", [], "podman package"),
     ("bubblewrap", emptied(shutil.which("bwrap")), "bubblewrap package"),
 ])
 def test_what_only_limits_it_warns_with_its_fix(check, prefix, fix):

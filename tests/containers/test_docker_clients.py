@@ -1,0 +1,132 @@
+"""Real Docker clients, old and new, against a mock of the service that records their requests."""
+
+import http.server
+import json
+import os
+import re
+import socketserver
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness import CHECKOUT, ROOT, USER, WSFS, need
+from harness.engines import DOCKER_ROOT
+
+pytestmark = pytest.mark.once
+
+IMAGE = {"Id": "sha256:" + "1" * 64, "Config": {"Cmd": ["true"]}}
+CLIENTS = {"new": os.environ.get("WSFS_TEST_NEW_DOCKER", "")}
+if DOCKER_ROOT:
+    CLIENTS["engines-own"] = f"{DOCKER_ROOT}/usr/bin/docker"
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    """Has one image, with no files, and refuses to create any container but the one to read it."""
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = re.sub(r"^/v[\d.]+|\?.*", "", self.path)
+        status, content = 404, {"message": "No such container: Could not find the file"}
+        if path in ("/_ping", "/version"):
+            status, content = 200, {"Version": "mock", "ApiVersion": "1.44"}
+        elif path.startswith("/images/"):
+            status, content = 200, IMAGE
+        elif path == "/containers/create" and self.path.endswith("-image"):
+            status, content = 201, {"Id": "2" * 64}
+        elif path == "/containers/create":
+            self.server.created.append(json.loads(body))
+            status, content = 500, {"message": "the mock starts nothing"}
+        data = json.dumps(content).encode()
+        self.send_response(status)
+        self.send_header("Api-Version", "1.44")
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(data)
+
+    do_GET = do_HEAD = do_POST = do_DELETE = answer
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(params=CLIENTS.values(), ids=list(CLIENTS))
+def env(request, scratch):
+    """Variables under which `docker` is that client, and its service a socket in the scratch."""
+    need(Path(request.param).is_file(), "the Docker client that tests/run fetches")
+    client = scratch.symlink("bin/docker", request.param)
+    # Doctor would try it too.
+    scratch.symlink("bin/podman", "/bin/true")
+    return {"PATH": f"{client.parent}:{os.environ['PATH']}", "HOME": str(scratch.mkdir("home")),
+            "DOCKER_HOST": f"unix://{scratch.path}/socket"}
+
+
+@pytest.fixture
+def service(scratch):
+    with socketserver.ThreadingUnixStreamServer(str(scratch.path / "socket"), Handler) as server:
+        server.created = []
+        thread = threading.Thread(target=server.serve_forever, args=[0.01])
+        thread.start()
+        yield server
+        server.shutdown()
+        thread.join()
+
+
+def assert_is_private_and_not_recursive(service, done):
+    assert len(service.created) == 1, done.stderr
+    bind, = service.created[0]["HostConfig"]["Mounts"]
+    assert (bind["Type"], bind["Target"]) == ("bind", "/workspace")
+    assert bind["BindOptions"] == {"Propagation": "rprivate", "NonRecursive": True}
+
+
+def run(actor, scratch, env):
+    return actor.run(WSFS, "run", "--engine=docker", "--image=x", scratch.source, env=env,
+                     check=False)
+
+
+def run_example(scratch, env):
+    return ROOT.run("sh", CHECKOUT / "mnt-examples/containers/docker", scratch.mountpoint, "x",
+                    env=env, check=False)
+
+
+def test_the_client_accepts_the_command_of_a_run(scratch, env, service):
+    scratch.write("home/.gitconfig", "[user]\nname = Me\n")
+    assert_is_private_and_not_recursive(service, run(ROOT, scratch, env))
+    identity, = service.created[0]["HostConfig"]["Binds"]
+    assert identity.endswith(":/dev/wsfs-gitconfig:ro,Z")
+
+
+def test_the_client_accepts_the_command_of_the_example(scratch, env, service, mount):
+    mount()
+    assert_is_private_and_not_recursive(service, run_example(scratch, env))
+
+
+@pytest.mark.parametrize("version, option", [
+    ("20.10.24+dfsg1", "bind-nonrecursive"), ("24.0.9", "bind-nonrecursive"),
+    ("25.0.0", "bind-recursive=disabled"), ("dev", "bind-recursive=disabled")])
+def test_the_spelling_follows_the_clients_version(scratch, mount, version, option):
+    client = scratch.write("bin/docker", mode=0o755, content=f"""#!/bin/sh
+        case $1 in
+        --version) echo 'Docker version {version}, build 1' ;;
+        image) echo '{json.dumps([IMAGE])}' ;;
+        cp) echo 'Could not find the file' >&2; exit 1 ;;
+        run) echo "$@" ;;
+        esac""")
+    env = {"PATH": f"{client.parent}:{os.environ['PATH']}"}
+    mount()
+    for done in (run(ROOT, scratch, env), run_example(scratch, env)):
+        assert f"rprivate,{option}" in done.stdout
+
+
+def test_a_service_that_does_not_run_is_named(scratch, env):
+    for done in (ROOT.run(WSFS, "doctor", env=env), run(ROOT, scratch, env)):
+        assert "systemctl start docker" in done.stdout + done.stderr
+
+
+def test_a_socket_that_is_closed_to_the_user_is_named(user, scratch, env, service):
+    (scratch.path / "socket").chmod(0o600)
+    assert re.search(r"^ok +Docker", ROOT.run(WSFS, "doctor", env=env).stdout, re.MULTILINE)
+    for done in (USER.run(WSFS, "doctor", env=env), run(USER, scratch, env)):
+        assert "Join the group" in done.stdout + done.stderr
