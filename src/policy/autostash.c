@@ -1,5 +1,6 @@
 #include "wsfs/autostash.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
