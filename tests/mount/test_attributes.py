@@ -9,7 +9,7 @@ import pytest
 
 from harness import ROOT, USER, Actor, fails_with, need_programs, opened
 
-pytestmark = pytest.mark.valgrind
+pytestmark = [pytest.mark.libfuse, pytest.mark.static]
 
 MAKERS = {"file": lambda path: path.touch(), "directory": os.mkdir, "fifo": os.mkfifo}
 
@@ -41,6 +41,7 @@ def test_modes_bind_the_user(user, mount, scratch):
     assert user.call((ws / "f").read_text) == "content"
 
 
+@pytest.mark.valgrind
 def test_root_changes_owners_and_a_link_is_not_followed(mount):
     ws = mount()
     (ws / "f").touch()
@@ -73,6 +74,7 @@ def test_times_keep_their_nanoseconds(ws):
     assert (ws.source / "file").stat().st_mtime_ns == 4_200_000_000_987_654_321
 
 
+@pytest.mark.valgrind
 def test_one_time_is_set_to_now_and_the_other_kept(ws):
     (ws / "f").touch()
     os.utime(ws / "f", (100, 200))
@@ -93,17 +95,20 @@ def test_changes_move_the_times_of_the_file_and_its_directory(ws):
         assert (ws / name).stat().st_mtime_ns == (ws.source / name).stat().st_mtime_ns > 10**9
 
 
+@pytest.mark.valgrind
 def test_asking_for_a_birth_time_is_answered(ws):
     (ws / "f").write_text("12345")
     assert ws.owner.run("stat", "--format=%s %W", ws / "f").stdout.startswith("5 ")
 
 
+@pytest.mark.valgrind
 def test_statfs_describes_the_host_filesystem(ws):
     ours, host = os.statvfs(ws), os.statvfs(ws.source)
     for field in ("f_frsize", "f_blocks", "f_namemax"):
         assert getattr(ours, field) == getattr(host, field)
 
 
+@pytest.mark.valgrind
 @pytest.mark.parametrize("kind", ["file", "directory"])
 def test_user_attributes_are_set_listed_and_removed(ws, kind):
     path = ws / "x"
@@ -145,6 +150,7 @@ def test_an_acl_reaches_the_host_and_moves_with_the_mode(ws):
     assert "system.posix_acl_access" not in os.listxattr(ws.source / "f")
 
 
+@pytest.mark.valgrind
 def test_a_default_acl_overrides_the_umask(ws):
     need_programs("setfacl", "getfacl")
     (ws / "d").mkdir()

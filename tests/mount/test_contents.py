@@ -11,7 +11,7 @@ import pytest
 
 from harness import fails_with, libc_call, libfuse_version, opened
 
-pytestmark = pytest.mark.valgrind
+pytestmark = [pytest.mark.libfuse, pytest.mark.static]
 
 MIB = 1 << 20
 FALLOC_FL_KEEP_SIZE = 1
@@ -78,6 +78,7 @@ def test_a_file_created_read_only_is_written_through_its_descriptor(ws):
     assert (ws.source / "object").read_bytes() == b"cont"
 
 
+@pytest.mark.valgrind
 def test_concurrent_appends_lose_nothing(ws):
     def append(letter):
         with opened(ws / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND) as fd:
@@ -125,6 +126,7 @@ def test_a_program_in_the_workspace_runs(ws):
     assert subprocess.check_output([ws / "echo", "hello"]) == b"hello\n"
 
 
+@pytest.mark.valgrind
 def test_files_and_directories_can_be_synced(ws):
     with opened(ws / "f") as fd, opened(ws, os.O_RDONLY) as directory:
         os.write(fd, b"durable")
@@ -134,6 +136,7 @@ def test_files_and_directories_can_be_synced(ws):
     assert (ws.source / "f").read_bytes() == b"durable"
 
 
+@pytest.mark.valgrind
 def test_fallocate_reserves_space_and_punches_holes(ws):
     with opened(ws / "f") as fd:
         fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, MIB)
@@ -148,6 +151,7 @@ def test_fallocate_reserves_space_and_punches_holes(ws):
         assert os.pread(fd, MIB, 0) == (ws.source / "f").read_bytes() == expected
 
 
+@pytest.mark.valgrind
 def test_holes_are_found(ws):
     with opened(ws / "f") as fd:
         os.pwrite(fd, b"x" * MIB, 4 * MIB)
@@ -158,6 +162,7 @@ def test_holes_are_found(ws):
             os.lseek(fd, 6 * MIB, os.SEEK_DATA)
 
 
+@pytest.mark.valgrind
 def test_copy_file_range_copies_between_offsets(ws, rng):
     data = rng.randbytes(MIB)
     (ws / "a").write_bytes(data)
@@ -179,6 +184,7 @@ def test_an_unnamed_file_is_linked_into_place_where_libfuse_can(ws):
     assert (ws / "named").read_bytes() == (ws.source / "named").read_bytes() == b"complete"
 
 
+@pytest.mark.valgrind
 @pytest.mark.parametrize("side", ["path", "source"], ids=["through_the_mount", "on_the_host"])
 @pytest.mark.parametrize("change", ["unlink", "rename", "replace"])
 def test_an_open_file_outlives_its_name(ws, side, change):

@@ -10,7 +10,7 @@ import pytest
 
 from harness import RENAME_EXCHANGE, RENAME_NOREPLACE, fails_with, opened, rename2
 
-pytestmark = pytest.mark.valgrind
+pytestmark = [pytest.mark.libfuse, pytest.mark.static]
 
 
 def fill(directory, count):
@@ -20,6 +20,7 @@ def fill(directory, count):
     return names
 
 
+@pytest.mark.valgrind
 def test_directories_are_made_and_removed(ws):
     (ws / "a/b").mkdir(parents=True)
     assert (ws.source / "a/b").is_dir()
@@ -53,6 +54,7 @@ def test_any_bytes_make_a_name(ws):
         (ws / ("n" * 256)).touch()
 
 
+@pytest.mark.valgrind
 def test_a_tree_deeper_than_path_max_works(ws):
     def descend(root, step):
         os.chdir(root)
@@ -121,6 +123,7 @@ def test_noreplace_spares_a_file_that_the_host_has_just_made(ws):
     assert [(ws.source / name).read_text() for name in "bc"] == ["theirs", "mine"]
 
 
+@pytest.mark.valgrind
 def test_exchange_swaps_a_file_and_a_directory(ws):
     (ws / "sub/b").mkdir(parents=True)
     (ws / "sub/b/inner").write_text("inner")
@@ -208,6 +211,7 @@ def test_a_long_listing_names_each_entry_once(ws):
         assert sorted(os.listdir(ws)) == sorted(names)
 
 
+@pytest.mark.valgrind
 def test_a_listing_stays_right_while_its_entries_are_removed(ws):
     names = fill(ws.source, 1500)
     seen = []

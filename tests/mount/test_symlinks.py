@@ -11,7 +11,7 @@ import pytest
 
 from harness import CANARY, fails_with, opened, wait_for
 
-pytestmark = [pytest.mark.jail, pytest.mark.valgrind]
+pytestmark = [pytest.mark.jail, pytest.mark.libfuse, pytest.mark.static]
 
 # Targets of a link in the directory "a/b".
 CONTAINED = ["f", "./f", ".", "..", "../..", "../../top", "../b/f", "missing", "..name", "f/"]
@@ -52,10 +52,12 @@ def test_by_default_links_that_stay_inside_work(ws):
     assert (ws / "down/up").read_text() == "top"
 
 
+@pytest.mark.valgrind
 def test_by_default_links_that_may_leave_are_refused(ws):
     assert_refused(ws, ESCAPING)
 
 
+@pytest.mark.valgrind
 @pytest.mark.wsfs("--symlinks", "deny")
 def test_deny_refuses_every_link(ws):
     assert_refused(ws, CONTAINED + ESCAPING)
@@ -107,6 +109,7 @@ def test_a_link_that_is_moved_up_does_not_lead_out(ws, scratch, move, old, new, 
         (ws / link).read_text()
 
 
+@pytest.mark.valgrind
 def test_mv_still_moves_a_directory_with_a_link_that_was_read(ws):
     os.symlink("../b/f", ws / "a/b/l")
     assert (ws / "a/b/l").read_text() == "inner"
@@ -114,6 +117,7 @@ def test_mv_still_moves_a_directory_with_a_link_that_was_read(ws):
     assert (ws / "b/l").read_text() == "inner"
 
 
+@pytest.mark.valgrind
 @pytest.mark.once
 def test_a_crowd_reading_a_link_that_has_just_moved_hangs_nothing(scratch, mount):
     scratch.mkdir("source/a/b/c")

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, need_programs
+from harness import ROOT, WSFS, need_programs
 from harness.environment import PROGRAM
 
 pytestmark = [pytest.mark.static, pytest.mark.static_only]
@@ -39,3 +39,20 @@ def test_it_mounts_where_there_is_no_other_file(scratch):
         ls -A mountpoint
         cat mountpoint/f""", cwd=scratch.path).stdout
     assert output == "f\ncontent"
+
+
+def test_a_user_builds_and_commits_with_an_identity_from_their_home(user, scratch):
+    need_programs("git", "make", "cc", "bwrap")
+    scratch.write("home/.gitconfig", "[user]\nname = Me\nemail = me@example.com\n")
+    scratch.write("source/Makefile", "greeting: hello\n\t./hello >greeting\n")
+    scratch.write("source/hello.c", '#include <stdio.h>\nint main(void) { puts("hello"); }\n')
+    scratch.write("source/greeting", "none yet\n")
+
+    def on_the_host(script):
+        return user.sh(script, cwd=scratch.source, env={"HOME": str(scratch.path / "home")})
+
+    on_the_host("git init -q; git add .; git commit -qm first; touch -d 2000-01-01 greeting")
+    on_the_host(f"{WSFS} run --preset agent . -- sh -c 'make && git commit -am x'")
+    assert on_the_host("git log -1 --format='%an <%ae> %s'; git show HEAD:greeting") == \
+        "Me <me@example.com> x\nhello\n"
+    assert on_the_host("git fsck --strict; git status --porcelain") == "?? hello\n"
