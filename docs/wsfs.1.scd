@@ -47,7 +47,7 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	running containers.
 
 *wsfs doctor*
-	Say what this host lacks, and how to fix it.
+	Say what this host lacks, and how to fix it. Each installed engine is tried.
 
 # OPTIONS
 
