@@ -44,7 +44,6 @@ sources += files(
   'session/handshake.c',
   'session/loop.c',
   'session/server.c',
-  'table/hashtable.c',
   'table/node_paths.c',
   'table/nodes.c',
   'table/slots.c',

@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 
 #include "lock_order.h"
-#include "table/hashtable.h"
 #include "table/slots.h"
 #include "wsfs/clock.h"
+#include "wsfs/hashtable.h"
 #include "wsfs/jail.h"
 #include "wsfs/rules.h"
 

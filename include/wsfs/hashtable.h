@@ -28,6 +28,7 @@ static inline struct hash_link *hashtable_chain(const struct hashtable *index, u
     return index->buckets[hash & (index->size - 1)];
 }
 
+/* The store has these two on disk, so changing either needs a new STORE_VERSION. */
 uint64_t hash_number(uint64_t number);
 uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size);
 

@@ -1,4 +1,4 @@
-#include "table/hashtable.h"
+#include "wsfs/hashtable.h"
 
 #include <errno.h>
 #include <stdlib.h>
