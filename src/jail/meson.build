@@ -1,1 +1,1 @@
-sources += files('admit.c', 'handle.c', 'read.c', 'resolve.c', 'walk.c', )
+sources += files('admit.c', 'handle.c', 'read.c', 'resolve.c', 'tree.c', 'walk.c')

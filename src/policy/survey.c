@@ -10,6 +10,7 @@
 #include "survey_git.h"
 #include "survey_paths.h"
 #include "survey_programs.h"
+#include "survey_stores.h"
 #include "survey_walk.h"
 #include "survey_warnings.h"
 #include "wsfs/cleanup.h"
@@ -256,6 +257,8 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
         .error = error,
     };
     int r = protect_own_files(&survey);
+    if (r == 0)
+        r = survey_hide_stores(&survey);
     if (r == 0)
         r = survey_check_settings(&survey);
     if (r == 0 && !workspace->jail.is_file)

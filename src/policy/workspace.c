@@ -4,6 +4,7 @@
 #include "survey.h"
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/state_roots.h"
 
 /* Admits SOURCE under one allowlist for each layer that has one. */
 static int admit(struct workspace *workspace, const struct declared_path *source, unsigned flags,
@@ -53,7 +54,8 @@ int workspace_admit(struct workspace *workspace, const struct settings *settings
                     const struct declared_path *source, unsigned flags, struct error *error)
 {
     *workspace = (struct workspace){.settings = settings, .jail.root = -1};
-    return admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
+    int r = admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
+    return r < 0 ? r : state_roots_refuse_source(workspace->path, error);
 }
 
 int workspace_prepare(struct workspace *workspace, const struct declared_path *source,

@@ -1,0 +1,31 @@
+/* Whole directories whose content is not trusted. Nothing here follows a link or enters a mount.
+ * All return 0 or -errno. */
+#pragma once
+
+#include "wsfs/jail.h"
+
+/* Returns 0 to go on, or the result of the whole listing. */
+typedef int jail_visitor(int dir, const char *name, void *context);
+
+/* Visits each name in DIR, which may be an O_PATH descriptor. */
+int jail_list(int dir, jail_visitor *visit, void *context);
+
+/* Removes NAME and all below it, to any depth. It is no failure if there is none. */
+int jail_remove_tree(int dir, const char *name);
+
+/* The bytes that NAME and all below it take on disk, as far as they can be reached. */
+uint64_t jail_tree_size(int dir, const char *name);
+
+/* Opens NAME in DIR, which is no mount point. */
+static inline int jail_open_in(int dir, const char *name, int flags)
+{
+    return jail_open_child(&(struct jail){.root = dir}, dir, name, flags);
+}
+
+static inline int jail_stat_in(int dir, const char *name, struct jail_stat *out)
+{
+    return jail_stat_child(&(struct jail){.root = dir}, dir, name, out);
+}
+
+/* Makes NAME a private file that holds DATA. A reader finds all of the old or all of the new. */
+int jail_replace_file(int dir, const char *name, const void *data, size_t size);

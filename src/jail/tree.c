@@ -1,0 +1,139 @@
+#include "wsfs/jail_tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+
+/* Each level holds two descriptors. */
+#define MAX_DEPTH 200
+
+static void close_stream(DIR **stream)
+{
+    if (*stream)
+        closedir(*stream);
+}
+
+int jail_list(int dir, jail_visitor *visit, void *context)
+{
+    AUTO_CLOSE int fd = jail_reopen(dir, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        return fd;
+    AUTO(close_stream) DIR *stream = fdopendir(fd);
+    if (!stream)
+        return negative_errno();
+    (void)take_fd(&fd);
+
+    for (;;) {
+        errno = 0;
+        const struct dirent *found = readdir(stream);
+        if (!found)
+            return -errno;
+        if (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0)
+            continue;
+        int r = visit(dir, found->d_name, context);
+        if (r != 0)
+            return r;
+    }
+}
+
+struct removal {
+    int top;
+    unsigned depth;
+    unsigned lifted; /* directories that lay too deep, and were moved up into TOP */
+};
+
+static int lift(struct removal *removal, int dir, const char *name)
+{
+    int r = -EEXIST;
+    while (r == -EEXIST || r == -ENOTEMPTY || r == -ENOTDIR) {
+        char new_name[32];
+        (void)snprintf(new_name, sizeof new_name, ".deep-%u", removal->lifted++);
+        r = jail_rename(dir, name, removal->top, new_name, 0);
+    }
+    return r;
+}
+
+static int remove_entry(int dir, const char *name, void *context)
+{
+    struct removal *removal = context;
+    int r = jail_unlink(dir, name, 0);
+    if (r != -EISDIR)
+        return r == -ENOENT ? 0 : r;
+
+    AUTO_CLOSE int fd = jail_open_in(dir, name, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return fd;
+    /* Go's module cache, for one, is made of read-only directories. */
+    (void)jail_chmod(fd, S_IRWXU);
+    if (removal->depth == MAX_DEPTH)
+        return lift(removal, dir, name);
+
+    bool is_top = removal->depth++ == 0;
+    if (is_top)
+        removal->top = fd;
+    unsigned lifted = 0;
+    do {
+        lifted = removal->lifted;
+        r = jail_list(fd, remove_entry, removal);
+    } while (r == 0 && is_top && lifted != removal->lifted);
+    removal->depth--;
+    return r < 0 ? r : jail_unlink(dir, name, AT_REMOVEDIR);
+}
+
+int jail_remove_tree(int dir, const char *name)
+{
+    return remove_entry(dir, name, &(struct removal){0});
+}
+
+struct tally {
+    uint64_t bytes;
+    unsigned depth;
+};
+
+static int add_entry(int dir, const char *name, void *context)
+{
+    struct tally *tally = context;
+    struct jail_stat found;
+    if (jail_stat_in(dir, name, &found) < 0)
+        return 0;
+    tally->bytes += (uint64_t)found.st.st_blocks * S_BLKSIZE;
+    if (!S_ISDIR(found.st.st_mode) || tally->depth == MAX_DEPTH)
+        return 0;
+
+    AUTO_CLOSE int fd = jail_open_in(dir, name, O_PATH | O_DIRECTORY);
+    tally->depth++;
+    if (fd >= 0)
+        (void)jail_list(fd, add_entry, tally);
+    tally->depth--;
+    return 0;
+}
+
+uint64_t jail_tree_size(int dir, const char *name)
+{
+    struct tally tally = {0};
+    (void)add_entry(dir, name, &tally);
+    return tally.bytes;
+}
+
+int jail_replace_file(int dir, const char *name, const void *data, size_t size)
+{
+    char temporary[NAME_MAX + 1];
+    (void)snprintf(temporary, sizeof temporary, ".%s.%d", name, gettid());
+    (void)jail_unlink(dir, temporary, 0);
+    AUTO_CLOSE int fd = jail_create(dir, temporary, O_WRONLY, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return fd;
+
+    int r = 0;
+    for (size_t done = 0; r >= 0 && done < size; done += (size_t)r)
+        r = or_errno(write(fd, (const char *)data + done, size - done));
+    if (r >= 0)
+        r = jail_rename(dir, temporary, dir, name, 0);
+    if (r < 0)
+        (void)jail_unlink(dir, temporary, 0);
+    return r;
+}

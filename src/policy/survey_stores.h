@@ -1,0 +1,7 @@
+/* Keeps the stores out of every mount. */
+#pragma once
+
+#include "survey_context.h"
+
+/* Hides each state root that lies in the workspace, present or not, and pins the way there. */
+int survey_hide_stores(struct survey *survey);
