@@ -32,7 +32,7 @@ def doctor_and_run(runner, changes):
 def test_engines_that_start_are_ok_and_leave_nothing(runner):
     need_programs("bwrap")
     done = runner.actor.run(WSFS, "doctor")
-    assert [finding(done, name)[0] for name in ("Podman", "bubblewrap")] == ["ok", "ok"], done.stdout
+    assert finding(done, "Podman")[0] == finding(done, "bubblewrap")[0] == "ok", done.stdout
     runner.assert_nothing_is_left()
 
 

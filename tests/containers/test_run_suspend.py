@@ -52,7 +52,8 @@ def terminal():
 def start(runner, terminal):
     """start(*command, then=) types `wsfs run` into bash. The workspace has ./full_screen."""
     runner.scratch.write("source/full_screen", program("full_screen").read_bytes(), 0o755)
-    shell = runner.actor.popen("bash", "--norc", "--noediting", "-i", "-b", **terminal.as_controlling,
+    shell = runner.actor.popen("bash", "--norc", "--noediting", "-i", "-b",
+                               **terminal.as_controlling,
                                env={**runner.env, "PS1": "prompt> ", "HISTFILE": ""})
 
     def type_command(*command, then="drawn"):

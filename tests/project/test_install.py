@@ -48,7 +48,8 @@ def test_an_installed_wsfs_serves_a_container(machine, scratch, install):
         rm -r /srv/src {origin}
         cd {prefix}
         ls share/man/man1/wsfs.1* share/man/man5/wsfs-policy.5* share/zsh/*/_wsfs \\
-            share/bash-completion/completions/wsfs share/doc/wsfs/README.md*
+            share/bash-completion/completions/wsfs share/doc/wsfs/README.md* \\
+            share/doc/wsfs/examples/apparmor/wsfs
         systemctl daemon-reload
         systemctl cat wsfs@app.service | grep '^ExecStart={prefix}/bin/wsfs '
         systemctl start user@{machine.user.uid}.service
