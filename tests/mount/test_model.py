@@ -2,6 +2,7 @@
 
 A step is (where, operation, *arguments). The native twin takes every step. The workspace takes it
 through the mount, or on the host, in which case the mount is then given time to agree.
+test_model_locks.py does the same for locks, with several processes and a second mount.
 """
 
 import collections
@@ -16,6 +17,7 @@ import pytest
 
 from harness import (RENAME_EXCHANGE, RENAME_NOREPLACE, SEED, cache_mode, length, opened, rename2,
                      wait_for)
+from harness.shrinking import shrink
 
 pytestmark = pytest.mark.jail
 
@@ -26,7 +28,6 @@ SLOTS = range(3)
 KEYS = ("user.one", "user.two")
 # Times below this were set by a step. Later ones come from the clock, and differ.
 SET_TIMES = 10 ** 18
-SHRINKING_SECONDS = 40
 # How long the mount may take to show a change: at first, and in each trial of a shorter sequence.
 PATIENCE, SHRINKING_PATIENCE = 15, 2.5
 
@@ -315,23 +316,6 @@ def remove_tree(path):
     for entry in list(os.scandir(path)):
         (remove_tree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
     os.rmdir(path)
-
-
-def shrink(steps, fails):
-    """Leaves out ever smaller runs of STEPS, for as long as the rest still FAILS."""
-    deadline = time.monotonic() + SHRINKING_SECONDS
-    size = len(steps)
-    while size > 0:
-        before, start = len(steps), 0
-        while start < len(steps) and time.monotonic() < deadline:
-            fewer = steps[:start] + steps[start + size:]
-            if fails(fewer):
-                steps = fewer
-            else:
-                start += size
-        if size > 1 or len(steps) == before:
-            size //= 2
-    return steps
 
 
 def test_shrinking_keeps_just_the_steps_that_matter():
