@@ -56,7 +56,8 @@ struct fs {
     /* Kept by the serving loop. */
     _Atomic unsigned threads; /* one more than are active, if that many can be started */
     _Atomic unsigned active_threads;
-    _Atomic unsigned waiting_threads;        /* those that hold a permit of kernel.h */
+    _Atomic unsigned waiting_threads; /* those that hold a permit of kernel.h */
+    _Atomic bool refuses_permits;
     _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
 };
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import fails_with, is_running, libc_call, opened, wait_for
+from harness import fails_with, is_running, libc_call, opened, status_of, wait_for
 
 pytestmark = pytest.mark.valgrind
 
@@ -123,6 +123,24 @@ def test_closing_any_descriptor_releases_posix_locks_but_no_flock(ws):
         os.close(os.dup(fd))
         assert is_free(ws, ws.source / "f", fcntl.lockf)
         assert not is_free(ws, ws.source / "f", fcntl.flock)
+
+
+def test_a_lock_outlasts_a_childs_copy_of_an_earlier_descriptor(ws):
+    def open_files():
+        return status_of(ws.path, ws.owner)["open_files"]
+
+    (ws.source / "f").touch()
+    reader = os.open(ws / "f", os.O_RDONLY)
+    fcntl.lockf(reader, fcntl.LOCK_SH)
+    with ws.owner.background(signal.pause) as child:
+        os.close(reader)
+        with opened(ws / "f") as writer:
+            fcntl.lockf(writer, fcntl.LOCK_EX)
+            before = open_files()
+            child.kill()
+            wait_for(lambda: open_files() < before)
+            assert not is_free(ws, ws.source / "f", fcntl.lockf, fcntl.LOCK_SH)
+    assert is_free(ws, ws.source / "f", fcntl.lockf)
 
 
 def test_an_open_file_description_lock_ends_with_the_description(ws):

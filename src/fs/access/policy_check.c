@@ -21,7 +21,7 @@ static void describe_place(struct fs *fs, struct place place, char *out, size_t 
                    dir[0] != '\0' && name[0] != '\0' ? "/" : "", name);
 }
 
-static int report(const struct request *request, struct place place, const struct refusal *refusal)
+int policy_report(const struct request *request, struct place place, const struct refusal *refusal)
 {
     struct fs *fs = request->fs;
     struct denial denial = {
@@ -43,7 +43,7 @@ int policy_deny(const struct request *request, struct place place, int error, en
                 const char *why)
 {
     struct refusal refusal = {error, why, settings_origin(request->fs->settings, id)};
-    return report(request, place, &refusal);
+    return policy_report(request, place, &refusal);
 }
 
 const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir)
@@ -90,7 +90,7 @@ int policy_check_name(const struct request *request, struct place place,
         return -ENOMEM;
 
     struct refusal refusal;
-    return rules_check(state, action, &refusal) < 0 ? report(request, place, &refusal) : 0;
+    return rules_check(state, action, &refusal) < 0 ? policy_report(request, place, &refusal) : 0;
 }
 
 int policy_check_node(const struct request *request, struct node *node, enum rule_action action)
@@ -113,7 +113,8 @@ int policy_check_move(const struct request *request, struct place from,
                       const struct rule_state *state, const struct rule_state *new_state)
 {
     struct refusal refusal;
-    return rules_check_move(state, new_state, &refusal) < 0 ? report(request, from, &refusal) : 0;
+    return rules_check_move(state, new_state, &refusal) < 0 ? policy_report(request, from, &refusal)
+                                                            : 0;
 }
 
 void policy_apply_seal(const struct rule_state *state, struct jail_stat *stat)

@@ -26,6 +26,9 @@ int policy_check_new_name(const struct request *request, struct place place, mod
 int policy_check_move(const struct request *request, struct place from,
                       const struct rule_state *state, const struct rule_state *new_state);
 
+/* Reports REFUSAL, and returns its error. */
+int policy_report(const struct request *request, struct place place, const struct refusal *refusal);
+
 /* Reports a refusal that follows from the setting ID, and returns -ERROR. A PLACE with no name
  * stands for its node, of whatever type. */
 int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,

@@ -89,6 +89,7 @@ static bool apply_pending(struct fs *fs)
         apply(fs, change, clock_now());
         fs->invalidator->listener.changed(fs, change);
         host_change_free(&fs->nodes, change);
+        invalidation_queue_applied(fs);
         any = true;
     }
     return any;
@@ -179,7 +180,8 @@ static void *run(void *argument)
             invalidator->complete_until = began;
 
         if (events > 0 && !applied)
-            nanosleep(&(struct timespec){.tv_nsec = BATCH_TIME}, NULL);
+            (void)ppoll(&(struct pollfd){fs->invalidations->wake, POLLIN, 0}, 1,
+                        &(struct timespec){.tv_nsec = BATCH_TIME}, NULL);
         else if (!invalidator->stopping)
             sleep_until_needed(fs);
     }

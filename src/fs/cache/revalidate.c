@@ -1,35 +1,25 @@
 #include "cache/revalidate.h"
 
+#include "cache/file_version.h"
 #include "notify/notify_kernel.h"
 #include "table/node_paths.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
 #define SEND_AHEAD_BYTES (128 * 1024)
-#define UNSETTLED 1
 
-/* Whether a further change is sure to move the file's times. */
-static bool is_settled(const struct stat *st)
+static int64_t wall_clock(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    int64_t grain = st->st_ctim.tv_nsec == 0 ? 2 * SECOND : 20 * MILLISECOND;
-    return nanoseconds(st->st_ctim) < nanoseconds(now) - grain;
-}
-
-/* Stands for one version of the file, with the lowest bit set where it may stand for several. */
-static uint64_t stamp_of(const struct stat *st)
-{
-    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim), nanoseconds(st->st_ctim)};
-    return hash_bytes(0, parts, sizeof parts) << 1 | (is_settled(st) ? 0 : UNSETTLED);
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now);
 }
 
 /* While a file is changing, two answers may have reached the kernel in the wrong order. */
 static bool is_as_told(struct fs *fs, const struct node *node, const struct stat *st)
 {
     struct stat told = node_saved_stat(&fs->nodes, node);
-    return told.st_size == st->st_size && nanoseconds(told.st_ctim) == nanoseconds(st->st_ctim) &&
-           nanoseconds(told.st_mtim) == nanoseconds(st->st_mtim) && is_settled(st);
+    return file_change_since(file_version(&told), st) == FILE_UNCHANGED;
 }
 
 /* sendfile() and mmap() go by the cached size without asking again. Storing a byte raises it. */
@@ -39,7 +29,8 @@ static void raise_size(struct fs *fs, struct node *node, int fd, off_t size)
     if (size == 0 || pread(fd, &last, 1, size - 1) != 1)
         return;
     node_set(node, NODE_PAGES);
-    (void)notify_store(fs, node, size - 1, &last, 1);
+    if (notify_store(fs, node, size - 1, &last, 1) == 0)
+        node_raise_saved_size(&fs->nodes, node, size);
 }
 
 void pages_check_size(struct node_handles *opens, const struct stat *st, int fd)
@@ -53,17 +44,51 @@ void pages_check_size(struct node_handles *opens, const struct stat *st, int fd)
     notify_drop_attributes(fs, opens->node);
 }
 
-static bool are_current(struct fs *fs, struct node *node, uint64_t stamp)
+/* How the file differs from what is cached, leaving the mount's own writes aside. */
+static enum file_change change_by_others(const struct node *node, const struct stat *st)
 {
-    uint64_t before = node->pages_stamp;
-    if (!node_has(node, NODE_CURRENT))
+    enum file_change change = file_change_since(node->cached_version, st);
+    bool is_own = nanoseconds(st->st_mtim) <= node->written_at;
+    return change > FILE_INODE_CHANGED && is_own ? FILE_INODE_CHANGED : change;
+}
+
+static bool are_current(struct fs *fs, struct node *node, const struct stat *st)
+{
+    if (!node_has(node, NODE_CURRENT) || node_has(node, NODE_HOST_MAPPED) || node->dropping > 0)
         return false;
-    if (before == stamp && !(stamp & UNSETTLED))
+    enum file_change change = change_by_others(node, st);
+    if (change == FILE_UNCHANGED)
         return true;
     /* The times cannot tell, but the host's events can, and any that matter are queued by now. */
-    if (node_has(node, NODE_TOUCHED) || (before | UNSETTLED) == (stamp | UNSETTLED))
-        return watch_drain(fs) >= 0 && node_has(node, NODE_CURRENT);
-    return false;
+    if (watch_drain(fs) < 0 || !node_has(node, NODE_CURRENT))
+        return false;
+    /* Only the first store to a page moves the time, so it says nothing until the host closes. */
+    if (change == FILE_CHANGED && nanoseconds(st->st_mtim) <= wall_clock())
+        node_set(node, NODE_HOST_MAPPED);
+    return change == FILE_INODE_CHANGED && node->dropping == 0;
+}
+
+static bool is_watched(struct fs *fs, const struct node *node, const struct stat *st)
+{
+    return fs->watch && st->st_nlink == 1 && node_is_watched(&fs->nodes, node);
+}
+
+void pages_before_write(struct node *node, int fd)
+{
+    /* The write is about to hide the time of a store on the host. One look serves a burst. */
+    struct stat st;
+    if (node_has(node, NODE_PAGES) && node_has(node, NODE_CURRENT) &&
+        wall_clock() - node->written_at > FILE_TIME_STEP &&
+        (fstat(fd, &st) < 0 || change_by_others(node, &st) == FILE_CHANGED))
+        node_clear(node, NODE_CURRENT);
+}
+
+void pages_after_write(struct node *node)
+{
+    node->written_at = wall_clock();
+    /* An open that came between the write and this has taken it for the host's. */
+    if (node_has(node, NODE_HOST_MAPPED))
+        node_clear(node, NODE_HOST_MAPPED | NODE_CURRENT);
 }
 
 /* A mapping could lose its own store to the byte that raises the size. That is risked only where
@@ -79,8 +104,8 @@ static bool must_spare_mapping(struct fs *fs, struct node *node)
 
 void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat *st, int fd)
 {
-    if (!handles_exist(fs, node) || is_as_told(fs, node, st) ||
-        are_current(fs, node, stamp_of(st)) || must_spare_mapping(fs, node))
+    if (!handles_exist(fs, node) || is_as_told(fs, node, st) || are_current(fs, node, st) ||
+        must_spare_mapping(fs, node))
         return;
     AUTO_WAIT_PERMIT(permit, fs);
     if (!permit.fs)
@@ -88,6 +113,41 @@ void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat
     /* Or another reader would be served the zeros past the old end of a cached page. */
     notify_drop_pages(fs, node, 0, 0);
     raise_size(fs, node, fd, st->st_size);
+}
+
+void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapping)
+{
+    struct stat st;
+    if (!node_has(node, NODE_PAGES)) {
+        notify_drop_attributes(fs, node);
+        return;
+    }
+    if (fstat(fd, &st) < 0) {
+        notify_drop_pages(fs, node, 0, 0);
+        return;
+    }
+    bool watched = is_watched(fs, node, &st);
+    if (!may_be_mapping && watched && are_current(fs, node, &st))
+        return;
+
+    off_t known = node_saved_stat(&fs->nodes, node).st_size;
+    bool raises =
+        st.st_size > known || (!is_as_told(fs, node, &st) && !must_spare_mapping(fs, node));
+    /* The kernel learns of a smaller size from a short read, and the daemon is not told. */
+    if (st.st_size < known)
+        node_save_stat(&fs->nodes, node, &st);
+    /* Marked first, so that an event which comes during the drop takes the mark away again. */
+    node->dropping++;
+    node->cached_version = file_version(&st);
+    node_clear(node, NODE_EDITED | NODE_CURRENT);
+    node_set(node, watched ? NODE_CURRENT : 0);
+    notify_drop_pages(fs, node, 0, 0);
+    if (raises && st.st_size > 0) {
+        raise_size(fs, node, fd, st.st_size);
+        /* The holder of another range may have written that byte meanwhile. */
+        notify_drop_pages(fs, node, st.st_size - 1, 1);
+    }
+    node->dropping--;
 }
 
 static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t size)
@@ -105,11 +165,10 @@ bool pages_check_content(struct node_handles *opens, const struct stat *st, int 
     if (fd >= 0)
         node_set(node, NODE_PAGES);
 
-    uint64_t stamp = stamp_of(st);
-    bool covered = fs->watch && st->st_nlink == 1 && node_is_watched(&fs->nodes, node);
-    bool current = covered && had_pages && are_current(fs, node, stamp);
-    node_clear(node, NODE_TOUCHED | NODE_EDITED | (current ? 0 : NODE_CURRENT));
-    node->pages_stamp = stamp;
+    bool covered = is_watched(fs, node, st);
+    bool current = covered && had_pages && are_current(fs, node, st);
+    node_clear(node, NODE_EDITED | (current ? 0 : NODE_CURRENT));
+    node->cached_version = file_version(st);
     if (current)
         return true;
     /* With the file open elsewhere, a request in flight may hold a page. The kernel then drops them
@@ -125,23 +184,16 @@ bool pages_check_content(struct node_handles *opens, const struct stat *st, int 
     return true;
 }
 
-/* Leaves the change time out, so that a rename or chmod after the close makes no difference. */
-static uint32_t short_stamp_of(const struct stat *st)
-{
-    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim)};
-    return (uint32_t)hash_bytes(0, parts, sizeof parts) | 1;
-}
-
 void pages_note_passed(struct node *node, int fd)
 {
     struct jail_stat stat;
     if (jail_stat(fd, &stat) == 0)
-        node->passed_stamp = short_stamp_of(&stat.st);
+        node->passed_version = file_version(&stat.st);
 }
 
 bool pages_are_as_passed(const struct node *node, const struct stat *st)
 {
-    return node->passed_stamp == short_stamp_of(st);
+    return file_change_since(node->passed_version, st) != FILE_CHANGED;
 }
 
 static bool sweep_one(struct fs *fs, struct node *node)
@@ -154,8 +206,8 @@ static bool sweep_one(struct fs *fs, struct node *node)
     if (fd < 0 || jail_stat(fd, &stat) < 0 || stat.st.st_nlink == 0)
         return false;
 
-    uint64_t stamp = stamp_of(&stat.st);
-    if (atomic_exchange(&node->pages_stamp, stamp) != stamp) {
+    uint64_t before = atomic_exchange(&node->cached_version, file_version(&stat.st));
+    if (file_change_since(before, &stat.st) != FILE_UNCHANGED) {
         node_clear(node, NODE_CURRENT);
         notify_drop_pages(fs, node, 0, 0);
     }

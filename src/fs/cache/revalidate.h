@@ -1,4 +1,4 @@
-/* Keeps the kernel's copy of a file's size and content true at each open.
+/* Keeps the kernel's copy of a file's size and content true at each open and each lock.
  *
  * The watcher is a moment behind the host, and does not hear everything. So this is what makes a
  * file that is opened after a host write neither stale nor clipped. */
@@ -19,6 +19,16 @@ void pages_check_size(struct node_handles *opens, const struct stat *st, int fd)
 /* Returns whether the kernel may keep its pages. FD, unless -1, is used to send the content of a
  * small file ahead, which saves the requests for it. */
 bool pages_check_content(struct node_handles *opens, const struct stat *st, int fd);
+
+/* Drops the kernel's copy of NODE, which is open as FD, unless it is sure to be current. That is
+ * never sure if another side MAY_BE_MAPPING it: a store raises no event, and need not move a time.
+ * Hold no lock: this waits for requests in flight. */
+void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapping);
+
+/* Call these around each change through the mount that moves the modification time. The kernel
+ * makes that change to its pages too, so they can stay. */
+void pages_before_write(struct node *node, int fd);
+void pages_after_write(struct node *node);
 
 /* Records the state in which a writer with passthrough leaves its file, open as FD; and tells
  * whether ST still describes that. */

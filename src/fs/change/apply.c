@@ -4,6 +4,7 @@
 
 #include "access/credentials.h"
 #include "access/policy_check.h"
+#include "cache/revalidate.h"
 #include "notify/notify_kernel.h"
 #include "wsfs/cleanup.h"
 
@@ -29,7 +30,9 @@ static int strip_capabilities(const struct fs *fs, int fd, const struct stat *st
 static int truncate_file(struct fs *fs, struct node *node, int fd, off_t size)
 {
     AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
+    pages_before_write(node, fd);
     int r = opens ? or_errno(ftruncate(fd, size)) : -ENOMEM;
+    pages_after_write(node);
     fs->edits++;
     return r;
 }
@@ -82,7 +85,6 @@ static int prepare_to_write(struct change *change)
     int fd = opens_for_writing(change->flags) ? change->fd : reopened;
     if (fd < 0)
         return fd;
-    node_set(change->node, NODE_TOUCHED);
     return truncate_file(fs, change->node, fd, 0);
 }
 
@@ -104,7 +106,7 @@ static struct timespec pick_time(struct timespec wanted, bool set, bool now)
     return now ? (struct timespec){.tv_nsec = UTIME_NOW} : wanted;
 }
 
-static int set_times(int fd, const struct stat *wanted, int which)
+static int set_times(struct node *node, int fd, const struct stat *wanted, int which)
 {
     /* Truncating has set the time, and setting it again would need ownership. */
     if ((which & FUSE_SET_ATTR_SIZE) && (which & FUSE_SET_ATTR_MTIME_NOW))
@@ -113,7 +115,10 @@ static int set_times(int fd, const struct stat *wanted, int which)
         pick_time(wanted->st_atim, which & FUSE_SET_ATTR_ATIME, which & FUSE_SET_ATTR_ATIME_NOW),
         pick_time(wanted->st_mtim, which & FUSE_SET_ATTR_MTIME, which & FUSE_SET_ATTR_MTIME_NOW),
     };
-    return jail_utimens(fd, times);
+    pages_before_write(node, fd);
+    int r = jail_utimens(fd, times);
+    pages_after_write(node);
+    return r;
 }
 
 static int set_attributes(struct change *change)
@@ -135,7 +140,7 @@ static int set_attributes(struct change *change)
     if (r == 0 && (which & FUSE_SET_ATTR_SIZE))
         r = truncate_file(fs, change->node, fd, wanted->st_size);
     if (r == 0 && (which & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
-        r = set_times(fd, wanted, which);
+        r = set_times(change->node, fd, wanted, which);
     return r;
 }
 
@@ -170,6 +175,7 @@ static int change_range(const struct change *change)
     off_t source_offset = change->range.source_offset;
     size_t size = change->range.size;
     ssize_t done = 0;
+    pages_before_write(change->node, change->fd);
     if (change->kind == CHANGE_WRITE)
         done = pwritev2(change->fd, &(struct iovec){(void *)change->range.data, size}, 1, offset,
                         change->flags);
@@ -179,7 +185,13 @@ static int change_range(const struct change *change)
     else
         done = fallocate(change->fd, change->flags, offset, (off_t)size);
     int r = or_errno(done);
-    node_set(change->node, NODE_TOUCHED);
+    pages_after_write(change->node);
+
+    /* The kernel raises its own size likewise. */
+    bool allocates = change->kind == CHANGE_ALLOCATE;
+    if (r >= 0 && !(allocates && (change->flags & FALLOC_FL_KEEP_SIZE)))
+        node_raise_saved_size(&change->fs->nodes, change->node,
+                              change->range.offset + (allocates ? (off_t)size : r));
     return r;
 }
 
@@ -192,7 +204,6 @@ int change_apply(const struct request *request, struct change *change)
     case CHANGE_CREATE:
         return make(request, change);
     case CHANGE_LINK:
-        node_set(change->node, NODE_TOUCHED);
         return jail_link(change->fd, to->dir, to->place.name);
     case CHANGE_REMOVE:
         return jail_unlink(from->dir, from->place.name, S_ISDIR(change->mode) ? AT_REMOVEDIR : 0);
@@ -202,10 +213,8 @@ int change_apply(const struct request *request, struct change *change)
     case CHANGE_OPEN:
         return prepare_to_write(change);
     case CHANGE_ATTRIBUTES:
-        node_set(change->node, NODE_TOUCHED);
         return set_attributes(change);
     case CHANGE_XATTR:
-        node_set(change->node, NODE_TOUCHED);
         return set_xattr(change);
     case CHANGE_WRITE:
     case CHANGE_COPY_RANGE:

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "access/policy_check.h"
+#include "cache/file_version.h"
 #include "cache/revalidate.h"
 #include "events/fake_replies.h"
 #include "events/rename_barrier.h"
@@ -241,9 +242,8 @@ static unsigned drop_repeated_close(struct translator *translator, const struct 
     if (!(kinds & HOST_CLOSED))
         return kinds;
 
-    int64_t parts[] = {st->st_size, nanoseconds(st->st_mtim)};
-    struct raised_close next = {st->st_ino, hash_bytes(0, parts, sizeof parts), clock_now()};
-    bool repeats = last->ino == next.ino && last->stamp == next.stamp &&
+    struct raised_close next = {st->st_ino, file_version(st), clock_now()};
+    bool repeats = last->ino == next.ino && file_change_since(last->version, st) != FILE_CHANGED &&
                    next.at - last->at < REPEATED_CLOSE_TIME;
     *last = repeats ? (struct raised_close){0} : next;
     return repeats ? kinds & ~(unsigned)HOST_CLOSED : kinds;

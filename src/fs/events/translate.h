@@ -9,7 +9,7 @@
 /* A CLOSE_WRITE that was raised. */
 struct raised_close {
     ino_t ino;
-    uint64_t stamp; /* of the file's version */
+    uint64_t version;
     int64_t at;
 };
 

@@ -11,8 +11,9 @@ struct handle {
     uint64_t id; /* by which the kernel names it; never 0 */
     int fd;
     bool writable;
-    bool mappable;             /* open for both reading and writing, as a shared mapping needs */
-    bool uncached;             /* its writes go past the kernel's page cache */
+    bool mappable; /* open for both reading and writing, as a shared mapping needs */
+    bool uncached; /* its writes go past the kernel's page cache */
+    _Atomic bool has_exclusive_flock;
     struct dir_reader *reader; /* of a directory */
 };
 
@@ -27,6 +28,7 @@ struct node_handles {
     struct ordered_mutex lock; /* for the rest */
     struct handle *handles;
     struct lock_set *lock_sets;
+    struct mapping_claim *_Atomic claim;
     _Atomic int backing_id; /* of the host file that the kernel passes through to, or 0 */
 };
 

@@ -3,7 +3,12 @@
 #include <sys/file.h>
 
 #include "access/policy_check.h"
+#include "locks/mapping_claim.h"
 #include "wsfs/cleanup.h"
+
+/* The bytes by which SQLite locks a database. */
+#define SQLITE_LOCKS_START 0x40000000
+#define SQLITE_LOCKS_LENGTH 512
 
 /* One owner's POSIX locks on one file, held as the OFD locks of a descriptor of their own. */
 struct lock_set {
@@ -11,7 +16,10 @@ struct lock_set {
     uint64_t owner;
     pid_t pid;
     int fd;
-    const struct handle *handle; /* through which the first was taken */
+    /* Through which the latest was taken. Once that is closed, the owner has closed a descriptor
+     * since, which ends them all. An earlier handle may have lived on in a child. */
+    const struct handle *handle;
+    bool covers_stores; /* a shared mapping may be changed under one of them */
 };
 
 static struct lock_set **find_set(struct node_handles *opens, uint64_t owner)
@@ -70,6 +78,7 @@ static void drop_set(struct node_handles *opens, struct lock_set **place)
     close_fd(&set->fd);
     free(set);
     handles_unreserve(opens->fs);
+    claim_end_if_unused(opens);
 }
 
 static int control(int fd, int command, struct flock *range)
@@ -80,19 +89,91 @@ static int control(int fd, int command, struct flock *range)
     return r == -EACCES ? -EAGAIN : r == -EBADF ? -ENOLCK : r;
 }
 
+bool lock_is_unlock(const struct lock_request *lock)
+{
+    return lock->flock_operation != 0 ? lock->flock_operation == LOCK_UN
+                                      : lock->range.l_type == F_UNLCK;
+}
+
+bool lock_may_cover_mapping(const struct lock_request *lock)
+{
+    off_t start = lock->range.l_start;
+    off_t length = lock->range.l_len;
+    return lock->flock_operation != 0 || start < SQLITE_LOCKS_START || length == 0 ||
+           length > SQLITE_LOCKS_START + SQLITE_LOCKS_LENGTH - start;
+}
+
+static bool has_mappable_handle(const struct node_handles *opens, const struct handle *except)
+{
+    for (const struct handle *handle = opens->handles; handle; handle = handle->next)
+        if (handle->mappable && handle != except)
+            return true;
+    return false;
+}
+
+static bool handle_covers_stores(const struct handle *handle)
+{
+    for (const struct lock_set *set = handle->opens->lock_sets; set; set = set->next)
+        if (set->handle == handle && set->covers_stores)
+            return true;
+    return handle->has_exclusive_flock;
+}
+
+bool lock_gives_up_stores(const struct lock_request *lock)
+{
+    const struct handle *handle = lock->handle;
+    struct node_handles *opens = handle->opens;
+    LOCKED_IN_ORDER(&opens->lock);
+    /* A handle's own mappings have been written back by the time it is closed. */
+    if (lock->close)
+        return handle_covers_stores(handle) && has_mappable_handle(opens, handle);
+    if (!has_mappable_handle(opens, NULL))
+        return false;
+    if (lock->flock_operation != 0)
+        return lock->flock_operation != LOCK_EX && handle->has_exclusive_flock;
+    const struct lock_set *set = *find_set(opens, lock->owner);
+    return set && set->covers_stores && lock->range.l_type != F_WRLCK &&
+           !claim_outlasts(opens, &lock->range);
+}
+
+static int try_flock(struct handle *handle, int operation)
+{
+    int r = or_errno(flock(handle->fd, operation | LOCK_NB));
+    handle->has_exclusive_flock = r == 0 && operation == LOCK_EX;
+    return r;
+}
+
+static int try_range(struct lock_set *set, const struct lock_request *lock)
+{
+    struct node_handles *opens = lock->handle->opens;
+    bool unlocks = lock_is_unlock(lock);
+    int r = unlocks ? 0 : claim_begin(&lock->request, lock->handle, &lock->range);
+    if (r < 0)
+        return r;
+    struct flock range = claim_range_on_host(opens, lock->range);
+    r = control(set->fd, F_OFD_SETLK, &range);
+    if (r == 0 && !unlocks) {
+        set->handle = lock->handle;
+        set->covers_stores |=
+            opens->claim || (range.l_type == F_WRLCK && lock_may_cover_mapping(lock));
+    } else if (!claim_outlasts(opens, &lock->range)) {
+        claim_end_if_unused(opens);
+    }
+    return r;
+}
+
 int lock_try(const struct lock_request *lock)
 {
     if (lock->flock_operation != 0)
-        return or_errno(flock(lock->handle->fd, lock->flock_operation | LOCK_NB));
+        return try_flock(lock->handle, lock->flock_operation);
 
     struct node_handles *opens = lock->handle->opens;
     LOCKED_IN_ORDER(&opens->lock);
     struct lock_set **place = find_set(opens, lock->owner);
-    if (!*place && lock->range.l_type == F_UNLCK)
+    if (!*place && lock_is_unlock(lock))
         return 0;
     int r = *place ? 0 : add_set(place, lock);
-    struct flock range = lock->range;
-    return r < 0 ? r : control((*place)->fd, F_OFD_SETLK, &range);
+    return r < 0 ? r : try_range(*place, lock);
 }
 
 /* The host names no process for an OFD lock. Its holder is the one owner that it does not block. */
@@ -113,10 +194,16 @@ int lock_test(struct lock_request *lock)
     struct node_handles *opens = lock->handle->opens;
     LOCKED_IN_ORDER(&opens->lock);
     const struct lock_set *set = *find_set(opens, lock->owner);
-    int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &lock->range);
-    if (r == 0 && lock->range.l_type != F_UNLCK && lock->range.l_pid < 0)
-        lock->range.l_pid = find_holder(opens, set, &lock->range);
-    return r;
+    struct flock range = claim_range_on_host(opens, lock->range);
+    int r = control(set ? set->fd : lock->handle->fd, F_OFD_GETLK, &range);
+    if (r < 0)
+        return r;
+    if (range.l_type != F_UNLCK && range.l_pid < 0)
+        range.l_pid = find_holder(opens, set, &range);
+    if (range.l_type == F_WRLCK)
+        claim_explain_conflict(&lock->request, lock->handle, &lock->range);
+    lock->range = claim_range_in_mount(opens, range);
+    return 0;
 }
 
 bool locks_drop_owner(const struct handle *handle, uint64_t owner)

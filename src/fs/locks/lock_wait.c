@@ -1,5 +1,8 @@
 #include "locks/lock_wait.h"
 
+#include "locks/lock_coherence.h"
+#include "notify/notify_kernel.h"
+
 #define MAX_WAITS 1024
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE (16 * MILLISECOND)
@@ -9,6 +12,7 @@ struct lock_wait {
     fuse_req_t request;
     struct lock_request lock;
     int64_t give_up_at; /* or 0 */
+    bool was_tried;
 };
 
 struct lock_waits {
@@ -39,13 +43,34 @@ void lock_wait_destroy(struct fs *fs)
     free(fs->lock_waits);
 }
 
-static int attempt(const struct lock_wait *wait, bool stopping)
+static int attempt(struct lock_wait *wait)
+{
+    const struct lock_request *lock = &wait->lock;
+    if (!wait->was_tried)
+        lock_write_back(lock);
+    wait->was_tried = true;
+    if (lock->close)
+        return 0;
+    int r = lock_try(lock);
+    if (r == 0)
+        lock_revalidate(lock);
+    return r;
+}
+
+static int attempt_again(struct lock_wait *wait, bool stopping)
 {
     if (stopping)
         return -ENOTCONN;
-    if (fuse_req_interrupted(wait->request))
-        return -EINTR;
-    return lock_try(&wait->lock);
+    return wait->was_tried && fuse_req_interrupted(wait->request) ? -EINTR : attempt(wait);
+}
+
+static void answer(const struct lock_wait *wait, int r)
+{
+    if (wait->lock.close)
+        wait->lock.close(wait->lock.handle);
+    if (r == 0 || wait->lock.close)
+        lock_wait_wake(wait->lock.request.fs);
+    (void)fuse_reply_err(wait->request, r == -EBUSY ? EAGAIN : -r);
 }
 
 /* Answers those in LIST that are done. Returns the end of the list. */
@@ -54,14 +79,14 @@ static struct lock_wait **attempt_all(struct lock_waits *waits, struct lock_wait
 {
     while (*list) {
         struct lock_wait *wait = *list;
-        int r = attempt(wait, stopping);
+        int r = attempt_again(wait, stopping);
         if (r == -EAGAIN && (wait->give_up_at == 0 || clock_now() < wait->give_up_at)) {
             list = &wait->next;
             continue;
         }
         *list = wait->next;
         waits->count--;
-        (void)fuse_reply_err(wait->request, -r);
+        answer(wait, r);
         free(wait);
     }
     return list;
@@ -113,21 +138,25 @@ int lock_wait_start(struct fs *fs)
     return r;
 }
 
-static void wake(struct lock_waits *waits, struct lock_wait *arrival, bool stop)
+/* Returns false, and leaves ARRIVAL alone, if the thread has been stopped before. */
+static bool wake(struct lock_waits *waits, struct lock_wait *arrival, bool stop)
 {
     LOCKED_IN_ORDER(&waits->lock);
+    if (waits->stopping)
+        return false;
     if (arrival) {
         arrival->next = waits->arrived;
         waits->arrived = arrival;
     }
-    waits->stopping |= stop;
+    waits->stopping = stop;
     waits->woken = true;
     pthread_cond_signal(&waits->changed);
+    return true;
 }
 
 void lock_wait_stop(struct fs *fs)
 {
-    wake(fs->lock_waits, NULL, true);
+    (void)wake(fs->lock_waits, NULL, true);
     if (fs->lock_waits->started)
         pthread_join(fs->lock_waits->thread, NULL);
     fs->lock_waits->started = false;
@@ -136,33 +165,45 @@ void lock_wait_stop(struct fs *fs)
 void lock_wait_wake(struct fs *fs)
 {
     if (fs->lock_waits->count > 0)
-        wake(fs->lock_waits, NULL, false);
+        (void)wake(fs->lock_waits, NULL, false);
 }
 
 static int park(struct lock_waits *waits, const struct lock_wait *wanted)
 {
-    struct lock_wait *wait = waits->count++ < MAX_WAITS ? malloc(sizeof *wait) : NULL;
+    /* The limit is on waits that can last. */
+    bool has_room =
+        waits->count++ < MAX_WAITS || wanted->lock.close || lock_is_unlock(&wanted->lock);
+    struct lock_wait *wait = has_room ? malloc(sizeof *wait) : NULL;
     if (!wait) {
         waits->count--;
-        return wanted->give_up_at == 0 ? -ENOLCK : -EAGAIN;
+        return wanted->give_up_at != 0 && wanted->was_tried ? -EAGAIN : -ENOLCK;
     }
     *wait = *wanted;
-    wake(waits, wait, false);
-    return 0;
+    if (wake(waits, wait, false))
+        return 0;
+    waits->count--;
+    free(wait);
+    return -ENOTCONN;
 }
 
-void lock_wait_serve(struct fs *fs, fuse_req_t request, const struct lock_request *lock, bool wait)
+static int attempt_if_permitted(struct fs *fs, struct lock_wait *wait)
 {
+    AUTO_WAIT_PERMIT(permit, fs);
+    return permit.fs ? attempt(wait) : -EAGAIN;
+}
+
+void lock_wait_serve(fuse_req_t request, const struct lock_request *lock, bool may_wait)
+{
+    struct fs *fs = lock->request.fs;
     /* close() returns before its RELEASE is served, so another thread may be about to free this. */
     bool may_be_released = fs->active_threads > 1;
-    int r = lock_try(lock);
-    if (r == -EAGAIN && (wait || may_be_released)) {
-        int64_t give_up_at = wait ? 0 : clock_now() + 2 * SHORTEST_PAUSE;
-        r = park(fs->lock_waits, &(struct lock_wait){NULL, request, *lock, give_up_at});
+    struct lock_wait wait = {.request = request, .lock = *lock};
+    int r = attempt_if_permitted(fs, &wait);
+    if (r == -EAGAIN && (may_wait || may_be_released || !wait.was_tried)) {
+        wait.give_up_at = may_wait ? 0 : clock_now() + 2 * SHORTEST_PAUSE;
+        r = park(fs->lock_waits, &wait);
         if (r == 0)
             return;
-    } else if (r == 0) {
-        lock_wait_wake(fs);
     }
-    (void)fuse_reply_err(request, -r);
+    answer(&wait, r);
 }

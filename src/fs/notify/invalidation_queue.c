@@ -10,6 +10,7 @@ int invalidation_queue_create(struct fs *fs)
     if (!queue)
         return -ENOMEM;
     queue->lock = ORDERED_MUTEX(RANK_INVALIDATION_QUEUE);
+    pthread_cond_init(&queue->progress, NULL);
     queue->wake = or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     return queue->wake < 0 ? queue->wake : host_changes_init(&queue->pending, &fs->nodes);
 }
@@ -52,7 +53,26 @@ void invalidation_queue_add(struct fs *fs, const struct host_change *change)
 struct host_change *invalidation_queue_take(struct fs *fs)
 {
     LOCKED_IN_ORDER(&fs->invalidations->lock);
-    return host_changes_take(&fs->invalidations->pending);
+    struct host_change *change = host_changes_take(&fs->invalidations->pending);
+    fs->invalidations->taken += change != NULL;
+    return change;
+}
+
+void invalidation_queue_applied(struct fs *fs)
+{
+    LOCKED_IN_ORDER(&fs->invalidations->lock);
+    fs->invalidations->applied++;
+    pthread_cond_broadcast(&fs->invalidations->progress);
+}
+
+void invalidation_queue_await(struct fs *fs)
+{
+    struct invalidation_queue *queue = fs->invalidations;
+    LOCKED_IN_ORDER(&queue->lock);
+    uint64_t queued = queue->taken + queue->pending.by_place.count;
+    struct timespec until = to_timespec(clock_now() + SECOND);
+    for (int r = 0; r == 0 && queue->applied < queued;)
+        r = pthread_cond_clockwait(&queue->progress, &queue->lock.mutex, CLOCK_MONOTONIC, &until);
 }
 
 void invalidation_queue_pages(struct fs *fs, struct node *node)

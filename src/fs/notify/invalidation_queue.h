@@ -1,12 +1,15 @@
-/* What the invalidator's thread has yet to tell the kernel. No call waits, so a request may add
- * under any lock. */
+/* What the invalidator's thread has yet to tell the kernel. Adding never waits, so a request
+ * may add under any lock. */
 #pragma once
 
 #include "notify/host_changes.h"
 
 struct invalidation_queue {
-    struct ordered_mutex lock; /* for PENDING */
+    struct ordered_mutex lock; /* for the next four */
     struct host_changes pending;
+    uint64_t taken;
+    uint64_t applied;
+    pthread_cond_t progress;
     _Atomic uint64_t overflows;
     _Atomic uint64_t overflows_handled;
     _Atomic bool wants_sweep;
@@ -19,8 +22,13 @@ void invalidation_queue_destroy(struct fs *fs);
 void invalidation_queue_add(struct fs *fs, const struct host_change *change);
 void invalidation_queue_pages(struct fs *fs, struct node *node);
 
-/* Takes the oldest change, or returns NULL. */
+/* Takes the oldest change, or returns NULL. Say when it has been applied. */
 struct host_change *invalidation_queue_take(struct fs *fs);
+void invalidation_queue_applied(struct fs *fs);
+
+/* Waits until what is queued now has been applied, but for no more than a second. That may itself
+ * wait for requests in flight. */
+void invalidation_queue_await(struct fs *fs);
 
 /* Changes have been lost, so that everything cached is in doubt. */
 void invalidation_queue_overflow(struct fs *fs);

@@ -5,7 +5,7 @@
 
 struct wait_permit wait_permit_take(struct fs *fs)
 {
-    if (++fs->waiting_threads < fs->threads)
+    if (++fs->waiting_threads < fs->threads && !fs->refuses_permits)
         return (struct wait_permit){fs};
     fs->waiting_threads--;
     return (struct wait_permit){NULL};
@@ -15,6 +15,13 @@ void wait_permit_release(struct wait_permit *permit)
 {
     if (permit->fs)
         permit->fs->waiting_threads--;
+}
+
+void wait_permits_stop(struct fs *fs)
+{
+    fs->refuses_permits = true;
+    while (fs->waiting_threads > 0)
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
 }
 
 /* Each call below fails with ENOENT where the kernel has nothing cached. That is success too. */

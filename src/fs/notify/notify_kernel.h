@@ -15,6 +15,8 @@ struct wait_permit {
 
 struct wait_permit wait_permit_take(struct fs *fs);
 void wait_permit_release(struct wait_permit *permit);
+/* Gives no more, and waits for those that are out. Requests must still be served meanwhile. */
+void wait_permits_stop(struct fs *fs);
 
 #define AUTO_WAIT_PERMIT(name, fs)                                                                 \
     AUTO(wait_permit_release) struct wait_permit name = wait_permit_take(fs)

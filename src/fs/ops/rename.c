@@ -11,7 +11,6 @@ static void record_move(struct fs *fs, const struct change_name *from, const str
 {
     struct lookup_result arrived = {
         .parent = to->place.dir, .name = to->place.name, .state = to->new_state};
-    node_set(from->leaving, NODE_TOUCHED);
     node_move(&fs->nodes, from->leaving, from->place.dir, from->place.name, &arrived);
 }
 

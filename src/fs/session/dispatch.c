@@ -340,6 +340,12 @@ static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
     (void)id;
     was_released = true;
     struct handle *handle = handle_of(req, info);
+    struct lock_request lock = {
+        .request = request_of(req, "close"), .handle = handle, .close = fs_release};
+    if (handle && lock_gives_up_stores(&lock)) {
+        lock_wait_serve(req, &lock, false);
+        return;
+    }
     if (handle)
         fs_release(handle);
     if (info->flock_release)
@@ -431,11 +437,20 @@ static void op_removexattr(fuse_req_t req, fuse_ino_t id, const char *key)
     reply_status(req, fs_setxattr(&request, node_at(req, id), key, NULL, 0, 0));
 }
 
+static struct lock_request lock_of(fuse_req_t req, const struct fuse_file_info *info,
+                                   const struct flock *range)
+{
+    return (struct lock_request){.request = request_of(req, "lock"),
+                                 .handle = handle_of(req, info),
+                                 .owner = info->lock_owner,
+                                 .range = *range};
+}
+
 static void op_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
                      struct flock *range)
 {
     (void)id;
-    struct lock_request lock = {handle_of(req, info), 0, info->lock_owner, *range};
+    struct lock_request lock = lock_of(req, info, range);
     int r = lock_test(&lock);
     if (r < 0)
         reply_status(req, r);
@@ -447,16 +462,16 @@ static void op_setlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
                      struct flock *range, int wait)
 {
     (void)id;
-    struct lock_request lock = {handle_of(req, info), 0, info->lock_owner, *range};
-    lock_wait_serve(fs_of(req), req, &lock, wait);
+    struct lock_request lock = lock_of(req, info, range);
+    lock_wait_serve(req, &lock, wait);
 }
 
 static void op_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info, int operation)
 {
     (void)id;
-    struct lock_request lock = {.handle = handle_of(req, info),
-                                .flock_operation = operation & ~LOCK_NB};
-    lock_wait_serve(fs_of(req), req, &lock, !(operation & LOCK_NB));
+    struct lock_request lock = lock_of(req, info, &(struct flock){0});
+    lock.flock_operation = operation & ~LOCK_NB;
+    lock_wait_serve(req, &lock, !(operation & LOCK_NB));
 }
 
 /* Without memory libfuse refuses any request itself. The kernel never repeats these, so a file

@@ -13,7 +13,9 @@
 #include "events/event_queue.h"
 #include "files/handles.h"
 #include "locks/lock_wait.h"
+#include "locks/mapping_claim.h"
 #include "notify/invalidation_queue.h"
+#include "notify/notify_kernel.h"
 #include "ops/release.h"
 #include "resolve/estale_retry.h"
 #include "session/dispatch.h"
@@ -125,14 +127,22 @@ static int catch_signals(void)
 /* These may be waiting for a request to be served. */
 static void stop_notifying(struct fs *fs)
 {
+    wait_permits_stop(fs);
+    lock_wait_stop(fs);
     invalidator_stop(fs);
     event_queue_stop(fs);
+}
+
+static void on_host_change(struct fs *fs, const struct host_change *change)
+{
+    claim_note_host_change(fs, change);
+    event_queue_add(fs, change);
 }
 
 static int serve(struct fs *fs, int signals)
 {
     int r =
-        invalidator_start(fs, (struct host_change_listener){event_queue_add, event_queue_catch_up});
+        invalidator_start(fs, (struct host_change_listener){on_host_change, event_queue_catch_up});
     if (r == 0)
         r = lock_wait_start(fs);
     if (r == 0)
@@ -148,7 +158,6 @@ static int serve(struct fs *fs, int signals)
     } else {
         stop_notifying(fs);
     }
-    lock_wait_stop(fs);
     dispatch_drop_interrupts(fs);
     return r < 0 ? r : 0;
 }

@@ -434,6 +434,13 @@ void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *s
         node_clear(node, NODE_HARD_LINKED);
 }
 
+void node_raise_saved_size(struct nodes *nodes, struct node *node, off_t size)
+{
+    LOCKED_IN_ORDER(&nodes->lock);
+    if (node->saved.size < size)
+        node->saved.size = size;
+}
+
 struct stat node_saved_stat(struct nodes *nodes, const struct node *node)
 {
     LOCKED_IN_ORDER(&nodes->lock);

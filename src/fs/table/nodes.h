@@ -21,15 +21,16 @@ enum node_flag {
     NODE_REMOVED = 1 << 0,     /* removed, so that a new file with its identity gets a new node */
     NODE_HARD_LINKED = 1 << 1, /* has more hard links, through which it may change unobserved */
     NODE_PAGES = 1 << 2,       /* the kernel may hold pages of it */
-    NODE_CURRENT = 1 << 3,  /* and no change by the host has been heard of since they were read */
-    NODE_TOUCHED = 1 << 4,  /* changed through the mount since the last open */
-    NODE_PREPARED = 1 << 5, /* a directory whose case rule is known */
+    NODE_CURRENT = 1 << 3, /* and no change by the host has been heard of since they were read */
+    NODE_HOST_MAPPED = 1 << 4, /* changed with no event, as through a mapping that is still open */
+    NODE_PREPARED = 1 << 5,    /* a directory whose case rule is known */
     NODE_CASE_SENSITIVE = 1 << 6, /* a directory that tells upper from lower case */
     NODE_WATCHED = 1 << 7,        /* a directory whose changes the watcher hears */
     NODE_UNWATCHED = 1 << 8,      /* a directory for which no watch could be had */
     NODE_NOT_FOUND = 1 << 9,      /* a directory that a search did not find */
     NODE_EDITED = 1 << 10,   /* a change by the host has been heard of, and no open has met it */
     NODE_UNCACHED = 1 << 11, /* the kernel must ask for its attributes at each use */
+    NODE_CLAIMED = 1 << 12,  /* only the mount uses it, and the kernel's copy is up to date */
 };
 
 /* One place where a node is, or was. */
@@ -76,8 +77,10 @@ struct node {
     uint64_t birth;
     uint64_t lookups; /* the kernel's references */
     struct saved_stat saved;
-    _Atomic uint64_t pages_stamp;
-    _Atomic uint32_t passed_stamp;
+    /* These three belong to cache/revalidate.c. */
+    _Atomic uint64_t cached_version; /* the file_version() that the kernel's pages are of */
+    _Atomic uint64_t passed_version; /* the one that a writer with passthrough left */
+    _Atomic int64_t written_at; /* by the wall clock: when the mount last changed the content */
     _Atomic uint32_t old_name_until; /* the second until which the kernel may use a lost name */
     uint32_t slot;
     uint32_t dev;
@@ -85,7 +88,8 @@ struct node {
     uint16_t type;
     uint16_t permissions;
     _Atomic uint16_t flags;
-    struct directory dir[]; /* one element for a directory */
+    _Atomic uint16_t dropping; /* threads that are dropping its pages to make them NODE_CURRENT */
+    struct directory dir[];    /* one element for a directory */
 };
 
 struct nodes {
@@ -186,6 +190,7 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
 
 /* What the kernel was last told of NODE. */
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st);
+void node_raise_saved_size(struct nodes *nodes, struct node *node, off_t size);
 struct stat node_saved_stat(struct nodes *nodes, const struct node *node);
 
 /* Returns every node, each referenced, in an array that the caller frees. NULL without memory. */

@@ -223,7 +223,7 @@ static void mark_pages_stale(struct fs *fs, struct place place)
     AUTO_NODE(file, fs, place.dir ? nodes_find(&fs->nodes, place.dir, place.name, false) : NULL);
     if (!file.node)
         return;
-    node_clear(file.node, NODE_CURRENT);
+    node_clear(file.node, NODE_CURRENT | NODE_HOST_MAPPED);
     node_set(file.node, NODE_EDITED);
 }
 

@@ -1,0 +1,60 @@
+#include "locks/lock_coherence.h"
+
+#include "cache/revalidate.h"
+#include "notify/invalidation_queue.h"
+#include "notify/notify_kernel.h"
+#include "table/node_paths.h"
+#include "watch/fanotify.h"
+#include "wsfs/cleanup.h"
+
+void lock_write_back(const struct lock_request *lock)
+{
+    /* The kernel can be made to write pages back only by dropping them. */
+    if (lock_gives_up_stores(lock))
+        notify_drop_pages(lock->request.fs, lock->handle->node, 0, 0);
+}
+
+/* A lock may stand for other files and names too, as a lock file does. */
+static void await_host_changes(struct fs *fs)
+{
+    if (!fs->watch)
+        return;
+    (void)watch_drain(fs);
+    invalidation_queue_await(fs);
+}
+
+/* A database opens its log before it locks its shared memory, and never locks the log. */
+static void revalidate_siblings(struct fs *fs, struct node *node)
+{
+    size_t count = 0;
+    AUTO_FREE struct node **open = handles_snapshot(fs, &count);
+    AUTO_NODE(dir, fs, node_parent(&fs->nodes, node));
+    for (size_t i = 0; i < count; i++) {
+        AUTO_NODE(sibling, fs, open[i]);
+        AUTO_NODE(parent, fs, node_parent(&fs->nodes, sibling.node));
+        if (sibling.node == node || parent.node != dir.node)
+            continue;
+        AUTO_CLOSE int fd = handles_duplicate(fs, sibling.node);
+        if (fd != -ESTALE)
+            pages_revalidate(fs, sibling.node, fd, false);
+    }
+}
+
+void lock_revalidate(const struct lock_request *lock)
+{
+    struct fs *fs = lock->request.fs;
+    struct node_handles *opens = lock->handle->opens;
+    if (lock_is_unlock(lock) || node_has(opens->node, NODE_CLAIMED))
+        return;
+
+    await_host_changes(fs);
+    pages_revalidate(fs, opens->node, lock->handle->fd, lock_may_cover_mapping(lock));
+
+    const struct mapping_claim *claim = opens->claim;
+    if (!claim)
+        return;
+    revalidate_siblings(fs, opens->node);
+    LOCKED_IN_ORDER(&opens->lock);
+    if (opens->claim == claim)
+        node_set(opens->node, NODE_CLAIMED);
+}
