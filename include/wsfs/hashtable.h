@@ -15,7 +15,9 @@ struct hashtable {
     uint64_t (*hash)(const struct hash_link *);
 };
 
-int hashtable_init(struct hashtable *index, uint64_t (*hash)(const struct hash_link *));
+/* libjansson.a exports a function of this name, which would clash in the static binary. */
+int hashtable_init(struct hashtable *index,
+                   uint64_t (*hash)(const struct hash_link *)) __asm__("wsfs_hashtable_init");
 void hashtable_free(struct hashtable *index);
 
 /* Cannot fail: without memory to grow, the chains get longer. */

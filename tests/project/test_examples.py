@@ -5,13 +5,13 @@ import os
 import pytest
 
 from harness import (CHECKOUT, USER, WSFS, copy_checkout, make_image, mount_entry, mounts_below,
-                     need_programs)
+                     need, need_programs)
 
 pytestmark = pytest.mark.once
 
 
 @pytest.mark.timeout(400)
-def test_the_quickstart_builds_demonstrates_and_mounts(user, scratch):
+def test_the_quickstart_builds_demonstrates_and_mounts_and_a_static_build_follows(user, scratch):
     need_programs("git", "meson", "scdoc", "bwrap")
     checkout = copy_checkout(scratch, "check out")
     quickstart, temporary = checkout / "mnt-examples/quickstart", scratch.mkdir("tmp")
@@ -27,6 +27,13 @@ def test_the_quickstart_builds_demonstrates_and_mounts(user, scratch):
     assert user.sh("cat new/f", cwd=scratch.path) == "content"
     user.run("bash", "-c", unmount)
     assert not mount_entry(scratch.path / "new")
+
+    # Here, where it finds the objects already compiled.
+    need(user.run("cc", "-print-file-name=libfuse3.a").stdout.startswith("/"), "libfuse3.a")
+    assert user.run(checkout / "mnt-examples/build-static").stderr == ""
+    static = checkout / "build/static/wsfs"
+    assert user.run(static, "--version").stdout.startswith("wsfs ")
+    assert user.run("ldd", static).stdout.strip() == "statically linked"
 
 
 def test_missing_packages_are_named_where_they_cannot_be_installed(scratch):
