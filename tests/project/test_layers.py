@@ -64,9 +64,18 @@ def includes(path):
 
 
 @functools.cache
+def symbols_by_object(kind):
+    found = {path: set() for path in sources_by_object() if path.exists()}
+    listing = ROOT.run("nm", "--extern-only", f"--{kind}-only", "--portability",
+                       "--print-file-name", *found).stdout
+    for line in listing.splitlines():
+        path, _, symbol = line.rpartition(": ")
+        found[BUILD / path].add(symbol.split()[0])
+    return found
+
+
 def symbols(path, kind):
-    listing = ROOT.run("nm", "--extern-only", f"--{kind}-only", "--portability", path).stdout
-    return {line.split()[0] for line in listing.splitlines()}
+    return symbols_by_object(kind)[path]
 
 
 def calls(layer, names):
