@@ -279,17 +279,17 @@ def test_no_rule_is_dropped_for_lack_of_memory(scratch, plan, rng):
 @pytest.mark.once
 def test_a_worker_that_can_start_no_thread_serves_a_reader_and_a_writer(mount, scratch):
     """A write drops the pages that a read may have locked, which takes a second thread."""
-    def repeat(flags, call, argument):
-        with opened(ws / "file", flags) as fd:
-            for _ in range(5000):
-                attempt(call, {errno.ENOMEM}, fd, argument, 0)
+    def repeat(fd, call, argument):
+        for _ in range(5000):
+            attempt(call, {errno.ENOMEM}, fd, argument, 0)
 
     scratch.write("source/file", bytes(4096))
     ws = mount()
     # The limit is lifted before the tasks are killed: nothing else would end a deadlock.
-    with contextlib.ExitStack() as stack, lowered(ws.worker, resource.RLIMIT_DATA, 4096):
+    with (opened(ws / "file", os.O_RDONLY) as reader, opened(ws / "file", os.O_WRONLY) as writer,
+          contextlib.ExitStack() as stack, lowered(ws.worker, resource.RLIMIT_DATA, 4096)):
         tasks = [stack.enter_context(ROOT.background(repeat, *call)) for call in
-                 [(os.O_RDONLY, os.pread, 4096)] + [(os.O_WRONLY, os.pwrite, b"x")] * 2]
+                 [(reader, os.pread, 4096)] + [(writer, os.pwrite, b"x")] * 2]
         wait_for(lambda: not any(is_running(task.pid) for task in tasks), "the reads and writes")
         for task in tasks:
             task.result()
