@@ -142,28 +142,30 @@ def test_sqlite_in_wal_mode_makes_a_second_side_wait_and_says_why(user, scratch,
 
 
 def test_sqlite_in_wal_mode_reads_what_was_logged_while_it_waited(user, scratch, mount):
-    """It has opened the log by then. Here no event tells the mount that the log has changed."""
-    def hold():
-        with connect(scratch.source) as database:
-            # The log is now written again from its start, so its size stays.
-            insert(database, "holder")
-            database.execute("pragma wal_checkpoint(restart)")
-            yield
-            insert(database, "holder", 1)
-
-    def read_log_and_write():
-        with open(ws / "db-wal", "rb") as log:
-            log.read()
-            write(ws.path, "other")
-
+    """It has opened the log by then. Here no event tells the mount that the log has grown."""
     ws = mount("--cache", "timed")
     user.call(create, ws.source, "wal")
     with contextlib.ExitStack() as stack:
-        with keeping_open(user, hold):
-            waiter = stack.enter_context(user.background(read_log_and_write))
+        with keeping_open(user, long_writer(ws.source)):
+            waiter = stack.enter_context(user.background(write, ws.path, "other"))
             wait_for(lambda: "WAL index" in ws.stderr, "a denial", timeout=8)
         waiter.result()
-    assert user.call(commits_by_writer, ws.source) == {"holder": COMMITS + 1, "other": COMMITS}
+    assert user.call(commits_by_writer, ws.source) == {"holder": 2 * COMMITS, "other": COMMITS}
+
+
+def test_a_read_only_mount_reads_a_database_that_the_host_has_in_wal_mode(user, mount):
+    def follow_the_host():
+        with connect(ws.source) as host:
+            insert(host, "host", 1)
+            with contextlib.closing(sqlite3.connect(f"file:{ws}/db?mode=ro", uri=True)) as reader:
+                for count in range(1, COMMITS):
+                    assert reader.execute("select count(*) from t").fetchall() == [(count,)]
+                    insert(host, "host", 1)
+
+    ws = mount("--read-only", "--cache", "watch")
+    user.call(create, ws.source, "wal")
+    user.call(follow_the_host)
+    assert "WAL index" not in ws.stderr
 
 
 @pytest.mark.race

@@ -9,6 +9,7 @@ import os
 import signal
 import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -82,13 +83,17 @@ def test_each_grant_shows_a_store_that_raised_no_event_and_moved_no_time(ws, loc
     (ws.source / "f").write_bytes(bytes(8))
     operations = [fcntl.LOCK_SH, fcntl.LOCK_EX, fcntl.LOCK_EX | fcntl.LOCK_NB,
                   fcntl.LOCK_SH | fcntl.LOCK_NB]
-    with opened(ws.source / "f") as host, mmap.mmap(host, 8) as mapping, opened(ws / "f") as fd:
-        for number, operation in enumerate(operations * 2):
-            mapping[:] = b"%8d" % number
-            lock(fd, operation)
-            assert os.pread(fd, 8, 0) == b"%8d" % number
-            if number >= len(operations):
-                lock(fd, fcntl.LOCK_UN)
+    with opened(ws.source / "f") as host, mmap.mmap(host, 8) as mapping:
+        # Only this first store moves the time, which is old when the mount first sees it.
+        mapping[0] = 1
+        wait_for(lambda: time.time() - os.fstat(host).st_mtime > 0.06)
+        with opened(ws / "f") as fd:
+            for number, operation in enumerate(operations * 2):
+                mapping[:] = b"%8d" % number
+                lock(fd, operation)
+                assert os.pread(fd, 8, 0) == b"%8d" % number
+                if number >= len(operations):
+                    lock(fd, fcntl.LOCK_UN)
 
 
 @pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_RDWR], ids=["reader", "writer"])

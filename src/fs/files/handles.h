@@ -24,6 +24,8 @@ struct node_handles {
     struct fs *fs;
     struct node *node;
     unsigned users;
+    _Atomic uint64_t writes_begun;
+    _Atomic uint64_t writes_ended;
 
     struct ordered_mutex lock; /* for the rest */
     struct handle *handles;

@@ -7,11 +7,19 @@
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
-void lock_write_back(const struct lock_request *lock)
+static void write_back(struct node_handles *opens)
 {
     /* The kernel can be made to write pages back only by dropping them. */
+    notify_drop_pages(opens->fs, opens->node, 0, 0);
+    /* Older kernels do not wait there for a page that they had sent before, as munmap() does. */
+    for (uint64_t begun = opens->writes_begun; opens->writes_ended < begun;)
+        nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+}
+
+void lock_write_back(const struct lock_request *lock)
+{
     if (lock_gives_up_stores(lock))
-        notify_drop_pages(lock->request.fs, lock->handle->node, 0, 0);
+        write_back(lock->handle->opens);
 }
 
 /* A lock may stand for other files and names too, as a lock file does. */

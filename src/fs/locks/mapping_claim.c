@@ -36,7 +36,7 @@ static const struct shared_memory_kind *kind_of(const struct handle *handle,
 {
     struct fs *fs = handle->opens->fs;
     /* With passthrough the mount maps the host's own pages. */
-    if (!handle->mappable || handle->opens->backing_id > 0)
+    if (handle->opens->backing_id > 0)
         return NULL;
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (!is_byte(range, kinds[i].byte))
@@ -65,7 +65,7 @@ int claim_begin(const struct request *request, const struct handle *handle,
 {
     struct node_handles *opens = handle->opens;
     const struct shared_memory_kind *kind = opens->claim ? NULL : kind_of(handle, range);
-    if (!kind)
+    if (!kind || !handle->mappable)
         return 0;
 
     AUTO_CLOSE int fd = jail_reopen(handle->fd, O_RDWR | O_NONBLOCK);

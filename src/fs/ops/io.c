@@ -80,7 +80,9 @@ static int drop_written_pages(struct request *request, const struct handle *hand
 int fs_write(struct request *request, const struct handle *handle, const char *data, size_t size,
              off_t offset, bool append)
 {
+    handle->opens->writes_begun++;
     int written = write_range(request, handle, data, size, offset, append);
+    handle->opens->writes_ended++;
     if (written < 0)
         return written;
 
