@@ -34,6 +34,13 @@ static void tally(json_t *rules, json_t *denial, const struct share *share, bool
     json_object_set(rules, member(denial, "rule"), denial);
 }
 
+/* The git preset hides rr-cache so that git, which looks for it at every commit, does without. */
+static bool is_routine(const json_t *denial)
+{
+    return strcmp(member(denial, "operation"), "lookup") == 0 &&
+           strcmp(member(denial, "origin"), "preset git") == 0;
+}
+
 static void read_denials(struct share *share, bool is_workspace, json_t *rules)
 {
     FILE *file = share->denials < 0 ? NULL : fdopen(share->denials, "r");
@@ -45,7 +52,7 @@ static void read_denials(struct share *share, bool is_workspace, json_t *rules)
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         json_auto_t *denial = json_loads(line, 0, NULL);
-        if (json_is_object(denial))
+        if (json_is_object(denial) && !is_routine(denial))
             tally(rules, denial, share, is_workspace);
     }
     (void)fclose(file);
