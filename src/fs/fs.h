@@ -49,6 +49,11 @@ struct fs {
     struct fake_replies *fake_replies;
     struct rename_barrier *barrier; /* likewise */
 
+    /* Count the answers to the injector that set the size of an open file. The kernel takes one
+     * even when it is out of date, so it has ended only once the size has been checked again. */
+    _Atomic uint64_t fake_sizes_begun;
+    _Atomic uint64_t fake_sizes_ended;
+
     /* Orders a spliced answer before the requests that follow from it, as the kernel does out of
      * ThreadSanitizer's sight. */
     _Atomic unsigned spliced;

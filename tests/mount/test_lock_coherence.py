@@ -19,6 +19,7 @@ from harness import length, opened, wait_for
 pytestmark = pytest.mark.jail
 
 ROUNDS = length(60, 10_000)
+TIMED = pytest.mark.wsfs("--cache", "timed")
 
 
 def ofd_lock(fd, operation):
@@ -97,7 +98,9 @@ def test_each_grant_shows_a_store_that_raised_no_event_and_moved_no_time(ws, loc
 
 
 @pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_RDWR], ids=["reader", "writer"])
-@pytest.mark.parametrize("look", ["fstat", "seek", "sendfile"])
+@pytest.mark.parametrize("look", [
+    "fstat", "sendfile", pytest.param("seek", marks=TIMED),
+    pytest.param("sendfile", marks=TIMED, id="sendfile-timed")])
 def test_a_grant_shows_the_size(ws, flags, look):
     with opened(ws.source / "f") as host, opened(ws / "f", flags) as fd, \
             opened(ws.source.with_name("copy")) as copy:
@@ -145,6 +148,17 @@ def test_a_lock_file_brings_the_other_files_and_names_up_to_date(ws):
             with holding(fcntl.flock, lock):
                 assert os.pread(fd, 8, 0) == b"%8d" % number
                 assert (ws / str(number)).exists()
+
+
+@pytest.mark.race
+@pytest.mark.wsfs("--cache", "watch")
+@pytest.mark.parametrize("locked", ["data", "lock"])
+def test_no_read_under_a_lock_is_cut_short_while_host_changes_are_passed_on(ws, locked):
+    with opened(ws.source / "data") as host, opened(ws / "data") as fd, opened(ws / locked) as lock:
+        for number in range(length(3000, 200_000)):
+            os.write(host, b"%8d" % number)
+            with holding(fcntl.flock, lock, fcntl.LOCK_SH):
+                assert os.pread(fd, 8, 8 * number) == b"%8d" % number
 
 
 @pytest.mark.race

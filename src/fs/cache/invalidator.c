@@ -81,12 +81,23 @@ static void apply(struct fs *fs, const struct host_change *change, int64_t notic
         again->noticed_at = noticed_at;
 }
 
+/* Not on the repeats: by then a lock may have passed to a mapping in the mount. */
+static void follow_growth(struct fs *fs, const struct host_change *change)
+{
+    if (!(change->kinds & HOST_CONTENT) || (change->kinds & HOST_NO_EVENT))
+        return;
+    AUTO_NODE(file, fs, nodes_find(&fs->nodes, change->place.dir, change->place.name, false));
+    if (file.node)
+        pages_follow_growth(fs, file.node, 0);
+}
+
 static bool apply_pending(struct fs *fs)
 {
     bool any = false;
     for (struct host_change *change;
          !fs->invalidator->stopping && (change = invalidation_queue_take(fs));) {
         apply(fs, change, clock_now());
+        follow_growth(fs, change);
         fs->invalidator->listener.changed(fs, change);
         host_change_free(&fs->nodes, change);
         invalidation_queue_applied(fs);

@@ -115,6 +115,13 @@ void pages_raise_shared_size(struct fs *fs, struct node *node, const struct stat
     raise_size(fs, node, fd, st->st_size);
 }
 
+static void raise_size_in_use(struct fs *fs, struct node *node, int fd, off_t size)
+{
+    raise_size(fs, node, fd, size);
+    /* Somebody may have written that byte meanwhile. */
+    notify_drop_pages(fs, node, size - 1, 1);
+}
+
 void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapping)
 {
     struct stat st;
@@ -142,12 +149,20 @@ void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapp
     node_clear(node, NODE_EDITED | NODE_CURRENT);
     node_set(node, watched ? NODE_CURRENT : 0);
     notify_drop_pages(fs, node, 0, 0);
-    if (raises && st.st_size > 0) {
-        raise_size(fs, node, fd, st.st_size);
-        /* The holder of another range may have written that byte meanwhile. */
-        notify_drop_pages(fs, node, st.st_size - 1, 1);
-    }
+    if (raises && st.st_size > 0)
+        raise_size_in_use(fs, node, fd, st.st_size);
     node->dropping--;
+}
+
+void pages_follow_growth(struct fs *fs, struct node *node, off_t from)
+{
+    AUTO_CLOSE int fd = node_has(node, NODE_PAGES) ? handles_duplicate(fs, node) : -1;
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0 || st.st_size <= from)
+        return;
+    /* A mapping may have stored that byte. */
+    notify_drop_pages(fs, node, st.st_size - 1, 1);
+    raise_size_in_use(fs, node, fd, st.st_size);
 }
 
 static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t size)

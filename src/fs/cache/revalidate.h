@@ -25,6 +25,11 @@ bool pages_check_content(struct node_handles *opens, const struct stat *st, int 
  * Hold no lock: this waits for requests in flight. */
 void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapping);
 
+/* Raises the cached size of NODE if it is open and larger than FROM. A read that asks for the size
+ * is not enough: the kernel discards an answer that an invalidation overtakes, and reads short.
+ * This waits for requests in flight too. */
+void pages_follow_growth(struct fs *fs, struct node *node, off_t from);
+
 /* Call these around each change through the mount that moves the modification time. The kernel
  * makes that change to its pages too, so they can stay. */
 void pages_before_write(struct node *node, int fd);

@@ -5,6 +5,7 @@
 
 #include "access/symlink_depth.h"
 #include "cache/lifetime.h"
+#include "cache/revalidate.h"
 #include "files/open_by_name.h"
 #include "notify/notify_kernel.h"
 #include "ops/attributes.h"
@@ -20,6 +21,8 @@ struct fake_replies {
     const struct fake_names *fakes;
     bool was_looked_up;                 /* the first role */
     const struct node *_Atomic touched; /* by this command's SETATTR; only ever compared */
+    struct node *_Atomic resized;       /* the same if it was open; referenced */
+    _Atomic off_t size;                 /* that it was given */
 };
 
 int fake_replies_create(struct fs *fs, pid_t injector)
@@ -73,8 +76,18 @@ void fake_replies_begin(struct fs *fs, const struct fake_names *fakes)
     fs->fake_replies->was_looked_up = false;
 }
 
+static void check_size_again(struct fs *fs)
+{
+    uint64_t begun = fs->fake_sizes_begun;
+    AUTO_NODE(file, fs, atomic_exchange(&fs->fake_replies->resized, NULL));
+    if (file.node)
+        pages_follow_growth(fs, file.node, fs->fake_replies->size);
+    fs->fake_sizes_ended = begun;
+}
+
 bool fake_replies_end(struct fs *fs)
 {
+    check_size_again(fs);
     LOCKED_IN_ORDER(&fs->fake_replies->lock);
     fs->fake_replies->fakes = NULL;
     fs->fake_replies->touched = NULL;
@@ -168,8 +181,16 @@ int fake_setattr(struct request *request, struct node *node, const struct handle
 {
     (void)handle, (void)wanted, (void)which;
     /* The kernel takes this answer even over news that has overtaken it. */
-    request->fs->fake_replies->touched = node;
+    struct fs *fs = request->fs;
+    fs->fake_replies->touched = node;
+    if (node->type == S_IFREG && handles_exist(fs, node)) {
+        node_unref(&fs->nodes,
+                   atomic_exchange(&fs->fake_replies->resized, node_ref(&fs->nodes, node)));
+        fs->fake_sizes_begun++;
+    }
     int r = fs_getattr(request, node, NULL, attributes);
+    if (r == 0)
+        fs->fake_replies->size = attributes->st.st_size;
     attributes->lifetime = 0;
     return r;
 }

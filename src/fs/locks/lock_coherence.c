@@ -7,13 +7,18 @@
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+}
+
 static void write_back(struct node_handles *opens)
 {
     /* The kernel can be made to write pages back only by dropping them. */
     notify_drop_pages(opens->fs, opens->node, 0, 0);
     /* Older kernels do not wait there for a page that they had sent before, as munmap() does. */
     for (uint64_t begun = opens->writes_begun; opens->writes_ended < begun;)
-        nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+        pause_briefly();
 }
 
 void lock_write_back(const struct lock_request *lock)
@@ -29,6 +34,13 @@ static void await_host_changes(struct fs *fs)
         return;
     (void)watch_drain(fs);
     invalidation_queue_await(fs);
+
+    uint64_t begun = fs->fake_sizes_begun;
+    for (int64_t until = clock_now() + SECOND; fs->fake_sizes_ended < begun && clock_now() < until;)
+        pause_briefly();
+    /* The injector has been stopped or killed, and must not delay each later lock too. */
+    if (fs->fake_sizes_ended < begun)
+        fs->fake_sizes_ended = begun;
 }
 
 /* A database opens its log before it locks its shared memory, and never locks the log. */
