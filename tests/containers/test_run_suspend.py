@@ -109,8 +109,12 @@ def test_bg_lets_a_plain_command_go_on_and_fg_gives_it_the_input_back(runner, te
 def test_a_suspended_run_can_be_killed(runner, terminal, start, name):
     start("./full_screen", "TSTP", "group")
     suspend(terminal)
-    terminal.type(f"kill -{name} %1\n", "Exit 143" if name == "TERM" else "Killed")
+    terminal.type(f"kill -{name} %1\n", "")
     wait_for(lambda: not runner.leftovers())
+    # After SIGKILL, bash may go on listing a job as stopped although its process is gone.
+    if name == "TERM":
+        terminal.type("jobs\n", "Exit 143")
+    terminal.type("echo $((6 * 9))\n", "54\r")
     assert not terminal.is_raw()
 
 
