@@ -18,6 +18,7 @@ struct jail {
     int root;       /* O_PATH; a directory, or a regular file when one file is served */
     bool is_file;   /* the root is that one file */
     bool submounts; /* paths may cross mount points */
+    bool is_case_sensitive_zfs;
 };
 
 struct jail_stat {
@@ -67,6 +68,6 @@ int jail_listxattr(int fd, char *keys, size_t size);
 int jail_setxattr(int fd, const char *key, const void *value, size_t size, int flags);
 int jail_removexattr(int fd, const char *key);
 /* Whether names in the directory FD are compared without case. */
-bool jail_folds_case(int fd);
+bool jail_folds_case(const struct jail *jail, int fd);
 /* Whether FD lies on /proc, /sys or their like, which are never served. */
 bool jail_is_kernel_filesystem(int fd);

@@ -169,6 +169,7 @@ int admit_source(const struct declared_path *source, const struct allowlist *lis
         .is_file = S_ISREG(st.st_mode),
         .submounts = flags & ADMIT_SUBMOUNTS,
     };
+    jail->is_case_sensitive_zfs = jail_is_case_sensitive_zfs(jail->root);
     return 0;
 }
 

@@ -1,10 +1,8 @@
 /* Calls on a file that has already been resolved. Those that Linux offers only by path go through
  * the descriptor's link in /proc, so that no workspace name is looked up a second time. */
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -130,44 +128,6 @@ int jail_setxattr(int fd, const char *key, const void *value, size_t size, int f
 int jail_removexattr(int fd, const char *key)
 {
     return or_errno(removexattr(jail_fd_path(fd).text, key));
-}
-
-/* Asks for the attribute flags of the directory FD. */
-static int directory_flags(int fd, long *flags)
-{
-    if (ioctl(fd, FS_IOC_GETFLAGS, flags) == 0)
-        return 0;
-    if (errno != EBADF)
-        return negative_errno();
-    AUTO_CLOSE int readable = jail_reopen(fd, O_RDONLY | O_DIRECTORY);
-    return readable < 0 ? readable : or_errno(ioctl(readable, FS_IOC_GETFLAGS, flags));
-}
-
-bool jail_folds_case(int fd)
-{
-    long flags = 0;
-    int r = directory_flags(fd, &flags);
-    if (r == 0 && (flags & FS_CASEFOLD_FL))
-        return true;
-    /* Where the answer could not be had, folding is the side on which rules match more. */
-    if (is_shortage(r) || r == -EACCES)
-        return true;
-
-    struct statfs filesystem;
-    if (fstatfs(fd, &filesystem) < 0)
-        return true;
-    switch ((uint32_t)filesystem.f_type) {
-    case MSDOS_SUPER_MAGIC:
-    case EXFAT_SUPER_MAGIC:
-    case CIFS_SUPER_MAGIC:
-    case SMB2_SUPER_MAGIC:
-    /* These two may stand in front of a Windows or macOS disk, and do not say. */
-    case V9FS_MAGIC:
-    case FUSE_SUPER_MAGIC:
-        return true;
-    default:
-        return false;
-    }
 }
 
 bool jail_is_kernel_filesystem(int fd)

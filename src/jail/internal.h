@@ -13,6 +13,9 @@ struct fd_path jail_fd_path(int fd);
 
 struct jail_stat jail_stat_from(const struct statx *found);
 
+/* Reads the mount table, so call it before the process is confined. */
+bool jail_is_case_sensitive_zfs(int fd);
+
 /* A walk along a declared path. */
 struct walk {
     const struct declared_path *declared;

@@ -58,7 +58,7 @@ static int walk(const struct workspace *workspace, const char **rest, char walke
 {
     *found = (struct walk_end){.state = rules_root(workspace->rules), .exists = true};
     memcpy(walked, "/", sizeof "/");
-    bool fold = jail_folds_case(workspace->jail.root);
+    bool fold = jail_folds_case(&workspace->jail, workspace->jail.root);
 
     char *end = walked;
     size_t length = 0;
@@ -84,7 +84,7 @@ static int walk(const struct workspace *workspace, const char **rest, char walke
         if (r < 0)
             return r;
         if (S_ISDIR(info.st.st_mode))
-            fold = jail_folds_case(fd);
+            fold = jail_folds_case(&workspace->jail, fd);
     }
     return 0;
 }

@@ -251,7 +251,7 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
         .workspace = workspace,
         .rules = workspace->rules,
         .presets = presets_chosen(workspace->settings),
-        .fold = !workspace->jail.is_file && jail_folds_case(workspace->jail.root),
+        .fold = !workspace->jail.is_file && jail_folds_case(&workspace->jail, workspace->jail.root),
         .inspect = inspect,
         .host = {.root = host, .submounts = true},
         .error = error,

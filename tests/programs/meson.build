@@ -10,13 +10,15 @@ endforeach
 
 executable('racer', 'racer.c', 'racer_operations.c', dependencies: core_dep)
 
-shared_module(
-  'scarce',
-  'scarce.c',
-  name_prefix: '',
-  dependencies: meson.get_compiler('c').find_library('dl', required: false),
-  override_options: ['b_sanitize=none', 'b_coverage=false'],
-)
+foreach library : ['scarce', 'fake_zfs']
+  shared_module(
+    library,
+    library + '.c',
+    name_prefix: '',
+    dependencies: meson.get_compiler('c').find_library('dl', required: false),
+    override_options: ['b_sanitize=none', 'b_coverage=false'],
+  )
+endforeach
 executable('listen', 'listen.c', link_args: '-static', pie: false,
            override_options: ['b_sanitize=none', 'b_coverage=false'])
 executable('full_screen', 'full_screen.c', link_args: '-static', pie: false,

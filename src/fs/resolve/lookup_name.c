@@ -113,7 +113,7 @@ static void prepare(struct fs *fs, struct lookup *lookup, struct node *node, boo
 void lookup_prepare_dir(struct fs *fs, struct node *node, int fd, bool watch)
 {
     if (!node_has(node, NODE_PREPARED))
-        node_set(node, NODE_PREPARED | (jail_folds_case(fd) ? 0 : NODE_CASE_SENSITIVE));
+        node_set(node, NODE_PREPARED | (jail_folds_case(fs->jail, fd) ? 0 : NODE_CASE_SENSITIVE));
     if (watch && fs->watch)
         watch_add(fs, node, fd);
 }
