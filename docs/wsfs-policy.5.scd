@@ -71,6 +71,9 @@ any path.
 |  gid
 :  --gid
 :  a decimal number
+|  ignore_chown
+:  --ignore-chown
+:  true or false
 |  allow_setid
 :  --allow-setid
 :  true or false

@@ -114,9 +114,13 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 *--gid* _N_
 	The same for the group.
 
+*--ignore-chown*
+	With *--uid* or *--gid*, let a chown to other ids succeed and change
+	nothing, where it would be EPERM. This is the default for *wsfs run*.
+
 *--allow-setid*
 	Keep set-user-ID and set-group-ID bits on files. By default they are
-	stripped, also from an existing file that is opened for writing.
+	stripped, also from an existing file before it is changed.
 
 *--allow-devices*
 	Allow device nodes to be made.

@@ -35,6 +35,7 @@ enum setting_id {
     SETTING_PRESETS,
     SETTING_UID,
     SETTING_GID,
+    SETTING_IGNORE_CHOWN,
     SETTING_ALLOW_SETID,
     SETTING_ALLOW_DEVICES,
     SETTING_SUBMOUNTS,
@@ -64,6 +65,7 @@ struct settings {
     struct strlist link_targets; /* absolute and normalised */
     id_t uid;                    /* or ID_UNSET */
     id_t gid;                    /* or ID_UNSET */
+    bool ignore_chown;
     bool allow_setid;
     bool allow_devices;
     bool submounts;

@@ -132,7 +132,12 @@ static int configure_ids(const struct launch *launch, struct settings *settings,
     bool has_image = launch->engine->takes_image;
     if (!has_image && geteuid() != 0 && settings->uid == ID_UNSET && settings->gid == ID_UNSET)
         return 0;
-    int r = set_id(settings, SETTING_UID, has_image ? launch->uid : geteuid(), error);
+    /* Root's tar, cp and package managers take a failed chown for a failure. */
+    int r = settings_last(settings, SETTING_IGNORE_CHOWN)
+                ? 0
+                : settings_set(settings, SETTING_IGNORE_CHOWN, "true", ORIGIN, error);
+    if (r == 0)
+        r = set_id(settings, SETTING_UID, has_image ? launch->uid : geteuid(), error);
     return r < 0 ? r : set_id(settings, SETTING_GID, has_image ? launch->gid : getegid(), error);
 }
 

@@ -35,6 +35,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                      "show the owner's files under this user id"},
     [SETTING_GID] = {"gid", "gid", TYPE_ID, SINGLE, "N", NULL,
                      "show the owner's files under this group id"},
+    [SETTING_IGNORE_CHOWN] = {"ignore_chown", "ignore-chown", TYPE_BOOLEAN, SINGLE, NULL, "false",
+                              "with --uid or --gid, let a chown succeed and do nothing"},
     [SETTING_ALLOW_SETID] = {"allow_setid", "allow-setid", TYPE_BOOLEAN, SINGLE, NULL, "false",
                              "keep set-id bits on files"},
     [SETTING_ALLOW_DEVICES] = {"allow_devices", "allow-devices", TYPE_BOOLEAN, SINGLE, NULL,
@@ -65,6 +67,7 @@ static int apply(struct settings *settings, enum setting_id id, const char *text
 {
     bool *const switches[SETTING_COUNT] = {
         [SETTING_READ_ONLY] = &settings->read_only,
+        [SETTING_IGNORE_CHOWN] = &settings->ignore_chown,
         [SETTING_ALLOW_SETID] = &settings->allow_setid,
         [SETTING_ALLOW_DEVICES] = &settings->allow_devices,
         [SETTING_SUBMOUNTS] = &settings->submounts,

@@ -1,12 +1,12 @@
 """The user's git identity inside `wsfs run`."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import CANARY, ROOT, need_programs
+from harness import CANARY, need_programs
 from harness.engines import BWRAP, IMAGES, KINDS, NONE, ROOTFUL
+from harness.images import add_program
 
 engines = pytest.mark.engines
 COMMIT = "git commit -q --allow-empty -m x; git log -1 --format='%an <%ae> %cn'"
@@ -14,12 +14,7 @@ ME = "[user]\nname = Me\nemail = me@example.com\n"
 
 
 def add_git(root):
-    git = shutil.which("git")
-    shutil.copy(git, root / "bin")
-    for word in ROOT.run("ldd", git).stdout.split():
-        if word.startswith("/"):
-            (root / word[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(word, root / word[1:])
+    add_program(root, "git", "bin/git")
     (root / "etc/gitconfig").write_text("[image]\nsetting = kept\n")
 
 

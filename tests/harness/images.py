@@ -21,6 +21,16 @@ def _fill(root):
     (root / "etc/group").write_text("root:x:0:\ndev:x:1000:\n")
 
 
+def add_program(root, name, destination):
+    """Copies one of the host's programs, and its libraries, into an image."""
+    program = shutil.which(name)
+    shutil.copy(program, root / destination)
+    for word in ROOT.run("ldd", program).stdout.split():
+        if word.startswith("/"):
+            (root / word[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(word, root / word[1:])
+
+
 def make_image(actor, *changes, prepare=None, engine=("podman",)):
     """Imports a busybox image, with a user dev (1000), into ACTOR's store and returns its name.
 

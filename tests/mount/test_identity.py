@@ -243,3 +243,13 @@ def test_one_refusal_in_a_sticky_directory_does_not_admit_the_next_file(scratch,
 
     USER.call(try_both)
     assert sorted(os.listdir(ws.source / "shared")) == ["a", "b"]
+
+
+def test_with_ignore_chown_a_chown_succeeds_and_changes_nothing(user, mount, scratch):
+    host = scratch.write("source/f")
+    with fails_with(errno.EPERM):
+        os.chown(mount(*AS_GUEST, by=ROOT) / "f", 42, 43)
+    ws = mount(*AS_GUEST, "--ignore-chown", by=ROOT, at=scratch.mkdir("second"))
+    os.chown(ws / "f", 42, 43)
+    assert owner_of(ws / "f") == (GUEST.uid, GUEST.gid)
+    assert owner_of(host) == (user.uid, user.gid)

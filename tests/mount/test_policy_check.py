@@ -24,6 +24,7 @@ settings:
   symlinks        contained                (default)
   uid             7                        (--uid)
   gid             unset                    (default)
+  ignore_chown    false                    (default)
   allow_setid     false                    (default)
   allow_devices   false                    (default)
   submounts       false                    (default)

@@ -81,6 +81,10 @@ int credentials_to_host(const struct request *request, struct node *node, const 
     if (id_to_host(uid, shown.st_uid, fs->settings->uid, fs->owner) &&
         id_to_host(gid, shown.st_gid, fs->settings->gid, fs->owner_group))
         return 0;
+    if (fs->settings->ignore_chown) {
+        *uid = *gid = ID_UNSET;
+        return 0;
+    }
     return policy_deny(request, (struct place){node, NULL}, EPERM,
                        fs->settings->uid != ID_UNSET ? SETTING_UID : SETTING_GID,
                        "with --uid or --gid, files stay with the workspace's owner");
