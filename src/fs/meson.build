@@ -32,6 +32,7 @@ sources += files(
   'ops/io.c',
   'ops/lookup.c',
   'ops/namespace.c',
+  'ops/not_empty.c',
   'ops/open.c',
   'ops/readdir.c',
   'ops/release.c',

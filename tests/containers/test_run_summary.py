@@ -44,3 +44,16 @@ def test_a_refused_rmdir_tells_nothing_of_what_cannot_be_seen(runner, rule):
     runner.scratch.write("source/dir/secret")
     assert runner.sh("! rmdir dir", rule, "--pin=/dir").stderr == empty
     assert 'denied rmdir "dir"' in empty
+
+
+@pytest.mark.parametrize("command, operation", [("rm -rf dir", "rmdir"),
+                                                ("mkdir new; mv -T new dir", "rename")])
+def test_a_directory_that_only_a_hidden_file_keeps_is_explained(runner, command, operation):
+    runner.scratch.write("source/dir/secret")
+    done = runner.sh(f"exec 2>&1; {command} || true", "--hide=secret")
+    assert "Directory not empty" in done.stdout
+    assert done.stderr == (
+        f'wsfs: denied {operation} "dir": it holds a hidden file: hide secret (--hide)\n')
+
+    runner.scratch.write("source/dir/plain")
+    assert runner.sh("! rmdir dir 2>&1", "--hide=secret").stderr == ""

@@ -5,9 +5,8 @@
 #include "change/change.h"
 #include "change/perform.h"
 #include "files/deferred_close.h"
-#include "files/dir_reader.h"
-#include "files/open_by_name.h"
 #include "ops/lookup.h"
+#include "ops/not_empty.h"
 #include "resolve/estale_retry.h"
 #include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"
@@ -85,46 +84,15 @@ int fs_link(struct request *request, struct node *node, struct place place, stru
     return answer_new_name(request, &change, node->type, r, entry);
 }
 
-/* Whether the caller can see something in the directory at PLACE. Only its start is read. */
-static bool shows_entries(struct fs *fs, struct place place)
-{
-    AUTO_NODE(dir, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
-    if (!dir.node || !policy_permits(dir.node->state, ACTION_LIST))
-        return false;
-    AUTO_CLOSE int fd = node_open_known(fs, dir.node, O_RDONLY | O_DIRECTORY, NULL);
-    if (fd < 0)
-        return false;
-
-    struct dir_reader reader;
-    dir_reader_init(&reader, fd, DIR_READER_BYTES);
-    for (const struct dirent64 *entry; dir_reader_next(&reader, &entry) > 0;) {
-        struct place child = {dir.node, entry->d_name};
-        if (!is_dot_or_dotdot(child.name) &&
-            policy_permits(policy_state(fs, child, true), ACTION_SEE) &&
-            policy_permits(policy_state(fs, child, false), ACTION_SEE))
-            return true;
-        if (!dir_reader_has_more(&reader))
-            break;
-    }
-    return false;
-}
-
-/* Git, for one, prunes by trying rmdir on the parent of whatever it removes. No rule is the reason
- * why that fails, so it is no denial. */
-static bool is_ruled_and_not_empty(struct fs *fs, struct place place)
-{
-    return !fs->settings->read_only &&
-           !policy_permits(policy_state(fs, place, true), ACTION_REMOVE) &&
-           shows_entries(fs, place);
-}
-
 int fs_remove(struct request *request, struct place place, bool is_dir)
 {
-    if (is_dir && is_ruled_and_not_empty(request->fs, place))
+    if (is_dir && not_empty_outranks_rules(request->fs, place))
         return -ENOTEMPTY;
 
     AUTO_CHANGE change = {.kind = CHANGE_REMOVE, .from.place = place, .mode = is_dir ? S_IFDIR : 0};
     int r = change_perform(request, &change);
+    if (r == -ENOTEMPTY)
+        not_empty_explain(request, place);
     if (r < 0)
         return r;
     retry_end(request);

@@ -5,6 +5,7 @@
 #include "access/symlink_depth.h"
 #include "change/change.h"
 #include "change/perform.h"
+#include "ops/not_empty.h"
 #include "resolve/estale_retry.h"
 
 static void record_move(struct fs *fs, const struct change_name *from, const struct change_name *to)
@@ -20,6 +21,8 @@ int fs_rename(struct request *request, struct place from, struct place to, unsig
     AUTO_CHANGE change = {
         .kind = CHANGE_RENAME, .from.place = from, .to.place = to, .flags = (int)flags};
     int r = change_perform(request, &change);
+    if (r == -ENOTEMPTY)
+        not_empty_explain(request, to);
     if (r < 0)
         return r;
 
