@@ -86,8 +86,8 @@ MUTANTS = [
              "return former ? NULL : former;")],
            swaps("a_lookup_that_fails_to_move_a_directory_does_not_deepen_its_links")),
     Mutant("links: depth before a move in flight",
-           [("fs/access/symlink_depth.c", "if (!fits_everywhere(link, steps, fs->last_move))",
-             "if (false)")],
+           [("fs/access/symlink_depth.c",
+             "if (!fits_everywhere(link, steps, &fs->symlink_depth->last_move))", "if (false)")],
            ["mount/test_races.py::test_a_swap_reaches_nothing_outside"
             "[root-directory_moved_up_during_a_walk]"], length="2000000"),
     Mutant("links: a rename moves what the kernel has",
@@ -103,8 +103,16 @@ MUTANTS = [
              "        dir->dir->dotdot_steps = steps;")],
            RISING),
     Mutant("climb marks: carried by a move",
-           [("fs/access/symlink_depth.c", "if (node->dir->dotdot_steps > 0)", "if (false)")],
+           [("fs/access/symlink_depth.c", "if (node->dir->dotdot_steps == 0)", "if (true)")],
            swaps("nor_may_a_directory_into_which_one_of_those_has_moved")),
+    Mutant("climb marks: kept for a link that the kernel has",
+           [("fs/access/symlink_depth.c", "if (link && link->lookups > 0)",
+             "if (link && !node_has(link, NODE_REMOVED))")],
+           on_mount("symlinks", "a_removed_link_that_is_still_in_use_keeps_its_directory_down")),
+    Mutant("climb marks: kept when a link's directory moves out",
+           [("fs/access/symlink_depth.c", "if (link->serial < dir",
+             "if (false && link->serial < dir")],
+           on_mount("symlinks", "a_link_that_moved_out_keeps_its_old_directory_down")),
 
     # G3
     Mutant("move test",

@@ -38,7 +38,7 @@ struct fs {
     /* Counts truncations and the closes of writers, each under its file's lock. */
     _Atomic uint64_t edits;
 
-    struct last_move *last_move;
+    struct symlink_depth *symlink_depth;
     struct retries *retries;
     struct handles *handles;
     struct lock_waits *lock_waits;

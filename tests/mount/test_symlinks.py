@@ -146,3 +146,52 @@ def test_a_crowd_reading_a_link_that_has_just_moved_hangs_nothing(scratch, mount
             stop.set()
             assert not any(job.exception() for job in lookups + reads)
             assert os.readlink("", dir_fd=link) == "../../../x"
+
+
+def read_a_link_in(directory, target="../../x"):
+    directory.mkdir(parents=True, exist_ok=True)
+    os.symlink(target, directory / "l")
+    assert os.readlink(directory / "l") == target
+
+
+@pytest.mark.parametrize("removal", ["unlink", "replace", "remove its directory"])
+def test_a_directory_can_move_up_once_its_link_is_gone(ws, removal):
+    read_a_link_in(ws / "other/dir")
+    for name in map(str, range(20)):
+        read_a_link_in(ws / "a" / name / "c", "../../../x")
+        link = ws / "a" / name / "c/l"
+        with fails_with(errno.EXDEV):
+            os.rename(ws / "a" / name, ws / name)
+        if removal == "replace":
+            (ws / "file").touch()
+            os.rename(ws / "file", link)
+        else:
+            link.unlink()
+        if removal == "remove its directory":
+            link.parent.rmdir()
+        os.rename(ws / "a" / name, ws / name)
+    with fails_with(errno.EXDEV):
+        os.rename(ws / "other/dir", ws / "dir")
+
+
+def test_a_removed_link_that_is_still_in_use_keeps_its_directory_down(ws):
+    read_a_link_in(ws / "a/b")
+    in_use = os.open(ws / "a/b/l", os.O_PATH | os.O_NOFOLLOW)
+    os.unlink(ws / "a/b/l")
+    with fails_with(errno.EXDEV):
+        os.rename(ws / "a/b", ws / "b")
+    os.close(in_use)
+    os.rename(ws / "a/b", ws / "b")
+
+
+def test_a_link_that_moved_out_keeps_its_old_directory_down(ws):
+    """A walk may have stepped from c to b before c moved."""
+    read_a_link_in(ws / "a/b/c", "../../../x")
+    for name in ("x/y", "p/q"):
+        (ws / name).mkdir(parents=True)
+    os.rename(ws / "a/b/c", ws / "x/y/c")
+    os.rename(ws / "p/q", ws / "q")
+    with fails_with(errno.EXDEV):
+        os.rename(ws / "a/b", ws / "b")
+    os.unlink(ws / "x/y/c/l")
+    os.rename(ws / "a/b", ws / "b")

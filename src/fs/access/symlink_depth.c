@@ -1,11 +1,13 @@
 #include "access/symlink_depth.h"
 
 #include <stdio.h>
+#include <time.h>
 
 #include "notify/notify_kernel.h"
 #include "wsfs/cleanup.h"
 
 #define MAX_WAITS 8
+#define MAX_FORGET_WAIT (100 * MILLISECOND)
 
 /* The last rename between two directories. Until the kernel has applied it, a walk may take either
  * way up. The kernel runs such renames one at a time, so there is never a second. */
@@ -16,24 +18,41 @@ struct last_move {
     char old_name[NAME_MAX + 1];
 };
 
+/* A link that has marked its way. A walk that follows it keeps the kernel from forgetting it. */
+struct read_link {
+    uint64_t id;
+    uint64_t serial; /* of the last move before it was first read */
+    unsigned steps;
+};
+
+/* Under the rename lock. */
+struct symlink_depth {
+    struct last_move last_move;
+    struct read_link *links;
+    size_t count;
+    size_t capacity;
+};
+
 int symlink_depth_create(struct fs *fs)
 {
-    fs->last_move = calloc(1, sizeof *fs->last_move);
-    return fs->last_move ? 0 : -ENOMEM;
+    fs->symlink_depth = calloc(1, sizeof *fs->symlink_depth);
+    return fs->symlink_depth ? 0 : -ENOMEM;
 }
 
 static void forget_move(struct fs *fs)
 {
     for (size_t i = 0; i < 2; i++) {
-        node_unref(&fs->nodes, take_pointer(&fs->last_move->moved[i]));
-        node_unref(&fs->nodes, take_pointer(&fs->last_move->old_parent[i]));
+        node_unref(&fs->nodes, take_pointer(&fs->symlink_depth->last_move.moved[i]));
+        node_unref(&fs->nodes, take_pointer(&fs->symlink_depth->last_move.old_parent[i]));
     }
-    fs->last_move->serial++;
+    fs->symlink_depth->last_move.serial++;
 }
 
 void symlink_depth_destroy(struct fs *fs)
 {
-    free(fs->last_move);
+    if (fs->symlink_depth)
+        free(fs->symlink_depth->links);
+    free(fs->symlink_depth);
 }
 
 /* Where ".." leads from DIR: after the last move, or with BEFORE, before it. */
@@ -52,7 +71,7 @@ static struct node *old_parent_of(const struct node *dir)
     return former && former->lookups > 0 ? former : NULL;
 }
 
-/* Follows no second doubt: such a directory is taken to lie in the root. */
+/* A second directory with two possible parents on the way is taken to lie in the root. */
 static bool fits_from_old_parent(const struct node *dir, unsigned steps,
                                  const struct last_move *before)
 {
@@ -99,18 +118,59 @@ static bool fits_everywhere(const struct node *link, unsigned steps, const struc
     return true;
 }
 
+static void mark_everywhere(struct fs *fs, const struct node *link, unsigned steps)
+{
+    for (const struct name *name = link->names; name; name = name->next) {
+        mark(name->parent, steps, NULL);
+        mark(name->parent, steps, &fs->symlink_depth->last_move);
+    }
+}
+
+static void drop_forgotten_links(struct fs *fs)
+{
+    struct symlink_depth *depth = fs->symlink_depth;
+    size_t kept = 0;
+    for (size_t i = 0; i < depth->count; i++) {
+        struct node *link = node_of(&fs->nodes, depth->links[i].id);
+        if (link && link->lookups > 0)
+            depth->links[kept++] = depth->links[i];
+        else if (link)
+            node_clear(link, NODE_LINK_READ);
+    }
+    depth->count = kept;
+}
+
+static bool list_link(struct fs *fs, struct node *link, unsigned steps)
+{
+    struct symlink_depth *depth = fs->symlink_depth;
+    if (node_has(link, NODE_LINK_READ))
+        return true;
+    if (depth->count == depth->capacity) {
+        drop_forgotten_links(fs);
+        size_t capacity = 2 * depth->count + 64;
+        struct read_link *links = reallocarray(depth->links, capacity, sizeof *links);
+        if (!links)
+            return false;
+        depth->links = links;
+        depth->capacity = capacity;
+    }
+    depth->links[depth->count++] =
+        (struct read_link){node_id(&fs->nodes, link), depth->last_move.serial, steps};
+    node_set(link, NODE_LINK_READ);
+    return true;
+}
+
 /* Returns 1 having marked the way, 0, or -EAGAIN where only the place before a move is too high. */
-static int judge(struct fs *fs, const struct node *link, unsigned steps)
+static int judge(struct fs *fs, struct node *link, unsigned steps)
 {
     LOCKED_IN_ORDER(&fs->nodes.lock);
     if (!fits_everywhere(link, steps, NULL))
         return 0;
-    if (!fits_everywhere(link, steps, fs->last_move))
+    if (!fits_everywhere(link, steps, &fs->symlink_depth->last_move))
         return -EAGAIN;
-    for (const struct name *name = link->names; name; name = name->next) {
-        mark(name->parent, steps, NULL);
-        mark(name->parent, steps, fs->last_move);
-    }
+    if (!list_link(fs, link, steps))
+        return 0;
+    mark_everywhere(fs, link, steps);
     return 1;
 }
 
@@ -118,16 +178,16 @@ static int judge(struct fs *fs, const struct node *link, unsigned steps)
  * waits for that lock. Lets go of the rename lock meanwhile. */
 static void wait_for_move(struct fs *fs)
 {
-    struct last_move move = *fs->last_move;
+    struct last_move move = fs->symlink_depth->last_move;
     AUTO_NODE(parent, fs, node_ref(&fs->nodes, move.old_parent[0]));
     ordered_mutex_unlock(&fs->rename_lock);
     notify_expire_entry(fs, (struct place){parent.node, move.old_name});
     ordered_mutex_lock(&fs->rename_lock);
-    if (fs->last_move->serial == move.serial)
+    if (fs->symlink_depth->last_move.serial == move.serial)
         forget_move(fs);
 }
 
-bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned steps)
+bool symlink_depth_reserve(struct fs *fs, struct node *link, unsigned steps)
 {
     LOCKED_IN_ORDER(&fs->rename_lock);
     int r = judge(fs, link, steps);
@@ -141,23 +201,81 @@ bool symlink_depth_reserve(struct fs *fs, const struct node *link, unsigned step
     return r > 0;
 }
 
-bool symlink_depth_allows_move(struct fs *fs, const struct node *dir, struct node *parent)
+/* Lowers DIR's mark to what the links that the kernel still has need. */
+static void recompute_mark(struct fs *fs, struct node *dir)
+{
+    const struct symlink_depth *depth = fs->symlink_depth;
+    unsigned before = dir->dir->dotdot_steps;
+    dir->dir->dotdot_steps = 0;
+    drop_forgotten_links(fs);
+    for (size_t i = 0; i < depth->count; i++) {
+        const struct read_link *link = &depth->links[i];
+        mark_everywhere(fs, node_of(&fs->nodes, link->id), link->steps);
+        /* A walk that began before that move can be here, wherever its link is now. */
+        unsigned steps = link->steps < before ? link->steps : before;
+        if (link->serial < dir->dir->marks_moved && dir->dir->dotdot_steps < steps)
+            dir->dir->dotdot_steps = steps;
+    }
+}
+
+static bool mark_fits(const struct node *dir, const struct node *parent)
+{
+    return dir->dir->dotdot_steps == 0 || fits(parent, dir->dir->dotdot_steps - 1, NULL);
+}
+
+/* Returns 1, 0, or -EAGAIN if the kernel has yet to forget a link that was removed. */
+static int judge_move(struct fs *fs, struct node *dir, const struct node *parent)
 {
     LOCKED_IN_ORDER(&fs->nodes.lock);
-    return dir->dir->dotdot_steps == 0 || fits(parent, dir->dir->dotdot_steps - 1, NULL);
+    if (!mark_fits(dir, parent))
+        recompute_mark(fs, dir);
+    if (mark_fits(dir, parent))
+        return 1;
+    for (size_t i = 0; i < fs->symlink_depth->count; i++)
+        if (node_has(node_of(&fs->nodes, fs->symlink_depth->links[i].id), NODE_REMOVED))
+            return -EAGAIN;
+    return 0;
+}
+
+bool symlink_depth_allows_move(struct fs *fs, struct node *dir, const struct node *parent)
+{
+    int r = judge_move(fs, dir, parent);
+    /* A request can overtake the FORGET that was queued before it. */
+    for (int64_t end = clock_now() + MAX_FORGET_WAIT; r == -EAGAIN && clock_now() < end;) {
+        AUTO_WAIT_PERMIT(permit, fs);
+        if (!permit.fs)
+            break;
+        (void)nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND}, NULL);
+        r = judge_move(fs, dir, parent);
+    }
+    return r > 0;
+}
+
+static void note_marks_moved(struct node *dir, unsigned steps, uint64_t serial)
+{
+    for (; dir && steps > 0; steps--, dir = parent_of(dir, NULL)) {
+        dir->dir->marks_moved = serial;
+        struct node *other = old_parent_of(dir);
+        for (unsigned left = steps - 1; other && left > 0; left--, other = parent_of(other, NULL))
+            other->dir->marks_moved = serial;
+    }
 }
 
 static void note_one(struct fs *fs, size_t slot, struct node *node, struct node *old_parent,
                      struct node *new_parent)
 {
-    fs->last_move->old_parent[slot] = node_ref(&fs->nodes, old_parent);
+    fs->symlink_depth->last_move.old_parent[slot] = node_ref(&fs->nodes, old_parent);
     if (!node || !node_is_dir(node))
         return;
-    fs->last_move->moved[slot] = node_ref(&fs->nodes, node);
+    fs->symlink_depth->last_move.moved[slot] = node_ref(&fs->nodes, node);
 
     LOCKED_IN_ORDER(&fs->nodes.lock);
-    if (node->dir->dotdot_steps > 0)
-        mark(new_parent, node->dir->dotdot_steps - 1, NULL);
+    if (node->dir->dotdot_steps == 0)
+        return;
+    unsigned steps = node->dir->dotdot_steps - 1;
+    mark(new_parent, steps, NULL);
+    note_marks_moved(old_parent, steps, fs->symlink_depth->last_move.serial);
+    note_marks_moved(new_parent, steps, fs->symlink_depth->last_move.serial);
 }
 
 void symlink_depth_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
@@ -166,5 +284,6 @@ void symlink_depth_note_move(struct fs *fs, struct place from, struct node *move
     forget_move(fs);
     note_one(fs, 0, moved, from.dir, to);
     note_one(fs, 1, exchanged, to, from.dir);
-    (void)snprintf(fs->last_move->old_name, sizeof fs->last_move->old_name, "%s", from.name);
+    (void)snprintf(fs->symlink_depth->last_move.old_name,
+                   sizeof fs->symlink_depth->last_move.old_name, "%s", from.name);
 }

@@ -28,9 +28,10 @@ enum node_flag {
     NODE_WATCHED = 1 << 7,        /* a directory whose changes the watcher hears */
     NODE_UNWATCHED = 1 << 8,      /* a directory for which no watch could be had */
     NODE_NOT_FOUND = 1 << 9,      /* a directory that a search did not find */
-    NODE_EDITED = 1 << 10,   /* a change by the host has been heard of, and no open has met it */
-    NODE_UNCACHED = 1 << 11, /* the kernel must ask for its attributes at each use */
-    NODE_CLAIMED = 1 << 12,  /* only the mount uses it, and the kernel's copy is up to date */
+    NODE_EDITED = 1 << 10,    /* a change by the host has been heard of, and no open has met it */
+    NODE_UNCACHED = 1 << 11,  /* the kernel must ask for its attributes at each use */
+    NODE_CLAIMED = 1 << 12,   /* only the mount uses it, and the kernel's copy is up to date */
+    NODE_LINK_READ = 1 << 13, /* a symlink that access/symlink_depth.c has on its list */
 };
 
 /* One place where a node is, or was. */
@@ -55,6 +56,7 @@ struct directory {
     struct node *old_kernel_parent;
     int64_t searched_at;   /* when a search last found it in a new place */
     int64_t moved_at;      /* when it was last found in one by any means */
+    uint64_t marks_moved;  /* the last move that took a marked directory into or out of it */
     unsigned dotdot_steps; /* how many ".." steps a link may still take from here */
     struct watched *watched;
 };
