@@ -45,8 +45,12 @@ static int open_existing(const struct jail *jail, int dir, const char *path, int
 static int check_depth(const struct jail *jail, int dir, size_t depth)
 {
     AUTO_CLOSE int above = -1;
-    for (; depth > 0; depth--) {
-        int parent = or_errno(openat(above >= 0 ? above : dir, "..", O_PATH | O_CLOEXEC));
+    while (depth > 0) {
+        char up[sizeof "../" * JAIL_MAX_DEPTH];
+        char *end = up;
+        for (size_t i = 0; i < JAIL_MAX_DEPTH && depth > 0; i++, depth--)
+            end = stpcpy(end, "../");
+        int parent = or_errno(openat(above >= 0 ? above : dir, up, O_PATH | O_CLOEXEC));
         if (parent < 0)
             return parent;
         close_fd(&above);

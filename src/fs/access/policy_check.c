@@ -11,7 +11,8 @@
 static void describe_place(struct fs *fs, struct place place, char *out, size_t size)
 {
     AUTO(node_path_free) struct node_path path;
-    const char *dir = node_path(&fs->nodes, place.dir, 0, &path) == 0 ? path.text : "(removed)";
+    int r = node_path(&fs->nodes, place.dir, 0, &path);
+    const char *dir = r == 0 ? path.text : r == -ENAMETOOLONG ? "(too deep)" : "(removed)";
     const char *name = place.name ? place.name : "";
 
     size_t room = size - strlen(name) - sizeof "/.../";
@@ -44,6 +45,13 @@ int policy_deny(const struct request *request, struct place place, int error, en
 {
     struct refusal refusal = {error, why, settings_origin(request->fs->settings, id)};
     return policy_report(request, place, &refusal);
+}
+
+int policy_deny_depth(const struct request *request, struct place place)
+{
+    char why[64];
+    (void)snprintf(why, sizeof why, "more than %d directories deep", JAIL_MAX_DEPTH);
+    return policy_report(request, place, &(struct refusal){ENAMETOOLONG, why, "limit"});
 }
 
 const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir)

@@ -38,6 +38,9 @@ int policy_deny(const struct request *request, struct place place, int error, en
 int policy_deny_link(const struct request *request, struct place place, int error,
                      enum link_verdict verdict, const char *target);
 
+/* Reports that PLACE lies past JAIL_MAX_DEPTH, and returns -ENAMETOOLONG. */
+int policy_deny_depth(const struct request *request, struct place place);
+
 /* The mount has only user.* and the two ACL attributes. */
 bool xattr_is_served(const char *key);
 bool xattr_is_acl(const char *key);

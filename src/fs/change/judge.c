@@ -7,6 +7,7 @@
 #include "access/symlink_depth.h"
 #include "resolve/estale_retry.h"
 #include "resolve/lookup_name.h"
+#include "table/node_paths.h"
 
 static struct place place_of_node(const struct change *change)
 {
@@ -33,6 +34,8 @@ static int judge_make(const struct request *request, struct change *change)
     int r = judge_new_name(request, &change->to, change->mode);
     if (r < 0)
         return r;
+    if (S_ISDIR(change->mode) && node_is_at_max_depth(&request->fs->nodes, change->to.place.dir))
+        return policy_deny_depth(request, change->to.place);
     if (S_ISLNK(change->mode))
         return judge_symlink(request, change->to.place, change->make.target);
     return credentials_check_device(request, change->to.place, change->mode);

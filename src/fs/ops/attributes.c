@@ -22,7 +22,8 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
     AUTO_CLOSE_AFTER_REPLY int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;
 
-    if ((r == -ESTALE || r == -ENOENT) && outlives_its_name(node)) {
+    /* A directory that lies too deep is described, so that it can be moved up. */
+    if ((r == -ESTALE || r == -ENOENT || r == -ENAMETOOLONG) && outlives_its_name(node)) {
         struct stat saved = node_saved_stat(&fs->nodes, node);
         *attributes = attributes_show(fs, &saved);
         return 0;

@@ -1,5 +1,6 @@
 #include "resolve/resolve_node.h"
 
+#include "access/policy_check.h"
 #include "files/handles.h"
 #include "files/open_by_name.h"
 #include "resolve/estale_recovery.h"
@@ -91,6 +92,14 @@ static int open_after_search(struct request *request, struct node *node, int fla
     return retry_begin(request, node);
 }
 
+static int refuse_depth(const struct request *request, struct node *node)
+{
+    char name[NAME_MAX + 1];
+    AUTO_NODE(parent, request->fs, node_name(&request->fs->nodes, node, 0, name));
+    return policy_deny_depth(request, parent.node ? (struct place){parent.node, name}
+                                                  : (struct place){node, NULL});
+}
+
 int node_open(struct request *request, struct node *node, int flags, struct jail_stat *stat)
 {
     struct fs *fs = request->fs;
@@ -106,6 +115,8 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
     }
     if (fd == -ERESTART)
         return -ESTALE;
+    if (fd == -ENAMETOOLONG)
+        return refuse_depth(request, node);
 
     /* A directory above an open file may have been closed to the daemon since. */
     bool is_barred = fd == -EACCES && !walk_is_by_path(request);

@@ -41,8 +41,12 @@ int node_path(struct nodes *nodes, const struct node *node, unsigned which, stru
         return -ENOENT;
 
     size_t size = 0;
-    for (const struct name *name = last; name; name = name->parent->names)
+    unsigned levels_left = JAIL_MAX_DEPTH + !node_is_dir(node);
+    for (const struct name *name = last; name; name = name->parent->names) {
+        if (levels_left-- == 0)
+            return -ENAMETOOLONG;
         size += strlen(name->text) + 1;
+    }
     if (size > sizeof path->room && !(path->heap = malloc(size)))
         return -ENOMEM;
 
@@ -63,6 +67,15 @@ void node_path_free(struct node_path *path)
     if (path->move.searched)
         node_unref(path->nodes, path->move.searched);
     free(path->heap);
+}
+
+bool node_is_at_max_depth(struct nodes *nodes, const struct node *dir)
+{
+    LOCKED_IN_ORDER(&nodes->lock);
+    unsigned depth = 0;
+    for (; dir->names && depth < JAIL_MAX_DEPTH; dir = dir->names->parent)
+        depth++;
+    return depth == JAIL_MAX_DEPTH;
 }
 
 struct node *node_parent(struct nodes *nodes, const struct node *node)

@@ -18,11 +18,15 @@ struct node_path {
     char room[PATH_MAX];
 };
 
-/* Builds the path of NODE's name number WHICH. Returns 0, -ENOENT past its last name, or -ENOMEM.
- * A directory that has lost its name gives the last that it had. */
+/* Builds the path of NODE's name number WHICH. Returns 0, -ENOENT past its last name,
+ * -ENAMETOOLONG past JAIL_MAX_DEPTH, or -ENOMEM. A directory that has lost its name gives the last
+ * that it had. */
 int node_path(struct nodes *nodes, const struct node *node, unsigned which, struct node_path *path);
 
 void node_path_free(struct node_path *path);
+
+/* Whether a directory in DIR would lie too deep. */
+bool node_is_at_max_depth(struct nodes *nodes, const struct node *dir);
 
 /* The directory in which NODE was last seen, referenced; or NULL. */
 struct node *node_parent(struct nodes *nodes, const struct node *node);
