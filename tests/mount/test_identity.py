@@ -1,6 +1,7 @@
 """Who may use a mount, who owns what is made, and that nothing made gains privilege."""
 
 import errno
+import mmap
 import os
 import stat
 import struct
@@ -120,12 +121,33 @@ def test_set_id_bits_need_allow_setid(actor, mount, arguments, mode):
         assert stat.S_IMODE(actor.call(os.stat, ws / name).st_mode) == mode, name
 
 
-def test_a_set_id_file_loses_its_bits_before_it_can_be_changed(ws, scratch):
+@pytest.mark.wsfs("--passthrough=false")
+def test_opening_a_set_id_file_for_writing_leaves_its_bits(ws, scratch):
     host = scratch.write("source/program", "trusted", mode=0o6755)
-    assert (ws / "program").read_text() == "trusted"
+    with opened(ws / "program", os.O_RDWR) as fd:
+        assert os.read(fd, 100) == b"trusted"
     assert host.stat().st_mode & SETID == SETID
-    with opened(ws / "program", os.O_RDWR):
-        assert not host.stat().st_mode & SETID
+
+
+def store_through_a_mapping(fd):
+    with mmap.mmap(fd, 0) as mapping:
+        mapping[0] = 1
+        mapping.flush()
+
+
+def test_a_set_id_file_loses_its_bits_before_it_can_be_changed(ws, scratch):
+    # The host's kernel would leave the set-group-id bit of a file that its group cannot run.
+    for mode in (0o6755, 0o2745):
+        for flags, change in ((os.O_WRONLY, lambda fd: os.write(fd, b"x")),
+                              (os.O_RDWR, lambda fd: os.write(fd, b"x")),
+                              (os.O_RDWR, store_through_a_mapping),
+                              (os.O_WRONLY, lambda fd: os.posix_fallocate(fd, 0, 100)),
+                              (os.O_WRONLY | os.O_TRUNC, lambda fd: None)):
+            name = f"program-{len(os.listdir(ws.source))}"
+            host = scratch.write(f"source/{name}", "trusted", mode=mode)
+            with opened(ws / name, flags) as fd:
+                change(fd)
+            assert not (host.stat().st_mode | (ws / name).stat().st_mode) & SETID
 
     host = scratch.write("source/another", "trusted", mode=0o6755)
     os.truncate(ws / "another", 1)
@@ -179,12 +201,14 @@ def test_an_existing_device_node_cannot_be_opened(mount, scratch):
         (mount() / "null").read_bytes()
 
 
-@pytest.mark.parametrize("key, value", [("security.capability", CAPABILITY),
-                                        ("trusted.overlay.opaque", b"y")],
-                         ids=["capability", "trusted"])
-def test_privileged_attributes_cannot_be_set(mount, scratch, key, value):
+@pytest.mark.parametrize("key, value, code", [
+    ("security.capability", CAPABILITY, errno.EPERM),
+    ("trusted.overlay.opaque", b"y", errno.EOPNOTSUPP),
+    ("security.other", b"y", errno.EOPNOTSUPP),
+], ids=["capability", "trusted", "security"])
+def test_privileged_attributes_cannot_be_set(mount, scratch, key, value, code):
     host = scratch.write("source/f")
-    with fails_with(errno.EPERM, errno.EOPNOTSUPP):
+    with fails_with(code):
         os.setxattr(mount() / "f", key, value)
     assert key not in os.listxattr(host)
     os.setxattr(host, key, value)

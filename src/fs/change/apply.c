@@ -65,15 +65,24 @@ static int make(const struct request *request, struct change *change)
     return r;
 }
 
+/* The answer to an open or a write carries no attributes. */
+static int strip_setid_and_notify(struct change *change)
+{
+    struct stat *st = &change->stat.st;
+    mode_t before = st->st_mode;
+    int r = strip_setid(change->fs, change->fd, st);
+    if (st->st_mode != before)
+        notify_drop_attributes(change->fs, change->node);
+    return r;
+}
+
 static int prepare_to_write(struct change *change)
 {
     struct fs *fs = change->fs;
-    struct stat *st = &change->stat.st;
-    mode_t before = st->st_mode;
-    int r = strip_setid(fs, change->fd, st);
-    if (st->st_mode != before)
-        notify_drop_attributes(fs, change->node);
-    /* A store through a passed-through mapping would keep them. */
+    const struct stat *st = &change->stat.st;
+    /* With passthrough no request comes for a write, and a store through a mapping would keep the
+     * file's privileges. */
+    int r = fs->passthrough || (change->flags & O_TRUNC) ? strip_setid_and_notify(change) : 0;
     if (r == 0 && fs->passthrough)
         r = strip_capabilities(fs, change->fd, st);
     if (r < 0 || !(change->flags & O_TRUNC))
@@ -169,8 +178,14 @@ static int set_xattr(struct change *change)
     return r;
 }
 
-static int change_range(const struct change *change)
+static int change_range(struct change *change)
 {
+    int r = change->handle->was_setid ? jail_stat(change->fd, &change->stat) : 0;
+    if (r == 0 && change->handle->was_setid)
+        r = strip_setid_and_notify(change);
+    if (r < 0)
+        return r;
+
     off_t offset = change->range.offset;
     off_t source_offset = change->range.source_offset;
     size_t size = change->range.size;
@@ -184,7 +199,7 @@ static int change_range(const struct change *change)
             copy_file_range(change->range.source->fd, &source_offset, change->fd, &offset, size, 0);
     else
         done = fallocate(change->fd, change->flags, offset, (off_t)size);
-    int r = or_errno(done);
+    r = or_errno(done);
     pages_after_write(change->node);
 
     /* The kernel raises its own size likewise. */

@@ -1,6 +1,7 @@
 #include "change/judge.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "access/credentials.h"
 #include "access/policy_check.h"
@@ -63,6 +64,9 @@ static int judge_xattr(const struct request *request, const struct change *chang
         return credentials_check_device(request, place_of_node(change), change->node->type);
     if (!change->xattr.value)
         return -ENODATA;
+    /* As on a filesystem that lacks the namespace, which "cp -a" and tar pass over. */
+    if (strcmp(change->xattr.key, "security.capability") != 0)
+        return -EOPNOTSUPP;
     return policy_deny(request, place_of_node(change), EPERM, SETTING_ALLOW_SETID,
                        "only user.* and ACL attributes can be set");
 }

@@ -11,8 +11,9 @@ struct handle {
     uint64_t id; /* by which the kernel names it; never 0 */
     int fd;
     bool writable;
-    bool mappable; /* open for both reading and writing, as a shared mapping needs */
-    bool uncached; /* its writes go past the kernel's page cache */
+    bool mappable;  /* open for both reading and writing, as a shared mapping needs */
+    bool uncached;  /* its writes go past the kernel's page cache */
+    bool was_setid; /* when it was opened, the file had a bit that a write must clear */
     _Atomic bool has_exclusive_flock;
     struct dir_reader *reader; /* of a directory */
 };

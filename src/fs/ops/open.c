@@ -1,5 +1,6 @@
 #include "ops/open.h"
 
+#include "access/credentials.h"
 #include "cache/revalidate.h"
 #include "change/change.h"
 #include "change/perform.h"
@@ -73,6 +74,7 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
         return -ENOMEM;
     }
     handle->uncached = info->direct_io;
+    handle->was_setid = credentials_safe_mode(fs, stat.st.st_mode) != stat.st.st_mode;
     info->fh = handle->id;
     /* FLUSH is what releases POSIX locks at close. Without it they go with the handle. That is good
      * enough for a reader, and for a file that is being unpacked. */
