@@ -30,7 +30,7 @@ static const struct mount_flag {
 };
 
 /* One set of options, in the forms that the two ways of mounting take. */
-struct mount_options {
+struct kernel_options {
     unsigned long flags;
     char data[OPTIONS_SIZE];  /* for mount(2): the words that are no flag */
     char words[OPTIONS_SIZE]; /* for fusermount3: all of them */
@@ -62,14 +62,14 @@ static bool append_word(char list[static OPTIONS_SIZE], const char *word)
     return used + (size_t)length < OPTIONS_SIZE;
 }
 
-static void options_add(struct mount_options *options, const char *word)
+static void options_add(struct kernel_options *options, const char *word)
 {
     options->flags |= flag_of(word);
     if (!append_word(options->words, word) || (!flag_of(word) && !append_word(options->data, word)))
         options->too_long = true;
 }
 
-static void options_fill(struct mount_options *options, const struct workspace *workspace,
+static void options_fill(struct kernel_options *options, const struct workspace *workspace,
                          const struct daemon_config *config)
 {
     options_add(options, "nosuid");
@@ -101,7 +101,7 @@ static int open_device(void)
 
 /* Returns the FUSE descriptor. */
 static int mount_on(const struct mountpoint *mountpoint, const struct workspace *workspace,
-                    struct mount_options *options, struct error *error)
+                    struct kernel_options *options, struct error *error)
 {
     AUTO_CLOSE int fuse = open_device();
     if (fuse < 0)
@@ -176,7 +176,7 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
         return identify(out, NULL, error);
     }
 
-    struct mount_options options = {0};
+    struct kernel_options options = {0};
     options_fill(&options, workspace, config);
 
     AUTO_CLOSE int lock = -1;

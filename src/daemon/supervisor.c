@@ -89,7 +89,7 @@ static void begin_stopping(struct supervisor *self)
     self->stopping = true;
 }
 
-/* Returns whether somebody was still waiting to hear it. */
+/* Returns whether somebody was still waiting for it. */
 static bool tell_starter(struct supervisor *self, const struct error *outcome)
 {
     AUTO_CLOSE int starter = take_fd(&self->starter);

@@ -61,7 +61,7 @@ struct fs {
     /* Kept by the serving loop. */
     _Atomic unsigned threads; /* one more than are active, if that many can be started */
     _Atomic unsigned active_threads;
-    _Atomic unsigned waiting_threads; /* those that hold a permit of kernel.h */
+    _Atomic unsigned waiting_threads; /* those that hold a wait_permit */
     _Atomic bool refuses_permits;
     _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
 };
@@ -76,7 +76,7 @@ enum walk_state {
     WALK_SECOND,     /* this is known to be that second walk */
 };
 
-struct walk {
+struct kernel_walk {
     enum walk_state state;
     const char *name;    /* in WALK_LOOKUP and WALK_REVALIDATE */
     struct node *cached; /* in WALK_REVALIDATE: what the kernel may have under that name */
@@ -86,7 +86,7 @@ struct request {
     struct fs *fs;
     const char *operation;
     struct fuse_ctx caller;
-    struct walk walk;
+    struct kernel_walk walk;
 };
 
 /* A name in a directory. */

@@ -14,9 +14,9 @@ static bool is_under_link_target(const struct settings *settings, const char *ta
     return false;
 }
 
-enum link_verdict link_judge(const struct settings *settings, const char *target, unsigned *climb)
+enum link_verdict link_judge(const struct settings *settings, const char *target, unsigned *steps)
 {
-    *climb = 0;
+    *steps = 0;
     if (settings->symlinks != SYMLINKS_CONTAINED)
         return settings->symlinks == SYMLINKS_PRESERVE ? LINK_ADMITTED : LINK_DENIED;
 
@@ -29,7 +29,7 @@ enum link_verdict link_judge(const struct settings *settings, const char *target
         else if (named)
             return LINK_INNER_DOTDOT;
         else
-            ++*climb;
+            ++*steps;
     }
     return absolute && !is_under_link_target(settings, target) ? LINK_ABSOLUTE : LINK_ADMITTED;
 }

@@ -240,7 +240,7 @@ static int judge_move(struct fs *fs, struct node *dir, const struct node *parent
 bool symlink_depth_allows_move(struct fs *fs, struct node *dir, const struct node *parent)
 {
     int r = judge_move(fs, dir, parent);
-    /* A request can overtake the FORGET that was queued before it. */
+    /* The kernel can deliver a request before a FORGET that it queued earlier. */
     for (int64_t end = clock_now() + MAX_FORGET_WAIT; r == -EAGAIN && clock_now() < end;) {
         AUTO_WAIT_PERMIT(permit, fs);
         if (!permit.fs)

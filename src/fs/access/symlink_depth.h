@@ -22,7 +22,7 @@ bool symlink_depth_reserve(struct fs *fs, struct node *link, unsigned steps);
 /* Whether the directory DIR may move into PARENT. */
 bool symlink_depth_allows_move(struct fs *fs, struct node *dir, const struct node *parent);
 
-/* Records a rename between two directories that the kernel has yet to hear of. MOVED went from FROM
+/* Records a rename between two directories that the kernel has yet to apply. MOVED went from FROM
  * to TO, and EXCHANGED, unless NULL, the other way. */
 void symlink_depth_note_move(struct fs *fs, struct place from, struct node *moved, struct node *to,
                              struct node *exchanged);

@@ -49,7 +49,7 @@ void invalidate_change(struct fs *fs, const struct host_change *change)
                                     : nodes_find(&fs->nodes, place.dir, place.name, false));
     if (!changed.node)
         return;
-    /* A file that has moved in may have been written where the watcher did not hear it. */
+    /* A file that has moved in may have been written in a directory that is not watched. */
     if (change->kinds & (HOST_CONTENT | HOST_CLOSED | HOST_MOVED_IN))
         notify_drop_pages(fs, changed.node, 0, 0);
     else if (change->kinds & HOST_ATTRIBUTES)

@@ -13,7 +13,7 @@
 /* Events gather for this long after each batch. Most are the daemon's own, and waking for each
  * would slow the request that raised it. */
 #define BATCH_TIME (2 * MILLISECOND)
-/* An answer that was on its way can reach the kernel after the news that outdates it. So each
+/* A reply in flight can reach the kernel after the invalidation that outdates it. So each
  * change is applied again, this long after the last request that was older than it. */
 #define REPEAT_TIME (25 * MILLISECOND)
 #define TIMER_PERIOD SECOND

@@ -1,6 +1,6 @@
 /* Keeps the kernel's copy of a file's size and content true at each open and each lock.
  *
- * The watcher is a moment behind the host, and does not hear everything. So this is what makes a
+ * The watcher is a moment behind the host, and misses some changes. So this is what makes a
  * file that is opened after a host write neither stale nor clipped. */
 #pragma once
 
@@ -26,7 +26,7 @@ bool pages_check_content(struct node_handles *opens, const struct stat *st, int 
 void pages_revalidate(struct fs *fs, struct node *node, int fd, bool may_be_mapping);
 
 /* Raises the cached size of NODE if it is open and larger than FROM. A read that asks for the size
- * is not enough: the kernel discards an answer that an invalidation overtakes, and reads short.
+ * is not enough: the kernel discards a reply that an invalidation precedes, and reads short.
  * This waits for requests in flight too. */
 void pages_follow_growth(struct fs *fs, struct node *node, off_t from);
 
@@ -40,6 +40,6 @@ void pages_after_write(struct node *node);
 void pages_note_passed(struct node *node, int fd);
 bool pages_are_as_passed(const struct node *node, const struct stat *st);
 
-/* Drops the pages of each open file that has changed where the watcher cannot hear it. Returns
+/* Drops the pages of each open file that is not watched and has changed. Returns
  * whether any such file is open. */
 bool pages_sweep(struct fs *fs);

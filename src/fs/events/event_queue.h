@@ -3,7 +3,7 @@
 
 #include "notify/host_changes.h"
 
-/* Does nothing, and leaves the reason in the report, unless there is a watcher and a injector. */
+/* Does nothing, and leaves the reason in the report, unless there is a watcher and an injector. */
 int event_queue_create(struct fs *fs, int channel, pid_t injector);
 int event_queue_start(struct fs *fs);
 void event_queue_stop(struct fs *fs);

@@ -19,7 +19,7 @@ struct fake_replies {
     struct ordered_mutex lock;
     pthread_cond_t ended;
     const struct fake_names *fakes;
-    bool was_looked_up;                 /* the first role */
+    bool was_looked_up;                 /* the first of the names */
     const struct node *_Atomic touched; /* by this command's SETATTR; only ever compared */
     struct node *_Atomic resized;       /* the same if it was open; referenced */
     _Atomic off_t size;                 /* that it was given */
@@ -180,7 +180,7 @@ int fake_setattr(struct request *request, struct node *node, const struct handle
                  const struct stat *wanted, int which, struct attributes *attributes)
 {
     (void)handle, (void)wanted, (void)which;
-    /* The kernel takes this answer even over news that has overtaken it. */
+    /* The kernel accepts this reply even after a later invalidation. */
     struct fs *fs = request->fs;
     fs->fake_replies->touched = node;
     if (node->type == S_IFREG && handles_exist(fs, node)) {
@@ -230,7 +230,7 @@ int fake_rename(struct request *request, struct place from, struct place to, uns
         const struct fake_name *fake = find_fake(fs->fake_replies, from);
         if (!fake || !fake->node || !find_fake(fs->fake_replies, to))
             return -EPERM;
-        /* The kernel moves whatever it has under the name. That is the role only if it asked, which
+        /* The kernel moves whatever it has under the name. That is the fake only if it asked, which
          * it does with the directory locked. */
         if (!fs->fake_replies->was_looked_up)
             return -ENOENT;

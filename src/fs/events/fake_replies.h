@@ -8,7 +8,7 @@
 /* What the injector's lookups find while it carries out one command. */
 struct fake_names {
     struct fake_name {
-        struct place place; /* has no directory in an unused role */
+        struct place place; /* has no directory if it is unused */
         struct node *node;  /* NULL for an absent name */
     } names[2];
 };
@@ -21,12 +21,11 @@ void fake_replies_disable(struct fs *fs);
 
 bool is_from_injector(const struct request *request);
 
-/* Whether this is a request of the injector's that has no stand-in below. */
+/* Whether this is a request of the injector's that has no fake below. */
 bool fake_replies_refuse(const struct fs *fs, pid_t caller, uint32_t opcode);
 
 /* FAKES is borrowed until fake_replies_end(), which returns whether the injector looked the first
- * role up.
- */
+ * name up. */
 void fake_replies_begin(struct fs *fs, const struct fake_names *fakes);
 bool fake_replies_end(struct fs *fs);
 
@@ -34,7 +33,7 @@ bool fake_replies_end(struct fs *fs);
  * from before a host write, and would clip what is read after that. */
 void fake_replies_wait_for_size(struct fs *fs, const struct node *node);
 
-/* Each stands in for the operation of the same name. */
+/* Each replaces the operation of the same name. */
 int fake_lookup(struct request *request, struct place place, struct entry *entry);
 int fake_setattr(struct request *request, struct node *node, const struct handle *handle,
                  const struct stat *wanted, int which, struct attributes *attributes);

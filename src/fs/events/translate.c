@@ -133,7 +133,7 @@ static struct node *make_placeholder(struct fs *fs, const struct node *dir, mode
     return placeholder;
 }
 
-/* The node that has lost PRESENT's name, so that watches on the file itself hear of it; or NULL.
+/* The node that has lost PRESENT's name, so that watches on the file itself get an event; or NULL.
  * Never a directory that lives on elsewhere: the kernel would take it for dead. */
 static struct node *find_predecessor(struct fs *fs, const struct host_name *present)
 {
@@ -220,7 +220,8 @@ static int translate_rename(struct translator *translator, const struct host_nam
     return r;
 }
 
-/* Writes that the kernel passes through reach the watcher as the host's, and have been heard. */
+/* Writes that the kernel passes through reach the watcher as the host's, and have raised their
+ * events. */
 static bool was_written_here(struct fs *fs, const struct host_name *present)
 {
     if (!fs->passthrough)

@@ -13,7 +13,7 @@ struct raised_close {
     int64_t at;
 };
 
-/* The worker's end of the line to the injector. */
+/* The worker's end of the socket to the injector. */
 struct translator {
     struct fs *fs;
     int channel;

@@ -30,7 +30,7 @@ void invalidation_queue_applied(struct fs *fs);
  * wait for requests in flight. */
 void invalidation_queue_await(struct fs *fs);
 
-/* Changes have been lost, so that everything cached is in doubt. */
+/* Changes have been lost, so that anything cached may be stale. */
 void invalidation_queue_overflow(struct fs *fs);
 bool invalidation_queue_has_overflowed(const struct fs *fs);
 

@@ -17,9 +17,9 @@ void walk_begin_lookup(struct request *request, const char *name, struct node *k
      * without a new walk. That must not pass for the second walk. */
     if (known && node_is_known_to_kernel(&request->fs->nodes, known) &&
         !retry_follows(request, known))
-        request->walk = (struct walk){WALK_REVALIDATE, name, known};
+        request->walk = (struct kernel_walk){WALK_REVALIDATE, name, known};
     else
-        request->walk = (struct walk){WALK_LOOKUP, name, NULL};
+        request->walk = (struct kernel_walk){WALK_LOOKUP, name, NULL};
 }
 
 void walk_begin_change(struct request *request, const struct node *node, bool truncates)
@@ -58,7 +58,7 @@ static bool successor_has(struct fs *fs, const struct node *dir, const char *nam
 int walk_follow_dir(struct request *request, struct node *node, struct node *moved)
 {
     struct fs *fs = request->fs;
-    const struct walk walk = request->walk;
+    const struct kernel_walk walk = request->walk;
     /* Only a walk that starts in the moved directory meets it a second time. Any other must not
      * follow it, since the host may have put a new directory under the old name. */
     bool is_first_meeting = !retry_follows(request, moved);
@@ -68,7 +68,8 @@ int walk_follow_dir(struct request *request, struct node *node, struct node *mov
      * only if that is needed to find the name, and otherwise the operation after it does. */
     if (is_first_meeting && walk.state == WALK_LOOKUP && successor_has(fs, node, walk.name))
         return retry_begin(request, moved);
-    request->walk = (struct walk){.state = walk_is_by_path(request) ? WALK_SECOND : WALK_NONE};
+    request->walk =
+        (struct kernel_walk){.state = walk_is_by_path(request) ? WALK_SECOND : WALK_NONE};
 
     int r = find_moved_dir(fs, moved);
     if (r != -ENOENT)

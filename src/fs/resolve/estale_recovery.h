@@ -6,16 +6,17 @@
  * follow it. The request's walk_state tells these apart. It starts as WALK_FIRST for an operation
  * that always takes a path, and as WALK_NONE for the others. Only this module changes it:
  *
- *   State             Event                                            Then
- *   NONE              a lookup begins                                  LOOKUP, or REVALIDATE
- *   NONE              a change begins that no descriptor can be behind FIRST
- *   FIRST             a directory on the path has just moved           ESTALE
- *   FIRST             the same, and the thread's last ESTALE was it    SECOND
- *   FIRST             a directory is not where the table has it        ESTALE
- *   LOOKUP            the same, and its successor has the name         ESTALE
- *   any               the same, otherwise or after ESTALE for it       search; FIRST becomes
- * SECOND, a lookup becomes NONE REVALIDATE        that search fails, and the successor has it
- * ESTALE FIRST, SECOND     the file has just lost another of its names      ESTALE, once
+ *   State          Event                                          Then
+ *   NONE           a lookup begins                                LOOKUP, or REVALIDATE
+ *   NONE           a change begins that must have come by a path  FIRST
+ *   FIRST          a directory on the path has just moved         ESTALE
+ *   FIRST          the same, and it caused the last ESTALE        SECOND
+ *   FIRST          a directory is not where the table has it      ESTALE
+ *   LOOKUP         the same, and its successor has the name       ESTALE
+ *   FIRST, SECOND  the same, after ESTALE for it                  a search, and SECOND
+ *   the others     the same, in any other case                    a search, and NONE
+ *   REVALIDATE     that search fails; the successor has the name  ESTALE
+ *   FIRST, SECOND  the file has just lost another of its names    ESTALE, once
  *
  * The kernel does not mark a second walk, so estale_retry.h remembers each thread's last ESTALE. */
 #pragma once

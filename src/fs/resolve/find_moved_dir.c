@@ -77,7 +77,7 @@ static int search_old_parent(struct fs *fs, const struct node *dir)
 
 int find_moved_dir(struct fs *fs, struct node *dir)
 {
-    /* The watcher may be about to hear that there is nothing to find. */
+    /* A queued event may say that the directory was removed. */
     (void)watch_drain(fs);
     if (node_has(dir, NODE_REMOVED | NODE_NOT_FOUND))
         return -ENOENT;

@@ -85,7 +85,7 @@ static void choose_capabilities(void *data, struct fuse_conn_info *connection)
 
 /* libfuse 3.14 knows neither of these, so they are added to its answer on the way out. Without
  * the first, a directory serves one lookup at a time. Without the second, each write is preceded by
- * a GETXATTR. It promises that set-id bits are cleared, which opening for writing does. */
+ * a GETXATTR. It promises that set-id bits are cleared, which each write does. */
 static uint32_t flags_behind_libfuse(const struct fs *fs)
 {
     return FUSE_PARALLEL_DIROPS | (fs->settings->allow_setid ? 0 : FUSE_HANDLE_KILLPRIV_V2);

@@ -136,8 +136,8 @@ static void prune_past_names(struct nodes *nodes, struct node *node)
     const struct name *newest = node->names;
     for (struct name **place = &node->names->next; *place;) {
         const struct name *name = *place;
-        bool is_evidence = node->type == S_IFLNK && name->parent != newest->parent;
-        if (node_is_dir(node) || (!name->current && !is_evidence))
+        bool is_needed = node->type == S_IFLNK && name->parent != newest->parent;
+        if (node_is_dir(node) || (!name->current && !is_needed))
             unref(nodes, free_name(nodes, place));
         else
             place = &(*place)->next;
@@ -236,14 +236,14 @@ int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned 
     LOCKED_IN_ORDER(&nodes->lock);
     struct node *node = find_node(nodes, seen);
     struct name *name = seen->parent ? find_name(nodes, seen->parent, seen->name, true) : NULL;
-    bool is_news = !name || name->node != node;
-    bool moves = is_news && node && node_is_dir(node);
+    bool is_new_name = !name || name->node != node;
+    bool moves = is_new_name && node && node_is_dir(node);
 
-    if (((is_news && name) || moves) && !(flags & LEARN_RENAME_LOCKED))
+    if (((is_new_name && name) || moves) && !(flags & LEARN_RENAME_LOCKED))
         return -EAGAIN;
     if (moves && is_above(node, seen->parent))
         return -ELOOP;
-    if (is_news && name)
+    if (is_new_name && name)
         displace(name);
     if (!node && (flags & LEARN_KNOWN_ONLY))
         return -ENOENT;
@@ -253,7 +253,7 @@ int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned 
         return -ENOMEM;
 
     node->references++;
-    int r = is_news && seen->parent ? add_name(nodes, node, seen->parent, seen->name) : 0;
+    int r = is_new_name && seen->parent ? add_name(nodes, node, seen->parent, seen->name) : 0;
     if (r < 0) {
         unref(nodes, node);
         return r;
@@ -408,7 +408,7 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
     if (replaced)
         replaced->current = false;
 
-    /* Without the new name its next request is ESTALE, and a fresh lookup mends that. */
+    /* Without the new name its next request is ESTALE, and a fresh lookup adds it. */
     if (!is_above(node, seen->parent))
         (void)add_name(nodes, node, seen->parent, seen->name);
     if (!node_has(node, NODE_HARD_LINKED))

@@ -21,17 +21,17 @@ enum node_flag {
     NODE_REMOVED = 1 << 0,     /* removed, so that a new file with its identity gets a new node */
     NODE_HARD_LINKED = 1 << 1, /* has more hard links, through which it may change unobserved */
     NODE_PAGES = 1 << 2,       /* the kernel may hold pages of it */
-    NODE_CURRENT = 1 << 3, /* and no change by the host has been heard of since they were read */
+    NODE_CURRENT = 1 << 3,     /* and no host event has come since they were read */
     NODE_HOST_MAPPED = 1 << 4, /* changed with no event, as through a mapping that is still open */
     NODE_PREPARED = 1 << 5,    /* a directory whose case rule is known */
     NODE_CASE_SENSITIVE = 1 << 6, /* a directory that tells upper from lower case */
-    NODE_WATCHED = 1 << 7,        /* a directory whose changes the watcher hears */
+    NODE_WATCHED = 1 << 7,        /* a directory that has a fanotify mark */
     NODE_UNWATCHED = 1 << 8,      /* a directory for which no watch could be had */
     NODE_NOT_FOUND = 1 << 9,      /* a directory that a search did not find */
-    NODE_EDITED = 1 << 10,    /* a change by the host has been heard of, and no open has met it */
-    NODE_UNCACHED = 1 << 11,  /* the kernel must ask for its attributes at each use */
-    NODE_CLAIMED = 1 << 12,   /* only the mount uses it, and the kernel's copy is up to date */
-    NODE_LINK_READ = 1 << 13, /* a symlink that access/symlink_depth.c has on its list */
+    NODE_EDITED = 1 << 10,        /* a host event has come since the last open */
+    NODE_UNCACHED = 1 << 11,      /* the kernel must ask for its attributes at each use */
+    NODE_CLAIMED = 1 << 12,       /* only the mount uses it, and the kernel's copy is up to date */
+    NODE_LINK_READ = 1 << 13,     /* a symlink that access/symlink_depth.c has on its list */
 };
 
 /* One place where a node is, or was. */
@@ -114,7 +114,7 @@ struct lookup_result {
 enum learn_flags {
     LEARN_FOR_KERNEL = 1 << 0,    /* the kernel is about to be told, and will forget */
     LEARN_KNOWN_ONLY = 1 << 1,    /* make no new node */
-    LEARN_RENAME_LOCKED = 1 << 2, /* no rename through the mount can have outdated the sighting */
+    LEARN_RENAME_LOCKED = 1 << 2, /* no rename through the mount can have outdated the result */
     LEARN_BY_SEARCH = 1 << 3,
 };
 
@@ -152,7 +152,7 @@ uint64_t node_id(const struct nodes *nodes, const struct node *node);
 /* NULL for an id that the kernel has forgotten. */
 struct node *node_of(const struct nodes *nodes, uint64_t id);
 
-/* Records SEEN and returns its node, referenced. Without LEARN_RENAME_LOCKED, a sighting that
+/* Records SEEN and returns its node, referenced. Without LEARN_RENAME_LOCKED, a result that
  * contradicts the table is EAGAIN. Under LEARN_KNOWN_ONLY an unknown file is ENOENT. */
 int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned flags,
                 struct node **out);

@@ -1,4 +1,4 @@
-/* Hears the host's changes to the directories that the kernel knows.
+/* Watches for the host's changes to the directories that the kernel knows.
  *
  * It uses fanotify, which needs no privilege for this and, unlike inotify, says which changes were
  * the daemon's own. The kernel has applied those to its caches already. */
