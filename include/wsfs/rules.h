@@ -45,6 +45,14 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
 int rules_check_move(const struct rule_state *from, const struct rule_state *to,
                      struct refusal *refusal);
 
+/* With --hold, a path that is served from the store is under the user's own rules and no preset.
+ * This gives the state that a path in STATE has then. It is NULL for NULL, without --hold, and for
+ * a name that can never be held. */
+const struct rule_state *rules_when_held(const struct rule_state *state);
+
+/* Whether STATE is such a state. So are all that are reached from it. */
+bool rules_is_held(const struct rule_state *state);
+
 size_t rules_count(const struct rules *rules);
 
 /* For listings: describes the rule at INDEX, with no error. Returns false past the last. */

@@ -28,6 +28,7 @@ struct verdict {
     const char *word;    /* "writable", "hidden", "protected", ... */
     char rule[640];      /* the rule or setting responsible, safe to print; or empty */
     const char *origin;  /* of that rule, or NULL */
+    bool is_held;        /* what that rule forbids succeeds, and is held */
     char path[PATH_MAX]; /* where the symlinks on the way led, with a leading slash */
 };
 

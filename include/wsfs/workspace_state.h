@@ -1,9 +1,21 @@
 /* An admitted source with its compiled rules: all that a mount serves. */
 #pragma once
 
+#include <stdint.h>
+
 #include "wsfs/jail.h"
 #include "wsfs/rules.h"
 #include "wsfs/settings.h"
+
+/* A file that git tracks and only a preset hides. With --hold, it is served as git has it. */
+struct hidden_blob {
+    struct hidden_blob *next;
+    char *path;
+    size_t hidden_length; /* how much of PATH names the topmost directory or file that is hidden */
+    char *objects;        /* its repository's object directory, from the root */
+    char id[65];          /* its blob's, in hexadecimal */
+    uint32_t mode;
+};
 
 struct workspace {
     const struct settings *settings; /* borrowed */
@@ -13,4 +25,9 @@ struct workspace {
     struct strlist mountpoints;     /* pinned paths where an engine will mount something else */
     struct strlist git_directories; /* those that the git preset guards, from the root */
     struct strlist warnings;        /* safe to print */
+
+    bool holds; /* what a preset would refuse is held. Set by workspace_admit() */
+    /* Or NULL. What is held already, for the length of workspace_prepare(). */
+    const struct jail *held_files;
+    struct hidden_blob *hidden_blobs; /* found if it HOLDS */
 };

@@ -91,6 +91,7 @@ struct verdicts {
     const struct rule *concealed; /* a seal that keeps this path from view */
     const struct rule *anchored;  /* a rule whose parent this directory is */
     const struct rule *expected;  /* a rule that takes this name for a directory */
+    const struct rule_state *own; /* the same path's state under the rules' OWN, or NULL */
 };
 
 struct rule_state {
@@ -99,6 +100,7 @@ struct rule_state {
     struct rule_state *older;                           /* the state made before this one */
     _Atomic(const struct rule_state *) default_step[2]; /* by is_dir: the step for most names */
     struct verdicts verdicts;
+    bool is_held; /* as its rules */
     size_t count;
     const struct pattern_node *nodes[]; /* ordered by id */
 };
@@ -111,6 +113,8 @@ struct rules {
     unsigned lists;
     enum tree exceptions[MAX_LISTS]; /* where each list has its own */
     locale_t locale;
+    struct rules *own; /* or NULL. With --hold: the rules without the presets; owned and settled */
+    bool is_held;      /* these are such rules */
 
     struct pattern_node *roots[TREES];
     struct pattern_node *newest;
@@ -136,6 +140,10 @@ int rules_add_pattern(struct rules *rules, enum rule_kind kind, unsigned list, c
 /* Adds a rule on the one PATH, which has no wildcards. "" is the root. */
 int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, const char *origin,
                    struct error *error);
+
+/* Adds a rule on each directory in PATH, and on no file. */
+int rules_add_subdirectories(struct rules *rules, enum rule_kind kind, const char *path,
+                             const char *origin, struct error *error);
 
 /* Pins the directory PATH, and applies below it what holds below the state LIKE in the trees up to
  * LAST. Returns 1, or 0 if that was so already. */

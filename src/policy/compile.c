@@ -1,7 +1,5 @@
 #include "compile.h"
 
-#include "presets.h"
-
 /* Gives each layer a list of its own, so that its exceptions reach no other layer's patterns. */
 static int add_patterns(struct rules *rules, const struct settings *settings, enum setting_id id,
                         enum rule_kind kind, struct error *error)
@@ -29,7 +27,8 @@ static int add_paths(struct rules *rules, const struct settings *settings, enum 
     return r;
 }
 
-int rules_compile(struct rules *rules, const struct settings *settings, struct error *error)
+int rules_compile(struct rules *rules, const struct settings *settings, unsigned presets,
+                  struct error *error)
 {
     int r = add_patterns(rules, settings, SETTING_PROTECT, RULE_PROTECT, error);
     if (r == 0)
@@ -39,6 +38,6 @@ int rules_compile(struct rules *rules, const struct settings *settings, struct e
     if (r == 0)
         r = add_paths(rules, settings, SETTING_PIN, RULE_PIN, error);
     if (r == 0)
-        r = presets_compile(rules, presets_chosen(settings), error);
+        r = presets_compile(rules, presets, error);
     return r < 0 ? r : rules_settle(rules, error);
 }

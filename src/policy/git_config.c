@@ -13,6 +13,7 @@ struct scanner {
     char *key;  /* the section and a dot, then the latest name */
     char *name; /* where that name starts */
     char *value;
+    bool keeps_subsections;
 };
 
 /* Takes one character. CRLF, and the end of the text, count as a newline. */
@@ -45,16 +46,25 @@ static void skip_line(struct scanner *scanner)
 static int take_name(struct scanner *scanner, int c, char *out)
 {
     for (; isalnum(c) || c == '-'; c = next(scanner))
-        *out++ = (char)tolower(c);
+        *out++ = (char)(scanner->keeps_subsections ? c : tolower(c));
     *out = '\0';
     return c;
 }
 
-static bool skip_subsection(struct scanner *scanner)
+/* The key has a subsection up to END. */
+static void end_subsection(struct scanner *scanner, char *end)
 {
-    for (int c; (c = next(scanner)) != '"';)
-        if (c == '\n' || (c == '\\' && next(scanner) == '\n'))
+    if (scanner->keeps_subsections)
+        scanner->name = stpcpy(end, ".");
+}
+
+static bool take_subsection(struct scanner *scanner)
+{
+    char *out = scanner->name;
+    for (int c; (c = next(scanner)) != '"'; *out++ = (char)c)
+        if (c == '\n' || (c == '\\' && (c = next(scanner)) == '\n'))
             return false;
+    end_subsection(scanner, out);
     return true;
 }
 
@@ -63,11 +73,13 @@ static bool take_section(struct scanner *scanner)
 {
     int c = take_name(scanner, next(scanner), scanner->key);
     scanner->name = stpcpy(strchr(scanner->key, '\0'), ".");
-    while (c == '.')
+    while (c == '.') {
         c = take_name(scanner, next(scanner), scanner->name);
+        end_subsection(scanner, strchr(scanner->name, '\0'));
+    }
     if (!is_blank(c))
         return c == ']';
-    return skip_blanks(scanner, c) == '"' && skip_subsection(scanner) && next(scanner) == ']';
+    return skip_blanks(scanner, c) == '"' && take_subsection(scanner) && next(scanner) == ']';
 }
 
 /* Reads what follows a "=". */
@@ -112,14 +124,15 @@ static bool take_variable(struct scanner *scanner, int first)
     return c == '\n' || (c == '=' && take_value(scanner));
 }
 
-int git_config_visit(const char *data, size_t size, git_config_visitor *visit, void *context)
+static int scan(const char *data, size_t size, bool keeps_subsections, git_config_visitor *visit,
+                void *context)
 {
     AUTO_FREE char *key = malloc(size + 2);
     AUTO_FREE char *value = malloc(size + 1);
     if (!key || !value)
         return -ENOMEM;
 
-    struct scanner scanner = {data, data + size, key, key, value};
+    struct scanner scanner = {data, data + size, key, key, value, keeps_subsections};
     if (size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0)
         scanner.at += 3;
 
@@ -134,4 +147,14 @@ int git_config_visit(const char *data, size_t size, git_config_visitor *visit, v
             r = isalpha(c) && take_variable(&scanner, c) ? visit(context, key, value) : -EBADMSG;
     }
     return r;
+}
+
+int git_config_visit(const char *data, size_t size, git_config_visitor *visit, void *context)
+{
+    return scan(data, size, false, visit, context);
+}
+
+int git_config_visit_whole(const char *data, size_t size, git_config_visitor *visit, void *context)
+{
+    return scan(data, size, true, visit, context);
 }

@@ -24,13 +24,13 @@ static void decide(struct verdict *verdict, const char *word, const char *rule, 
 {
     verdict->word = word;
     verdict->origin = origin;
+    verdict->is_held = false;
     (void)snprintf(verdict->rule, sizeof verdict->rule, "%s", rule);
 }
 
-/* Returns whether a path rule decided. */
-static bool apply_rules(const struct walk_end *found, bool pins, struct verdict *verdict)
+static bool apply_verdicts(const struct verdicts *verdicts, const struct walk_end *found, bool pins,
+                           struct verdict *verdict)
 {
-    const struct verdicts *verdicts = &found->state->verdicts;
     const struct {
         const struct rule *rule;
         const char *word;
@@ -50,6 +50,26 @@ static bool apply_rules(const struct walk_end *found, bool pins, struct verdict 
         }
     }
     return false;
+}
+
+/* Returns whether a path rule decided. */
+static bool apply_rules(const struct walk_end *found, bool pins, struct verdict *verdict)
+{
+    const struct rule_state *own = rules_when_held(found->state);
+    if (own && apply_verdicts(&own->verdicts, found, false, verdict))
+        return true;
+    if (!apply_verdicts(&found->state->verdicts, found, pins, verdict))
+        return false;
+    struct refusal unused;
+    if (own && pins && rules_check(own, ACTION_REMOVE, &unused) < 0 &&
+        strcmp(verdict->word, "pinned") == 0)
+        return apply_verdicts(&own->verdicts, found, true, verdict);
+
+    /* What the host has hidden or sealed there stays so. */
+    verdict->is_held = own != NULL;
+    if (own && (strcmp(verdict->word, "protected") == 0 || !found->exists))
+        verdict->word = "held";
+    return true;
 }
 
 /* Walks *REST to its end or its first link, and keeps the path so far in WALKED. */

@@ -50,6 +50,9 @@ static const struct preset_list {
     {PRESET_GIT, RULE_NO_NEW, TREE_GIT_EXCEPTIONS, "preset git", ".git/"},
     /* The host's git would read and write through one. */
     {PRESET_GIT, RULE_NO_LINKS, TREE_GIT_EXCEPTIONS, "preset git", "**/.git/**"},
+    /* So that each is held whole, and the host's git never meets half of one. */
+    {PRESET_GIT_HELD, RULE_NO_NEW, TREE_GIT_EXCEPTIONS, "preset git",
+     "**/.git/**/worktrees/*/ **/.git/**/modules/*/ " NOT_IN_REFS},
 
     /* A directory named .env is a virtualenv. */
     {PRESET_SECRETS, RULE_HIDE, TREE_EXCEPTIONS, "preset secrets",

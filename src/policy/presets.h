@@ -9,6 +9,7 @@ enum preset {
     PRESET_GITLINKS = 1 << 1,
     PRESET_SECRETS = 1 << 2,
     PRESET_AGENT = 1 << 3,
+    PRESET_GIT_HELD = 1 << 4, /* no name chooses it: --hold adds it to the git preset */
 };
 
 /* The presets that SETTINGS ask for, with those that they include. */

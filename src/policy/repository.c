@@ -267,6 +267,9 @@ static int add_gitlink(struct repository *repository, const char *name)
     bool seal_all = survey->presets & PRESET_GITLINKS;
     const char *origin = seal_all ? "preset gitlinks" : ORIGIN ": gitlink";
     AUTO_CLOSE int populated = seal_all ? -1 : survey_open(survey, git, O_PATH);
+    const struct jail *held = survey->workspace->held_files;
+    if (populated < 0 && !seal_all && held)
+        populated = jail_open(held, survey_inside(survey, git), O_PATH);
     int r = rules_add_path(survey->rules, RULE_PIN, inside, origin, survey->error);
     if (r == 0 && populated < 0)
         r = rules_add_path(survey->rules, RULE_SEAL, inside, origin, survey->error);

@@ -248,6 +248,20 @@ int rules_add_path(struct rules *rules, enum rule_kind kind, const char *path, c
     return 0;
 }
 
+int rules_add_subdirectories(struct rules *rules, enum rule_kind kind, const char *path,
+                             const char *origin, struct error *error)
+{
+    char subject[PATH_MAX];
+    (void)snprintf(subject, sizeof subject, "%s/*/", path);
+    struct pattern_node *end = node_child(rules, node_for_path(rules, path), NODE_ANY, "*");
+    struct rule *rule = end ? rule_create(rules, kind, "/", subject, origin) : NULL;
+    if (!rule)
+        return no_room(rules, origin, error);
+    rule->directories_only = true;
+    rule_attach(rules, rule, end);
+    return 0;
+}
+
 static bool has_graft(const struct pattern_node *node, const struct pattern_node *graft)
 {
     for (size_t i = 0; i < node->graft_count; i++)
@@ -320,6 +334,7 @@ void rules_destroy(struct rules *rules)
 {
     if (!rules)
         return;
+    rules_destroy(rules->own);
     rules_drop_states(rules);
     for (struct pattern_node *node = rules->newest, *older; node; node = older) {
         older = node->older;

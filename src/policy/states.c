@@ -112,6 +112,7 @@ static size_t draft_bucket(const struct draft *draft)
 {
     const struct verdicts *verdicts = &draft->verdicts;
     uint64_t hash = (uintptr_t)verdicts->concealed + (uintptr_t)verdicts->anchored;
+    hash = hash * 31 + (uintptr_t)verdicts->own;
     for (size_t i = 0; i < RULE_KINDS; i++)
         hash = hash * 31 + (uintptr_t)verdicts->of[i];
     for (size_t i = 0; i < draft->reached.count; i++)
@@ -147,6 +148,7 @@ static const struct rule_state *intern(struct rules *rules, const struct draft *
         return NULL;
     state->bucket = bucket;
     state->verdicts = draft->verdicts;
+    state->is_held = rules->is_held;
     state->count = draft->reached.count;
     memcpy(state->nodes, draft->reached.nodes, nodes_size);
 
@@ -206,7 +208,8 @@ static void draft_start(struct draft *draft, bool is_dir)
 }
 
 static const struct rule_state *make_step(struct rules *rules, const struct rule_state *dir,
-                                          const struct node_set *matched, bool is_dir)
+                                          const struct node_set *matched, bool is_dir,
+                                          const struct rule_state *own)
 {
     if (matched->count > MAX_REACHED)
         return NULL;
@@ -214,6 +217,7 @@ static const struct rule_state *make_step(struct rules *rules, const struct rule
     const struct verdicts *above = &dir->verdicts;
     struct draft draft;
     draft_start(&draft, is_dir);
+    draft.verdicts.own = own;
     draft.verdicts.of[RULE_HIDE] = above->of[RULE_HIDE];
     draft.verdicts.of[RULE_PROTECT] = above->of[RULE_PROTECT];
     draft.verdicts.concealed = above->concealed ? above->concealed : above->of[RULE_SEAL];
@@ -230,8 +234,9 @@ static const struct rule_state *make_step(struct rules *rules, const struct rule
     return intern(rules, &draft);
 }
 
-const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
-                                    const char *name, bool is_dir, bool fold)
+static const struct rule_state *step(struct rules *rules, const struct rule_state *dir,
+                                     const char *name, bool is_dir, bool fold,
+                                     const struct rule_state *own)
 {
     struct node_set matched;
     matched.count = 0;
@@ -245,16 +250,35 @@ const struct rule_state *rules_step(struct rules *rules, const struct rule_state
         match_name(rules, dir, folded, FOLDED, &matched);
     }
     if (matched.count > 0)
-        return make_step(rules, dir, &matched, is_dir);
+        return make_step(rules, dir, &matched, is_dir, own);
 
     /* The cache is no part of a state's value. */
     _Atomic(const struct rule_state *) *cache = &((struct rule_state *)dir)->default_step[is_dir];
     const struct rule_state *state = atomic_load(cache);
-    if (!state) {
-        state = make_step(rules, dir, &matched, is_dir);
+    if (!state || state->verdicts.own != own) {
+        state = make_step(rules, dir, &matched, is_dir, own);
         atomic_store(cache, state);
     }
     return state;
+}
+
+const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
+                                    const char *name, bool is_dir, bool fold)
+{
+    if (!dir->verdicts.own)
+        return step(dir->is_held && rules->own ? rules->own : rules, dir, name, is_dir, fold, NULL);
+    const struct rule_state *own = step(rules->own, dir->verdicts.own, name, is_dir, fold, NULL);
+    return own ? step(rules, dir, name, is_dir, fold, own->is_held ? own : NULL) : NULL;
+}
+
+const struct rule_state *rules_when_held(const struct rule_state *state)
+{
+    return !state || state->is_held ? state : state->verdicts.own;
+}
+
+bool rules_is_held(const struct rule_state *state)
+{
+    return state->is_held;
 }
 
 const struct rule_state *rules_step_either_case(struct rules *rules, const struct rule_state *dir,
@@ -278,6 +302,7 @@ int rules_settle(struct rules *rules, struct error *error)
         return 0;
     struct draft draft;
     draft_start(&draft, true);
+    draft.verdicts.own = rules->own ? rules->own->start : NULL;
     for (enum tree tree = TREE_RULES; tree < TREES; tree++)
         draft_enter(&draft, rules->roots[tree]);
     draft_finish(&draft);

@@ -169,6 +169,19 @@ static int read_if_git_directory(struct survey *survey, const char *dir,
     return r < 0 ? r : 0;
 }
 
+/* A submodule's name may have slashes, so a directory in "modules" can hold more of them. */
+static int guard_new_modules(struct survey *survey, const char *dir, const struct findings *found)
+{
+    const struct rule_state *state = NULL;
+    int r = found->has_config || found->has_commondir || !strstr(dir, "/modules/")
+                ? 0
+                : survey_state(survey, dir, true, &state);
+    if (!state || !state->verdicts.of[RULE_NO_NEW] || !state->verdicts.of[RULE_NO_LINKS])
+        return r;
+    return rules_add_subdirectories(survey->rules, RULE_NO_NEW, survey_inside(survey, dir),
+                                    "preset git", survey->error);
+}
+
 static int read_directory(struct survey *survey, const char *dir)
 {
     struct findings findings = {0};
@@ -182,6 +195,8 @@ static int read_directory(struct survey *survey, const char *dir)
         r = survey_git_checkout(survey, dir);
     if (r == 0 && (survey->presets & PRESET_GIT))
         r = read_if_git_directory(survey, dir, &findings);
+    if (r == 0 && (survey->presets & PRESET_GIT_HELD))
+        r = guard_new_modules(survey, dir, &findings);
     for (size_t i = 0; r == 0 && i < findings.links.count; i++)
         r = follow_link(survey, dir, findings.links.items[i]);
     strlist_free(&findings.links);
@@ -241,7 +256,8 @@ static int survey_tree(struct survey *survey)
     return r == 0 && survey->inspect ? survey_check_hard_links(survey) : r;
 }
 
-int survey_workspace(struct workspace *workspace, bool inspect, struct error *error)
+int survey_workspace(struct workspace *workspace, unsigned presets, bool inspect,
+                     struct error *error)
 {
     AUTO_CLOSE int host = or_errno(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (host < 0)
@@ -250,7 +266,7 @@ int survey_workspace(struct workspace *workspace, bool inspect, struct error *er
     struct survey survey = {
         .workspace = workspace,
         .rules = workspace->rules,
-        .presets = presets_chosen(workspace->settings),
+        .presets = presets,
         .fold = !workspace->jail.is_file && jail_folds_case(&workspace->jail, workspace->jail.root),
         .inspect = inspect,
         .host = {.root = host, .submounts = true},

@@ -86,7 +86,7 @@ static int guard(struct repository *repository)
         r = repository_protect_programs(repository, &repository->programs);
     if (r == 0)
         r = note_refs(repository);
-    if (r == 0 && repository->rerere_config)
+    if (r == 0 && repository->rerere_config && !repository->survey->workspace->holds)
         r = warn_of_rerere(repository);
     return r < 0 ? r : repository_protect_programs(repository, &repository->survey->global);
 }
@@ -248,7 +248,7 @@ static int read_global_configs(struct survey *survey)
     all.programs = (struct programs){0};
 
     /* A container seldom sees these files, so a mount stays quiet. */
-    if (r == 0 && all.rerere_config && survey->inspect)
+    if (r == 0 && all.rerere_config && survey->inspect && !survey->workspace->holds)
         r = warn_of_rerere(&all);
 
     /* An absolute one serves repositories outside the workspace too. */

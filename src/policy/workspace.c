@@ -36,18 +36,60 @@ static int admit(struct workspace *workspace, const struct declared_path *source
     return admit_source(source, lists, count, flags, &workspace->jail, &workspace->path, error);
 }
 
+static void free_findings(struct workspace *workspace)
+{
+    rules_destroy(workspace->rules);
+    strlist_free(&workspace->git_directories);
+    strlist_free(&workspace->warnings);
+    while (workspace->hidden_blobs) {
+        AUTO_FREE struct hidden_blob *blob = workspace->hidden_blobs;
+        workspace->hidden_blobs = blob->next;
+        free(blob->path);
+        free(blob->objects);
+    }
+}
+
+static int add_rules(struct workspace *workspace, unsigned presets, bool inspect,
+                     struct error *error)
+{
+    int r = rules_compile(workspace->rules, workspace->settings, presets, error);
+    if (r == 0 && workspace->jail.root >= 0)
+        r = survey_workspace(workspace, presets, inspect, error);
+    if (r == 0 && autostash_find_packed(workspace, &workspace->warnings) < 0)
+        r = error_errno(error, ENOMEM, "cannot survey the workspace");
+    return r < 0 ? r : rules_settle(workspace->rules, error);
+}
+
+/* A survey of their own, since that of all rules adds none where a preset covers the path. */
+static int make_own_rules(struct workspace *workspace, struct error *error)
+{
+    AUTO(free_findings)
+    struct workspace plain = {
+        .settings = workspace->settings,
+        .jail = workspace->jail,
+        .path = workspace->path,
+        .rules = rules_create(),
+    };
+    if (!plain.rules)
+        return error_errno(error, ENOMEM, "cannot compile the rules");
+    plain.rules->is_held = true;
+    int r = add_rules(&plain, 0, false, error);
+    if (r == 0)
+        workspace->rules->own = take_pointer(&plain.rules);
+    return r;
+}
+
 static int make_rules(struct workspace *workspace, bool inspect, struct error *error)
 {
     workspace->rules = rules_create();
     if (!workspace->rules)
         return error_errno(error, ENOMEM, "cannot compile the rules");
 
-    int r = rules_compile(workspace->rules, workspace->settings, error);
-    if (r == 0 && workspace->jail.root >= 0)
-        r = survey_workspace(workspace, inspect, error);
-    if (r == 0 && autostash_find_packed(workspace, &workspace->warnings) < 0)
-        r = error_errno(error, ENOMEM, "cannot survey the workspace");
-    return r < 0 ? r : rules_settle(workspace->rules, error);
+    unsigned presets = presets_chosen(workspace->settings);
+    if (workspace->holds && (presets & PRESET_GIT))
+        presets |= PRESET_GIT_HELD;
+    int r = workspace->holds ? make_own_rules(workspace, error) : 0;
+    return r < 0 ? r : add_rules(workspace, presets, inspect, error);
 }
 
 int workspace_admit(struct workspace *workspace, const struct settings *settings,
@@ -83,10 +125,8 @@ void workspace_close(struct workspace *workspace)
     /* A zeroed workspace holds no descriptor. */
     if (workspace->settings)
         close_fd(&workspace->jail.root);
-    rules_destroy(workspace->rules);
+    free_findings(workspace);
     free(workspace->path);
     strlist_free(&workspace->mountpoints);
-    strlist_free(&workspace->git_directories);
-    strlist_free(&workspace->warnings);
     *workspace = (struct workspace){.jail.root = -1};
 }

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     struct rules *rules = rules_create();
-    REQUIRE(rules && rules_compile(rules, &settings, &error) == 0);
+    REQUIRE(rules && rules_compile(rules, &settings, presets_chosen(&settings), &error) == 0);
     struct refusal rule;
     for (size_t i = 0; rules_describe(rules, i, &rule); i++)
         require_printable(rule.rule);

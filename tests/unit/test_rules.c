@@ -33,7 +33,7 @@ static void compile_layers(const char *const *policies)
         if (settings_parse_policy(&settings, "p", *policies, strlen(*policies), &error) < 0)
             fail_msg("%s", error.text);
     rules = rules_create();
-    assert_int_equal(rules_compile(rules, &settings, &error), 0);
+    assert_int_equal(rules_compile(rules, &settings, presets_chosen(&settings), &error), 0);
 }
 
 #define COMPILE(...) compile_layers((const char *[]){__VA_ARGS__, NULL})
