@@ -32,9 +32,5 @@ int process_await(int fd, int64_t deadline);
 /* Stores one end of a new socket pair in *OURS, and returns the other. */
 int process_open_channel(int type, int *ours);
 
-/* Pass one descriptor over a Unix socket. Sending never blocks. */
-int process_send_fd(int socket, int fd);
-int process_receive_fd(int socket);
-
 /* Tells the service manager, if there is one, of a STATE such as "READY=1". Never blocks. */
 void process_notify(const char *state);

@@ -13,6 +13,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
+#include "wsfs/fd_passing.h"
 #include "wsfs/process.h"
 
 #define NAME_PREFIX "wsfs/"
@@ -111,8 +112,8 @@ int control_reply(const struct control *control, int client, const json_t *statu
     if (dprintf(file, "%s", text) < 0 || fcntl(file, F_ADD_SEALS, SEALS) < 0)
         return negative_errno();
 
-    int r = process_send_fd(client, file);
-    return r < 0 ? r : process_send_fd(client, control->stop_handle);
+    int r = fd_send(client, file);
+    return r < 0 ? r : fd_send(client, control->stop_handle);
 }
 
 void control_close(struct control *control)
@@ -167,7 +168,7 @@ static int connect_to_all(struct control_peers *peers, char *sockets)
 static int receive_before(int connection, int64_t deadline)
 {
     int r = process_await(connection, deadline);
-    return r < 0 ? r : process_receive_fd(connection);
+    return r < 0 ? r : fd_receive(connection);
 }
 
 /* Only a sealed file is sure to be in memory, and to stay as it is while it is read. */

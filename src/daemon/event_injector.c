@@ -8,6 +8,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/confine.h"
+#include "wsfs/fd_passing.h"
 #include "wsfs/injector_protocol.h"
 #include "wsfs/process.h"
 
@@ -90,7 +91,7 @@ static int carry_out(const struct jail *mount, struct injector_command *command)
 static int ask_for_mount(int mount_channel)
 {
     return send(mount_channel, "", 1, MSG_NOSIGNAL) < 0 ? negative_errno()
-                                                        : process_receive_fd(mount_channel);
+                                                        : fd_receive(mount_channel);
 }
 
 /* Ends when the worker does. */
@@ -162,7 +163,7 @@ void injector_send_mount(struct injector *injector, const struct attachment *mou
         return;
     }
     AUTO_CLOSE int root = attach_open_writable(mount);
-    injector->cannot_open_mount = root < 0 || process_send_fd(injector->mount_channel, root) < 0;
+    injector->cannot_open_mount = root < 0 || fd_send(injector->mount_channel, root) < 0;
     if (injector->cannot_open_mount)
         (void)send(injector->mount_channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -9,6 +9,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/fd_passing.h"
 #include "wsfs/process.h"
 #include "wsfs/program.h"
 
@@ -88,7 +89,7 @@ int fusermount_mount(const char *source, const char *path, const char *options, 
     if (r < 0)
         return r;
 
-    int fuse = process_receive_fd(ours);
+    int fuse = fd_receive(ours);
     return fuse < 0 ? error_errno(error, fuse, "fusermount3 sent no descriptor") : fuse;
 }
 

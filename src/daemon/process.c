@@ -13,11 +13,6 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 
-union fd_message {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-};
-
 static int close_all_but(const int *keep, size_t count)
 {
     DIR *open_fds = opendir("/proc/self/fd");
@@ -132,45 +127,6 @@ int process_open_channel(int type, int *ours)
         return negative_errno();
     *ours = pair[0];
     return pair[1];
-}
-
-static struct msghdr fd_header(struct iovec *byte, union fd_message *control)
-{
-    return (struct msghdr){
-        .msg_iov = byte,
-        .msg_iovlen = 1,
-        .msg_control = control,
-        /* Not the padded size, which has room for a second descriptor that nobody would close. */
-        .msg_controllen = CMSG_LEN(sizeof(int)),
-    };
-}
-
-int process_send_fd(int socket, int fd)
-{
-    struct iovec byte = {.iov_base = &(char){0}, .iov_len = 1};
-    union fd_message control = {.space = {0}};
-    control.header.cmsg_len = CMSG_LEN(sizeof fd);
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
-
-    struct msghdr message = fd_header(&byte, &control);
-    return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
-}
-
-int process_receive_fd(int socket)
-{
-    struct iovec byte = {.iov_base = &(char){0}, .iov_len = 1};
-    union fd_message control = {.space = {0}};
-    struct msghdr message = fd_header(&byte, &control);
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) < 0)
-        return negative_errno();
-    if (control.header.cmsg_len != CMSG_LEN(sizeof(int)) || control.header.cmsg_type != SCM_RIGHTS)
-        return -ENOMSG;
-
-    int fd = -1;
-    memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
-    return fd;
 }
 
 void process_notify(const char *state)

@@ -2,7 +2,9 @@ sources += files(
   'account.c',
   'error.c',
   'escape.c',
+  'fd_passing.c',
   'hashtable.c',
   'path.c',
+  'size_text.c',
   'strlist.c',
 )
