@@ -1,4 +1,4 @@
-/* Monotonic time. */
+/* Time, in nanoseconds. */
 #pragma once
 
 #include <stdint.h>
@@ -23,5 +23,13 @@ static inline int64_t clock_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
+    return nanoseconds(now);
+}
+
+/* Nanoseconds since the epoch, as files have their times. */
+static inline int64_t time_of_day(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
     return nanoseconds(now);
 }

@@ -20,6 +20,10 @@ int hashtable_init(struct hashtable *index,
                    uint64_t (*hash)(const struct hash_link *)) __asm__("wsfs_hashtable_init");
 void hashtable_free(struct hashtable *index);
 
+/* For items from malloc(). The first leaves the table empty, and the second frees it too. */
+void hashtable_clear_items(struct hashtable *index);
+void hashtable_free_items(struct hashtable *index);
+
 /* Cannot fail: without memory to grow, the chains get longer. */
 void hashtable_add(struct hashtable *index, struct hash_link *item);
 void hashtable_remove(struct hashtable *index, struct hash_link *item);

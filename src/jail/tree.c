@@ -119,6 +119,41 @@ uint64_t jail_tree_size(int dir, const char *name)
     return tally.bytes;
 }
 
+static bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static int open_above(int dir, struct stat *st)
+{
+    AUTO_CLOSE int fd = or_errno(openat(dir, "..", O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (fd < 0)
+        return fd;
+    return fstat(fd, st) < 0 ? negative_errno() : take_fd(&fd);
+}
+
+int jail_open_parent(const struct jail *jail, int dir)
+{
+    struct stat root;
+    struct stat reached = {0};
+    if (fstat(jail->root, &root) < 0)
+        return negative_errno();
+    AUTO_CLOSE int parent = open_above(dir, &reached);
+    if (parent < 0)
+        return parent;
+
+    AUTO_CLOSE int above = -1;
+    while (!is_same_file(&reached, &root)) {
+        struct stat below = reached;
+        int next = open_above(above >= 0 ? above : parent, &reached);
+        close_fd(&above);
+        above = next;
+        if (next < 0 || is_same_file(&reached, &below))
+            return next < 0 ? next : -EXDEV;
+    }
+    return take_fd(&parent);
+}
+
 int jail_replace_file(int dir, const char *name, const void *data, size_t size)
 {
     char temporary[NAME_MAX + 1];

@@ -21,6 +21,21 @@ void hashtable_free(struct hashtable *index)
     *index = (struct hashtable){0};
 }
 
+void hashtable_clear_items(struct hashtable *index)
+{
+    for (size_t i = 0; i < index->size; i++) {
+        for (struct hash_link *item; (item = index->buckets[i]); free(item))
+            index->buckets[i] = item->next;
+    }
+    index->count = 0;
+}
+
+void hashtable_free_items(struct hashtable *index)
+{
+    hashtable_clear_items(index);
+    hashtable_free(index);
+}
+
 static struct hash_link **bucket_of(const struct hashtable *index, const struct hash_link *item)
 {
     return &index->buckets[index->hash(item) & (index->size - 1)];

@@ -1,0 +1,58 @@
+/* All that the journal knows of a file at one moment. It is stored as it is. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wsfs/jail.h"
+
+enum saved_content {
+    SAVED_NOTHING, /* the file itself still begins with it */
+    SAVED_INLINE,  /* CONTENT is the offset of a record in the log */
+    SAVED_COPY,    /* CONTENT numbers a file in the run's directory */
+    SAVED_LINK,    /* the same, and that is the very file */
+    SAVE_FAILED,   /* CONTENT is the errno */
+};
+
+struct file_state {
+    uint32_t mode; /* 0 where there is no file */
+    uint32_t file; /* its number within the run */
+    uint32_t uid;
+    uint32_t gid;
+    uint32_t links;
+    uint32_t saved; /* enum saved_content */
+    uint64_t content;
+    uint64_t size;
+    uint64_t device;
+    int64_t atime;
+    int64_t mtime;
+    int64_t ctime;
+    uint64_t version;       /* changes with the inode, its size or its time of modification */
+    uint64_t index_entries; /* of git's index: a hash of its entries; else 0 */
+    uint64_t xattr_hash;    /* or 0 if unknown */
+    uint64_t xattrs;        /* the offset of a record in the log, or 0 */
+};
+
+static inline bool file_state_has_content(const struct file_state *state)
+{
+    return state->saved >= SAVED_INLINE && state->saved <= SAVED_LINK;
+}
+
+static inline bool file_state_is_file_or_link(const struct file_state *state)
+{
+    return S_ISREG(state->mode) || S_ISLNK(state->mode);
+}
+
+static inline bool is_same_type(uint32_t mode, uint32_t other)
+{
+    return (mode & S_IFMT) == (other & S_IFMT);
+}
+
+/* The part that STAT tells. */
+struct file_state file_state_of(const struct jail_stat *stat);
+
+/* For a regular file FD whose PATH ends in "index": the hash of its entries. Else 0. */
+uint64_t file_index_entries(int fd, const char *path);
+
+/* The number under which the file in STATE is saved as a link. It shows a later change. */
+uint64_t file_link_number(const struct file_state *state);

@@ -1,0 +1,22 @@
+/* Ends runs, and gives their changes. */
+#pragma once
+
+#include "wsfs/journal_changes.h"
+
+/* Writes the changes and the counts of RUN, whose lock the caller holds and whose writer has
+ * stopped. IS_PROMPT says that it has only just done so. */
+int run_end(struct journal_run *run, bool is_prompt);
+
+/* Ends each run whose recorder was killed. */
+void journal_end_killed_runs(const struct journal *journal);
+
+/* Whether RUN, from run_open(), is still being recorded. */
+bool run_goes_on(const struct journal_run *run);
+
+/* Asks the recorder of RUN to end it and to begin one called NAME, and waits until RUN has ended.
+ * EBUSY if it still goes on. */
+int run_mark(struct journal_run *run, const char *name, struct error *error);
+
+/* Gives the changes of RUN, and keeps RUN from being removed while it is open. Of a run that goes
+ * on they are those so far, and its counts are filled in. */
+int run_read_changes(struct journal_run *run, struct change_list *out, struct error *error);

@@ -1,0 +1,105 @@
+/* What the journal's files hold, in the host's byte order. Changing any needs a new STORE_VERSION.
+ *
+ *   journal/next          the number of the next run
+ *           RUN/run.json  its command, times and counts
+ *               log       records, each appended before the change that it tells of
+ *               stamps    a struct stamp for each file number, rewritten after each change
+ *               saved-N   content that is too large for the log
+ *               changes   the net change to each path; it takes the place of the stamps at the end
+ *               aliases   pairs of versions that an undo of this run has made equal
+ *               mark      a FIFO, on which the run is asked to end
+ */
+#pragma once
+
+#include "wsfs/file_state.h"
+
+#define JOURNAL_ROOT_FILE 1
+#define JOURNAL_MAX_PATH 16384
+#define JOURNAL_MAX_RECORD ((size_t)2 << 20)
+
+enum record_type {
+    RECORD_BYTES = 1, /* content or extended attributes, to which others refer by offset */
+    RECORD_STATE,     /* struct file_state: a file that the run has not changed yet */
+    RECORD_EDITED,    /* struct file_state: somebody else has changed a file after the run did */
+    RECORD_CONTENT,   /* struct content_record: completes the file's latest state */
+    RECORD_FOUND,     /* this and the next five: struct name_record. The file is at FROM */
+    RECORD_CREATE,
+    RECORD_LINK,
+    RECORD_REMOVE,
+    RECORD_RENAME,
+    RECORD_EXCHANGE,
+    RECORD_CHANGE, /* in "changes": struct change_record, and its path */
+    RECORD_END,    /* of "changes" */
+};
+
+struct record_header {
+    uint64_t checksum; /* of the type and what follows the header */
+    uint32_t size;     /* of what follows */
+    uint16_t type;
+    uint8_t failed; /* set afterwards: the change was not made */
+    uint8_t unused;
+};
+
+struct content_record {
+    uint32_t file;
+    uint32_t saved;
+    uint64_t content;
+};
+
+struct name_side {
+    uint32_t dir;   /* or 0 */
+    uint32_t file;  /* or 0. For a new name, the file that gets it */
+    uint32_t links; /* of that file, beforehand */
+    uint32_t mode;
+};
+
+/* The two names follow, each with a NUL. */
+struct name_record {
+    struct name_side from;
+    struct name_side to;
+    int64_t time;
+};
+
+/* A file as the run's latest change left it. Stamp 0 has only a MODE: the errno for which some
+ * change is missing from the log. Its size divides a page, so that a kill cannot tear it. */
+struct stamp {
+    uint64_t version;
+    uint64_t size;
+    int64_t ctime;
+    int64_t busy_since; /* when a change began that has not ended, or 0 */
+    uint64_t index_entries;
+    uint64_t xattr_hash; /* of a directory */
+    uint32_t mode;
+    uint32_t links;
+    uint64_t unused;
+};
+
+static inline struct stamp stamp_of(const struct file_state *state)
+{
+    return (struct stamp){
+        .version = state->version,
+        .size = state->size,
+        .ctime = state->ctime,
+        .index_entries = state->index_entries,
+        .xattr_hash = state->xattr_hash,
+        .mode = state->mode,
+        .links = state->links,
+    };
+}
+
+enum change_flag {
+    PATH_SAME_CONTENT = 1 << 0,
+    PATH_SAME = 1 << 1,    /* at most its inode and its times differ */
+    PATH_EDITED = 1 << 2,  /* somebody else changed it during the run */
+    PATH_WITNESS = 1 << 3, /* unchanged, but git's index belongs with it as it is */
+};
+
+struct change_record {
+    struct file_state before;
+    struct file_state after;
+    struct file_state theirs; /* what somebody else made of it, and the run then destroyed */
+    uint64_t left_version;    /* of BEFORE's file at the end, or 0 if it has no name any more */
+    uint64_t left_size;
+    uint32_t flags;
+    uint32_t git; /* in a git directory: one more than the length of that one's path */
+};

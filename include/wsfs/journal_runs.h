@@ -1,0 +1,95 @@
+/* A workspace's journal, and the runs in it. Functions return 0 or -errno. */
+#pragma once
+
+#include <jansson.h>
+
+#include "wsfs/file_content.h"
+#include "wsfs/journal_format.h"
+#include "wsfs/store.h"
+
+struct journal {
+    struct store store;
+    struct jail workspace; /* borrowed */
+    int dir;
+};
+
+#define JOURNAL_NONE ((struct journal){.store = STORE_NONE, .dir = -1})
+
+/* Takes over STORE, whatever it returns. Without CREATE, a store that has no journal is ENOENT. */
+int journal_open(struct journal *out, struct store *store, const struct jail *workspace,
+                 bool create, struct error *error);
+void journal_close(struct journal *journal);
+
+/* Returns a descriptor that holds the lock NAME until it is closed. Waits for it. */
+int journal_lock(const struct journal *journal, const char *name);
+
+struct run_list {
+    unsigned *ids; /* ascending */
+    size_t count;
+};
+
+int journal_list(const struct journal *journal, struct run_list *out);
+void run_list_free(struct run_list *list);
+
+/* run.json has these, and each is absent for 0:
+ *
+ *   command, name        a list of words, and what "wsfs mark" was given
+ *   started, ended       nanoseconds
+ *   status               the command's exit status; absent if unknown
+ *   killed               it was ended by somebody other than its recorder
+ *   undoes, skipped      of an undo: which run, and how many paths it left
+ *   finished             of an undo: it has tried every path, and none failed
+ *   owner, group         of the workspace, in the run's user namespace
+ *   limit, bytes         the journal's size limit, and what the run takes on disk
+ *   evicted              how many older runs made room for it
+ *   created, changed, removed, moved, directories, touched, unsaved, saved_bytes
+ *   incomplete           the errno for which some change is missing
+ */
+struct journal_run {
+    const struct journal *journal;
+    unsigned id;
+    int dir;
+    int log; /* locked exclusively while the run goes on, and shared by those who read it */
+    json_t *info;
+};
+
+#define RUN_NONE ((struct journal_run){.dir = -1, .log = -1})
+
+/* Makes the next run, locked and with an open log, described by INFO, which it takes over. */
+int run_create(struct journal_run *out, const struct journal *journal, json_t *info);
+
+/* Puts a new FIFO in the place of "mark", so that those who have the old one see it closed. */
+int run_renew_mark_fifo(const struct journal_run *run);
+
+int run_open(struct journal_run *out, const struct journal *journal, unsigned id,
+             struct error *error);
+void run_close(struct journal_run *run);
+
+int64_t run_get(const struct journal_run *run, const char *key);
+void run_set(struct journal_run *run, const char *key, int64_t value);
+int run_reload_info(struct journal_run *run);
+int run_save_info(const struct journal_run *run);
+
+/* Whether the run has its "changes". */
+bool run_has_ended(const struct journal *journal, unsigned id);
+
+/* Whether its counts show any change. */
+bool run_changed_something(const struct journal_run *run);
+
+/* What it takes on disk. */
+uint64_t run_size(const struct journal *journal, unsigned id);
+
+/* EBUSY while it goes on or is being read. */
+int run_remove(const struct journal *journal, unsigned id);
+
+struct run_file_name {
+    char text[32];
+};
+
+struct run_file_name run_saved_name(uint64_t number);
+
+/* These two open what RUN has saved of STATE. EBADMSG if that is damaged. */
+int run_open_content(const struct journal_run *run, const struct file_state *state,
+                     struct content *out);
+int run_read_xattrs(const struct journal_run *run, const struct file_state *state,
+                    struct xattrs *out);

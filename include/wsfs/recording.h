@@ -1,0 +1,39 @@
+/* The store's side of a run that goes on: its files, and the room that it may take. */
+#pragma once
+
+#include "wsfs/journal_runs.h"
+#include "wsfs/journal_writer.h"
+
+#define JOURNAL_NO_LIMIT UINT64_MAX
+#define JOURNAL_MAX_RUNS 1000
+
+struct run_description {
+    char *const *command; /* NULL-terminated; or NULL */
+    const char *name;     /* or NULL */
+    unsigned undoes;      /* or 0 */
+    uint64_t limit;       /* on the whole journal. With JOURNAL_NO_LIMIT no run makes room for it */
+};
+
+struct recording {
+    struct journal_run run;
+    uint64_t limit;
+    uint64_t own;       /* bytes that the run has been given */
+    uint64_t ended;     /* that the runs take which could make room */
+    uint64_t others;    /* that the rest take */
+    uint64_t available; /* what the disk can spare for the journal */
+    int64_t measured_at;
+};
+
+#define RECORDING_NONE ((struct recording){.run = RUN_NONE})
+
+/* Begins the next run of JOURNAL, and gives the files for its writer. */
+int recording_start(struct recording *out, const struct journal *journal,
+                    const struct run_description *description, struct run_files *files,
+                    struct error *error);
+
+/* Answers a call of the writer's, which it does not trust. CONTEXT is the recording. */
+int recording_answer(void *context, const struct store_call *call, const char *path);
+
+/* Ends the run once its writer has stopped, and lets go of its lock. It stays open for its counts:
+ * the caller closes RUN. */
+int recording_end(struct recording *recording);

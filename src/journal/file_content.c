@@ -1,0 +1,284 @@
+#include "wsfs/file_content.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/limits.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/hashtable.h"
+#include "wsfs/jail.h"
+
+#define CHUNK ((size_t)128 << 10)
+#define MAX_XATTRS ((size_t)1 << 20)
+
+static size_t chunk_of(uint64_t left)
+{
+    return left < CHUNK ? (size_t)left : CHUNK;
+}
+
+int content_open(struct content *out, int fd, mode_t mode, uint64_t size)
+{
+    if (S_ISLNK(mode)) {
+        char target[PATH_MAX];
+        int length = jail_readlink(fd, target, sizeof target);
+        if (length < 0)
+            return length;
+        *out = (struct content){strdup(target), -1, (uint64_t)length};
+        return out->data ? 0 : -ENOMEM;
+    }
+    int readable = S_ISREG(mode) ? jail_reopen(fd, O_RDONLY) : -EINVAL;
+    if (readable < 0)
+        return readable;
+    *out = (struct content){NULL, readable, size};
+    return 0;
+}
+
+int content_read(const struct content *content, void *buffer, size_t size, uint64_t offset)
+{
+    if (content->data) {
+        memcpy(buffer, content->data + offset, size);
+        return 0;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(content->fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (count <= 0)
+            return count < 0 ? negative_errno() : -ENODATA;
+        done += (size_t)count;
+    }
+    return 0;
+}
+
+int content_load(struct content *content)
+{
+    if (content->data)
+        return 0;
+    AUTO_FREE char *data = content->size < SIZE_MAX ? malloc(content->size + 1) : NULL;
+    int r = data ? content_read(content, data, content->size, 0) : -ENOMEM;
+    if (r < 0)
+        return r;
+    data[content->size] = '\0';
+    content->data = take_pointer(&data);
+    return 0;
+}
+
+int write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (count < 0)
+            return negative_errno();
+        done += (size_t)count;
+    }
+    return 0;
+}
+
+static int copy_extent(const struct content *content, int fd, off_t start, off_t end)
+{
+    off_t written = start;
+    while (start < end &&
+           copy_file_range(content->fd, &start, fd, &written, (size_t)(end - start), 0) > 0)
+        continue;
+    if (start == end)
+        return 0;
+
+    /* The two lie on different filesystems, or else this fails for the same cause. */
+    AUTO_FREE char *buffer = malloc(CHUNK);
+    int r = buffer ? 0 : -ENOMEM;
+    for (size_t size = 0; r == 0 && start < end; start += (off_t)size) {
+        size = chunk_of((uint64_t)(end - start));
+        r = content_read(content, buffer, size, (uint64_t)start);
+        if (r == 0)
+            r = write_at(fd, buffer, size, (uint64_t)start);
+    }
+    return r;
+}
+
+int content_copy(const struct content *content, int fd)
+{
+    if (content->data)
+        return write_at(fd, content->data, content->size, 0);
+
+    off_t size = (off_t)content->size;
+    for (off_t start = 0, end = 0; end < size;) {
+        start = lseek(content->fd, end, SEEK_DATA);
+        if ((start < 0 && errno == ENXIO) || start >= size)
+            break;
+        end = start < 0 ? -1 : lseek(content->fd, start, SEEK_HOLE);
+        int r =
+            end < 0 ? negative_errno() : copy_extent(content, fd, start, end < size ? end : size);
+        if (r < 0)
+            return r;
+    }
+    return or_errno(ftruncate(fd, size));
+}
+
+/* Where the next data begins, at or after OFFSET. */
+static uint64_t skip_hole(const struct content *content, uint64_t offset)
+{
+    off_t start = content->data ? (off_t)offset : lseek(content->fd, (off_t)offset, SEEK_DATA);
+    if (start < 0)
+        return errno == ENXIO ? content->size : offset;
+    return (uint64_t)start;
+}
+
+int content_equals(const struct content *one, const struct content *other)
+{
+    if (one->size != other->size)
+        return 0;
+    size_t room = chunk_of(one->size);
+    AUTO_FREE char *buffer = malloc(2 * room + 1);
+    if (!buffer)
+        return -ENOMEM;
+
+    for (uint64_t offset = 0; offset < one->size; offset += room) {
+        if (offset > 0) {
+            uint64_t here = skip_hole(one, offset);
+            uint64_t there = skip_hole(other, offset);
+            offset = here < there ? here : there;
+        }
+        size_t size = offset < one->size ? chunk_of(one->size - offset) : 0;
+        int r = content_read(one, buffer, size, offset);
+        if (r == 0)
+            r = content_read(other, buffer + room, size, offset);
+        if (r < 0 || memcmp(buffer, buffer + room, size) != 0)
+            return r;
+    }
+    return 1;
+}
+
+void content_close(struct content *content)
+{
+    free(take_pointer(&content->data));
+    close_fd(&content->fd);
+}
+
+struct xattr {
+    const char *key;
+    const char *value;
+    uint32_t size;
+};
+
+static bool next_xattr(const struct xattrs *xattrs, size_t *offset, struct xattr *out)
+{
+    size_t left = xattrs->size - *offset;
+    if (left == 0)
+        return false;
+    out->key = xattrs->data + *offset;
+    size_t head = strnlen(out->key, left) + 1 + sizeof out->size;
+    if (head > left)
+        return false;
+    out->value = out->key + head;
+    memcpy(&out->size, out->value - sizeof out->size, sizeof out->size);
+    if (out->size > left - head)
+        return false;
+    *offset += head + out->size;
+    return true;
+}
+
+/* The others, such as a security label, are the host's to give. */
+static bool is_users(const char *key)
+{
+    return strncmp(key, "user.", strlen("user.")) == 0 ||
+           strncmp(key, "system.posix_acl_", strlen("system.posix_acl_")) == 0;
+}
+
+/* Returns the size of the list, which the caller frees. */
+static int list_keys(int fd, char **keys)
+{
+    int size = jail_listxattr(fd, NULL, 0);
+    if (size <= 0)
+        return size == -EOPNOTSUPP ? 0 : size;
+    *keys = malloc(XATTR_LIST_MAX);
+    return *keys ? jail_listxattr(fd, *keys, XATTR_LIST_MAX) : -ENOMEM;
+}
+
+static int add_xattr(struct xattrs *xattrs, int fd, const char *key)
+{
+    size_t head = strlen(key) + 1 + sizeof(uint32_t);
+    char *data = realloc(xattrs->data, xattrs->size + head + XATTR_SIZE_MAX);
+    if (!data)
+        return -ENOMEM;
+    xattrs->data = data;
+    int length = jail_getxattr(fd, key, data + xattrs->size + head, XATTR_SIZE_MAX);
+    if (length < 0)
+        return length == -ENODATA || !is_users(key) ? 0 : length;
+
+    uint32_t size = (uint32_t)length;
+    memcpy(stpcpy(data + xattrs->size, key) + 1, &size, sizeof size);
+    xattrs->size += head + size;
+    return xattrs->size > MAX_XATTRS ? -E2BIG : 0;
+}
+
+int xattrs_read(int fd, struct xattrs *out)
+{
+    AUTO(xattrs_free) struct xattrs xattrs = {0};
+    AUTO_FREE char *keys = NULL;
+    int total = list_keys(fd, &keys);
+    int r = total < 0 ? total : 0;
+    for (int at = 0; r == 0 && at < total; at += (int)strlen(keys + at) + 1)
+        r = add_xattr(&xattrs, fd, keys + at);
+    if (r < 0)
+        return r;
+    *out = (struct xattrs){take_pointer(&xattrs.data), xattrs.size};
+    return 0;
+}
+
+uint64_t xattrs_hash(const struct xattrs *xattrs)
+{
+    uint64_t sum = 0;
+    struct xattr xattr;
+    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
+        if (is_users(xattr.key))
+            sum += hash_bytes(hash_bytes(0, xattr.key, strlen(xattr.key)), xattr.value, xattr.size);
+    return sum | 1;
+}
+
+uint64_t xattrs_hash_of(int fd)
+{
+    AUTO(xattrs_free) struct xattrs xattrs = {0};
+    return xattrs_read(fd, &xattrs) < 0 ? 0 : xattrs_hash(&xattrs);
+}
+
+int xattrs_apply(int fd, const struct xattrs *xattrs)
+{
+    AUTO_FREE char *keys = NULL;
+    int total = list_keys(fd, &keys);
+    int r = total < 0 ? total : 0;
+    for (int at = 0; r == 0 && at < total; at += (int)strlen(keys + at) + 1)
+        if (is_users(keys + at))
+            r = jail_removexattr(fd, keys + at);
+
+    /* An ACL comes last: it can take away the permission that the others need. */
+    for (int is_last = 0; is_last <= 1; is_last++) {
+        struct xattr xattr;
+        for (size_t offset = 0; r == 0 && next_xattr(xattrs, &offset, &xattr);) {
+            if (is_last != (strcmp(xattr.key, "system.posix_acl_access") == 0))
+                continue;
+            int set = jail_setxattr(fd, xattr.key, xattr.value, xattr.size, 0);
+            r = is_users(xattr.key) ? set : 0;
+        }
+    }
+    return r;
+}
+
+void xattrs_free(struct xattrs *xattrs)
+{
+    free(xattrs->data);
+    *xattrs = (struct xattrs){0};
+}
+
+struct lent_mode mode_lend(int fd, mode_t mode, mode_t needed)
+{
+    bool is_lent = (mode & needed) != needed && geteuid() != 0 &&
+                   jail_chmod(fd, (mode | needed) & ALLPERMS) == 0;
+    return (struct lent_mode){is_lent ? fd : -1, mode};
+}
+
+void mode_take_back(struct lent_mode *lent)
+{
+    if (lent->fd >= 0)
+        (void)jail_chmod(lent->fd, lent->mode & ALLPERMS);
+    lent->fd = -1;
+}

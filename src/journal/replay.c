@@ -1,0 +1,433 @@
+#include "replay.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "records.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/file_content.h"
+
+/* The writer gives out numbers in order, and skips one only after a failure. */
+#define MAX_NUMBER_GAP 65536
+
+static uint64_t hash_known_name(const struct hash_link *link)
+{
+    const struct known_name *name = (const struct known_name *)link;
+    return hash_name(name->dir, name->text);
+}
+
+static struct known_file *file_numbered(const struct replay *replay, uint32_t number)
+{
+    return number < replay->file_count ? replay->files[number] : NULL;
+}
+
+static int add_file(struct replay *replay, uint32_t number, struct known_file **out)
+{
+    if (number >= replay->capacity) {
+        size_t capacity = 2 * (size_t)number;
+        struct known_file **files = reallocarray(replay->files, capacity, sizeof(void *));
+        if (!files)
+            return -ENOMEM;
+        memset(files + replay->capacity, 0, (capacity - replay->capacity) * sizeof(void *));
+        replay->files = files;
+        replay->capacity = capacity;
+    }
+    if (!(*out = replay->files[number] = calloc(1, sizeof **out)))
+        return -ENOMEM;
+    (*out)->first.file = number;
+    if (number >= replay->file_count)
+        replay->file_count = (size_t)number + 1;
+    return 0;
+}
+
+static int find_or_add_file(struct replay *replay, const struct record *record, uint32_t number,
+                            struct known_file **out)
+{
+    if (number == 0 || number > MAX_NUMBER_GAP + record->offset / sizeof record->header)
+        return -EBADMSG;
+    return (*out = file_numbered(replay, number)) ? 0 : add_file(replay, number, out);
+}
+
+struct known_name *replay_find_name(const struct replay *replay, const struct known_file *dir,
+                                    const char *text)
+{
+    for (struct hash_link *link = hashtable_chain(&replay->names, hash_name(dir, text)); link;
+         link = link->next) {
+        struct known_name *name = (struct known_name *)link;
+        if (name->dir == dir && strcmp(name->text, text) == 0)
+            return name;
+    }
+    return NULL;
+}
+
+static int find_or_add_name(struct replay *replay, struct known_file *dir, const char *text,
+                            struct known_name **out)
+{
+    size_t length = strlen(text);
+    if (!dir || length == 0 || length > NAME_MAX || strchr(text, '/') || strcmp(text, ".") == 0 ||
+        strcmp(text, "..") == 0)
+        return -EBADMSG;
+    if ((*out = replay_find_name(replay, dir, text)))
+        return 0;
+
+    struct known_name *name = calloc(1, sizeof *name + length + 1);
+    if (!name)
+        return -ENOMEM;
+    name->dir = dir;
+    memcpy(name->text, text, length + 1);
+    hashtable_add(&replay->names, &name->link);
+    *(replay->last_name ? &replay->last_name->next : &replay->first_name) = name;
+    *out = replay->last_name = name;
+    return 0;
+}
+
+static int replay_state(struct replay *replay, const struct record *record)
+{
+    const struct file_state *state = (const struct file_state *)record->data;
+    struct known_file *file = NULL;
+    int r = record->header.size == sizeof *state && state->mode != 0
+                ? find_or_add_file(replay, record, state->file, &file)
+                : -EBADMSG;
+    if (r < 0)
+        return r;
+
+    file->last = stamp_of(state);
+    if (record->header.type == RECORD_STATE) {
+        file->first = *state;
+        return 0;
+    }
+    if (!file->theirs && !(file->theirs = malloc(sizeof *state)))
+        return -ENOMEM;
+    *file->theirs = *state;
+    file->is_edited = true;
+    return 0;
+}
+
+static int replay_content(struct replay *replay, const struct record *record)
+{
+    const struct content_record *content = (const struct content_record *)record->data;
+    struct known_file *file =
+        record->header.size == sizeof *content ? file_numbered(replay, content->file) : NULL;
+    if (!file || content->saved > SAVE_FAILED)
+        return -EBADMSG;
+
+    struct file_state *latest = file->theirs ? file->theirs : &file->first;
+    /* Up to the edit the run had destroyed nothing, so this is all that there was to save. */
+    bool is_only = file->first.mode != 0 &&
+                   (file->first.saved == SAVED_NOTHING ||
+                    (file->first.saved == latest->saved && file->first.content == latest->content &&
+                     latest->saved == SAVED_LINK));
+    latest->saved = content->saved;
+    latest->content = content->content;
+    if (is_only) {
+        file->first.saved = latest->saved;
+        file->first.content = latest->content;
+        file->first.size = latest->size;
+    }
+    return 0;
+}
+
+static bool is_directory(const struct known_file *file)
+{
+    return file && S_ISDIR(file->last.mode);
+}
+
+static void arrive(struct known_name *name, struct known_file *file)
+{
+    name->now = file;
+    if (!file)
+        return;
+    file->place = name;
+    if (!file->origin)
+        file->origin = name;
+}
+
+/* A directory has one name, so somebody else has moved DIR. What was done in it goes along. */
+static void follow_directory(struct known_file *dir, struct known_name *name)
+{
+    struct known_name *old = dir->place;
+    if (!old || old == name || old->now != dir)
+        return;
+    old->now = NULL;
+    if (old->first == dir) {
+        old->first = NULL;
+        dir->origin = name;
+    } else {
+        old->is_edited = true;
+    }
+}
+
+/* The stamps are read last, but that of a file which somebody else has replaced is needed now. */
+static void peek_stamp(const struct replay *replay, struct known_file *file)
+{
+    struct stamp stamp;
+    if (content_read(&(struct content){.fd = replay->stamps}, &stamp, sizeof stamp,
+                     (uint64_t)file->first.file * sizeof stamp) < 0 ||
+        stamp.mode == 0)
+        return;
+    file->is_changed = true;
+    file->last.index_entries = stamp.index_entries;
+}
+
+/* The writer has found FILE, or nothing, under NAME. */
+static void observe(const struct replay *replay, struct known_name *name, struct known_file *file)
+{
+    struct known_file *old = name->now;
+    if (old == file)
+        return;
+    if (old)
+        peek_stamp(replay, old);
+    if (is_directory(file))
+        follow_directory(file, name);
+    arrive(name, file);
+
+    bool is_untouched = !name->is_changed && !(old && old->is_changed);
+    /* `git status` on the host writes a new index with the same entries. */
+    bool is_refreshed = old && file && old->last.index_entries != 0 &&
+                        old->last.index_entries == file->last.index_entries;
+    if (is_untouched && !(is_directory(old) && !is_directory(file))) {
+        name->first = file && file->first.mode != 0 ? file : NULL;
+    } else if (!is_refreshed && !(is_directory(old) && is_directory(file))) {
+        name->is_edited = true;
+        if (file)
+            file->is_edited = true;
+    }
+}
+
+static void destroy(struct known_name *name, const struct name_side *side)
+{
+    struct known_file *file = name->now;
+    if (!file)
+        return;
+    file->is_gone = side->links <= 1 || is_directory(file);
+    if (file->is_edited) {
+        name->is_edited = true;
+        name->lost = file;
+    }
+}
+
+static void change(struct known_name *name, struct known_file *file)
+{
+    name->is_changed = true;
+    name->left_by = 0;
+    arrive(name, file);
+}
+
+int replay_compare_offsets(const void *one, const void *other)
+{
+    uint64_t first = *(const uint64_t *)one;
+    uint64_t second = *(const uint64_t *)other;
+    return (first > second) - (first < second);
+}
+
+static bool was_made(const struct replay *replay, const struct record *record)
+{
+    return !record->header.failed &&
+           !(replay->unmade_count > 0 &&
+             bsearch(&record->offset, replay->unmade, replay->unmade_count, sizeof *replay->unmade,
+                     replay_compare_offsets));
+}
+
+static int replay_new_name(struct replay *replay, const struct record *record, const char *text)
+{
+    const struct name_record *names = (const struct name_record *)record->data;
+    if (!was_made(replay, record))
+        return 0;
+    struct known_name *name = NULL;
+    struct known_file *file = NULL;
+    int r = find_or_add_name(replay, file_numbered(replay, names->to.dir), text, &name);
+    if (r == 0)
+        r = find_or_add_file(replay, record, names->to.file, &file);
+    if (r < 0)
+        return r;
+    if (record->header.type == RECORD_CREATE)
+        file->last = (struct stamp){.mode = names->to.mode, .links = 1, .busy_since = names->time};
+    observe(replay, name, NULL);
+    change(name, file);
+    return 0;
+}
+
+static int replay_names(struct replay *replay, const struct record *record)
+{
+    const struct name_record *names = (const struct name_record *)record->data;
+    const char *text = record->data + sizeof *names;
+    if (record->header.size <= sizeof *names || sizeof *names + strlen(text) >= record->header.size)
+        return -EBADMSG;
+    const char *new_text = text + strlen(text) + 1;
+    if (names->time > replay->last_time)
+        replay->last_time = names->time;
+
+    enum record_type type = record->header.type;
+    if (type == RECORD_CREATE || type == RECORD_LINK)
+        return replay_new_name(replay, record, new_text);
+
+    struct known_file *file = file_numbered(replay, names->from.file);
+    struct known_file *other = file_numbered(replay, names->to.file);
+    struct known_name *from = NULL;
+    struct known_name *to = NULL;
+    int r = file ? find_or_add_name(replay, file_numbered(replay, names->from.dir), text, &from)
+                 : -EBADMSG;
+    if (r == 0 && (type == RECORD_RENAME || type == RECORD_EXCHANGE))
+        r = find_or_add_name(replay, file_numbered(replay, names->to.dir), new_text, &to);
+    if (r < 0)
+        return r;
+
+    observe(replay, from, file);
+    if (to)
+        observe(replay, to, other);
+    if (type == RECORD_FOUND || !was_made(replay, record))
+        return 0;
+    if (type != RECORD_EXCHANGE)
+        destroy(to ? to : from, to ? &names->to : &names->from);
+    if (to)
+        change(to, file);
+    change(from, type == RECORD_EXCHANGE ? other : NULL);
+    from->left_by = record->offset;
+    from->left = file;
+    return 0;
+}
+
+static int replay_record(const struct record *record, void *context)
+{
+    struct replay *replay = context;
+    switch (record->header.type) {
+    case RECORD_STATE:
+    case RECORD_EDITED:
+        return replay_state(replay, record);
+    case RECORD_CONTENT:
+        return replay_content(replay, record);
+    case RECORD_CHANGE:
+    case RECORD_END:
+        return -EBADMSG;
+    default:
+        return replay_names(replay, record);
+    }
+}
+
+static void apply_stamp(struct replay *replay, size_t number, const struct stamp *stamp)
+{
+    struct known_file *file = file_numbered(replay, (uint32_t)number);
+    if (number == 0 && replay->incomplete == 0)
+        replay->incomplete = (int)(stamp->mode & 0xfff);
+    if (!file || stamp->mode == 0 || !is_same_type(stamp->mode, file->last.mode))
+        return;
+    file->last = *stamp;
+    file->is_changed = true;
+    int64_t time = stamp->busy_since != 0 ? stamp->busy_since : stamp->ctime;
+    if (time > replay->last_time)
+        replay->last_time = time;
+}
+
+static int read_stamps(struct replay *replay, int fd)
+{
+    struct stamp stamps[256];
+    for (size_t number = 0; number <= replay->file_count;) {
+        ssize_t size = pread(fd, stamps, sizeof stamps, (off_t)(number * sizeof *stamps));
+        if (size < (ssize_t)sizeof *stamps)
+            return size < 0 ? negative_errno() : 0;
+        for (size_t i = 0; i < (size_t)size / sizeof *stamps; i++)
+            apply_stamp(replay, number++, &stamps[i]);
+    }
+    return 0;
+}
+
+int replay_run(struct replay *replay, int log, int stamps)
+{
+    int r = hashtable_init(&replay->names, hash_known_name);
+    replay->stamps = stamps;
+    if (r == 0)
+        r = records_read(log, replay_record, replay);
+    if (r == -EBADMSG)
+        replay->incomplete = EBADMSG;
+    return r < 0 && r != -EBADMSG ? r : read_stamps(replay, stamps);
+}
+
+int replay_add_file(struct replay *replay, struct known_file *dir, const char *text,
+                    const struct file_state *state)
+{
+    struct known_file *file = NULL;
+    struct known_name *name = NULL;
+    uint32_t number = (uint32_t)replay->file_count;
+    int r = add_file(replay, number, &file);
+    if (r == 0)
+        r = find_or_add_name(replay, dir, text, &name);
+    if (r < 0)
+        return r;
+    file->first = *state;
+    file->first.file = number;
+    file->last = stamp_of(state);
+    observe(replay, name, file);
+    return 0;
+}
+
+static int join(const char *dir, const char *text, char **out)
+{
+    if (strlen(dir) + 1 + strlen(text) >= JOURNAL_MAX_PATH)
+        return -ENAMETOOLONG;
+    char *path = NULL;
+    if (asprintf(&path, "%s%s%s", dir, dir[0] != '\0' ? "/" : "", text) < 0)
+        return -ENOMEM;
+    *out = path;
+    return 0;
+}
+
+static struct known_name *name_at(const struct known_file *dir, enum moment moment)
+{
+    return moment == BEFORE_RUN ? dir->origin : dir->place;
+}
+
+int replay_directory_path(struct known_file *dir, enum moment moment, const char **out)
+{
+    /* The way up to a directory whose path is known. A damaged log can make it a circle. */
+    struct known_file *way[JOURNAL_MAX_PATH / 2];
+    size_t depth = 0;
+    struct known_file *top = dir;
+    while (top && top->first.file != JOURNAL_ROOT_FILE && !top->paths[moment]) {
+        if (top->is_too_deep[moment] || depth == ARRAY_SIZE(way)) {
+            top = NULL;
+            break;
+        }
+        way[depth++] = top;
+        top = name_at(top, moment) ? name_at(top, moment)->dir : NULL;
+    }
+
+    const char *path = top && top->first.file != JOURNAL_ROOT_FILE ? top->paths[moment] : "";
+    int r = top ? 0 : -ENAMETOOLONG;
+    while (depth-- > 0) {
+        if (r == 0)
+            r = join(path, name_at(way[depth], moment)->text, &way[depth]->paths[moment]);
+        way[depth]->is_too_deep[moment] = r == -ENAMETOOLONG;
+        path = way[depth]->paths[moment];
+    }
+    if (r == 0)
+        *out = path;
+    return r;
+}
+
+int replay_name_path(const struct known_name *name, enum moment moment, char **out)
+{
+    const char *dir = NULL;
+    int r = replay_directory_path(name->dir, moment, &dir);
+    return r < 0 ? r : join(dir, name->text, out);
+}
+
+void replay_free(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->file_count; i++) {
+        struct known_file *file = replay->files[i];
+        if (!file)
+            continue;
+        free(file->theirs);
+        free(file->paths[BEFORE_RUN]);
+        free(file->paths[AFTER_RUN]);
+        free(file);
+    }
+    for (struct known_name *name = replay->first_name, *next; name; name = next) {
+        next = name->next;
+        free(name);
+    }
+    free(replay->files);
+    hashtable_free(&replay->names);
+    *replay = (struct replay){0};
+}

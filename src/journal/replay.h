@@ -1,0 +1,72 @@
+/* Replays a run's log into what it says of each file and each name. It touches no file but the log
+ * and the stamps, and trusts neither. */
+#pragma once
+
+#include "wsfs/hashtable.h"
+#include "wsfs/journal_format.h"
+
+struct known_file {
+    struct file_state first;   /* before the run; of one that the run made, only its number */
+    struct file_state *theirs; /* or NULL: as somebody else last left it during the run */
+    struct stamp last;
+    struct known_name *origin; /* where it first was */
+    struct known_name *place;  /* where it last was */
+    char *paths[2];            /* of a directory, once worked out: at ORIGIN and at PLACE */
+    bool is_too_deep[2];
+    bool is_changed; /* it has a stamp of its own */
+    bool is_edited;  /* by somebody else during the run */
+    bool is_gone;    /* it has lost its last name */
+};
+
+/* A name in a directory, wherever that has moved. */
+struct known_name {
+    struct hash_link link;
+    struct known_name *next; /* in the order in which they were met */
+    struct known_file *dir;
+    struct known_file *first; /* or NULL, like the next two */
+    struct known_file *now;
+    struct known_file *lost; /* somebody else's work, which the run removed from here */
+    uint64_t left_by;        /* the offset of the last record, if that took a file away from here */
+    struct known_file *left; /* that file */
+    bool is_changed;         /* by the run */
+    bool is_edited;
+    char text[];
+};
+
+struct replay {
+    struct known_file **files; /* by number; some may be NULL */
+    size_t file_count;
+    size_t capacity;
+    int stamps; /* borrowed */
+    struct hashtable names;
+    struct known_name *first_name;
+    struct known_name *last_name;
+    int64_t last_time;      /* of any change */
+    int incomplete;         /* the errno for which some change is missing, or 0 */
+    const uint64_t *unmade; /* sorted offsets of records to take as failed */
+    size_t unmade_count;
+};
+
+/* Zero REPLAY, but for UNMADE. Call replay_free() whatever it returns. */
+int replay_run(struct replay *replay, int log, int stamps);
+void replay_free(struct replay *replay);
+
+struct known_name *replay_find_name(const struct replay *replay, const struct known_file *dir,
+                                    const char *text);
+
+/* Adds a file that the run has not touched: TEXT in DIR, in STATE. Returns 0 or -ENOMEM. */
+int replay_add_file(struct replay *replay, struct known_file *dir, const char *text,
+                    const struct file_state *state);
+
+enum moment {
+    BEFORE_RUN,
+    AFTER_RUN
+};
+
+/* Stores the path of the directory DIR, which REPLAY owns. ENAMETOOLONG if it has none. */
+int replay_directory_path(struct known_file *dir, enum moment moment, const char **out);
+
+/* The same for NAME, but the caller frees it. */
+int replay_name_path(const struct known_name *name, enum moment moment, char **out);
+
+int replay_compare_offsets(const void *one, const void *other);

@@ -1,0 +1,91 @@
+#include "wsfs/run_text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/size_text.h"
+
+__attribute__((format(printf, 3, 4))) static void append(char *out, size_t size, const char *format,
+                                                         ...)
+{
+    size_t used = strlen(out);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(out + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+static void describe_files(const struct journal_run *run, char *out, size_t size)
+{
+    static const char *const verbs[] = {"changed", "removed", "moved", "created"};
+    size_t left = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+        left += run_get(run, verbs[i]) != 0;
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+        int64_t count = run_get(run, verbs[i]);
+        if (count == 0)
+            continue;
+        left--;
+        if (out[0] == '\0')
+            append(out, size, "%s %" PRId64 " file%s", verbs[i], count, plural(count));
+        else
+            append(out, size, "%s %s %" PRId64, left == 0 ? " and" : ",", verbs[i], count);
+    }
+}
+
+void run_describe_changes(const struct journal_run *run, char *out, size_t size)
+{
+    int64_t directories = run_get(run, "directories");
+    int64_t touched = run_get(run, "touched");
+    out[0] = '\0';
+    describe_files(run, out, size);
+    if (out[0] == '\0' && directories != 0)
+        append(out, size, "changed %" PRId64 " director%s", directories,
+               directories == 1 ? "y" : "ies");
+    if (out[0] == '\0' && touched != 0)
+        append(out, size, "touched %" PRId64 " file%s", touched, plural(touched));
+    if (out[0] == '\0')
+        append(out, size,
+               run_get(run, "incomplete") ? "made unrecorded changes" : "changed nothing");
+    if (run_get(run, "saved_bytes") > 0)
+        append(out, size, " (%s saved)", size_format((uint64_t)run_get(run, "saved_bytes")).text);
+}
+
+const char *journal_failure_text(int code)
+{
+    switch (code) {
+    case EDQUOT:
+        return "the journal was full";
+    case ENOSPC:
+        return "the state directory's disk was full";
+    case ESTALE:
+        return "the file had been moved on the host";
+    case EBADMSG:
+        return "its record is damaged";
+    default:
+        return strerror(code);
+    }
+}
+
+void run_describe_losses(const struct journal_run *run, char *out, size_t size)
+{
+    int64_t unsaved = run_get(run, "unsaved");
+    int64_t evicted = run_get(run, "evicted");
+    int incomplete = (int)run_get(run, "incomplete");
+    out[0] = '\0';
+    if (unsaved != 0)
+        append(out, size, "%" PRId64 " file%s not saved, so run %u cannot be wholly undone",
+               unsaved, unsaved == 1 ? " was" : "s were", run->id);
+    if (incomplete != 0)
+        append(out, size, "%ssome changes of run %u were not recorded: %s",
+               out[0] != '\0' ? "; " : "", run->id, journal_failure_text(incomplete));
+    if (evicted != 0)
+        append(out, size, "%s%" PRId64 " older run%s dropped from the journal to make room",
+               out[0] != '\0' ? "; " : "", evicted, evicted == 1 ? " was" : "s were");
+    if (out[0] != '\0')
+        append(out, size, "\n%sRaise --journal-size, or free the state directory's disk.",
+               unsaved != 0 ? "\"wsfs diff --stat\" lists them. " : "");
+}

@@ -1,0 +1,19 @@
+/* Saves the content of a file, the cheapest way that is safe. The caller holds the writer's lock,
+ * which is let go during a long copy. */
+#pragma once
+
+#include "tracking.h"
+
+/* Saves what OPERAND's file has that is not the run's own. Given the PATH that it is about to lose,
+ * a link may do. Returns 0, or why it could not. */
+int save_content(struct journal_writer *writer, struct operand *operand, const char *path);
+
+/* Drops the link by which FILE was saved, since it has kept its name after all. */
+void save_take_back_link(struct journal_writer *writer, struct tracked_file *file);
+
+/* Records that FILE's content is lost, for the reason FAILURE. */
+void save_give_up(struct journal_writer *writer, struct tracked_file *file, int failure);
+
+/* Makes *ROOM at least BYTES, with a call of KIND if need be. */
+int save_reserve(struct journal_writer *writer, enum store_call_kind kind, int64_t *room,
+                 uint64_t bytes);

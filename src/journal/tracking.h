@@ -1,0 +1,67 @@
+/* The writer's state, and its table of the files that the run has met. The caller holds LOCK. */
+#pragma once
+
+#include <pthread.h>
+
+#include "records.h"
+#include "wsfs/hashtable.h"
+#include "wsfs/journal_writer.h"
+
+struct tracked_file {
+    struct hash_link link;
+    uint64_t ino;
+    uint64_t birth;
+    uint64_t device;
+    uint32_t number;
+    uint32_t users; /* changes under way */
+    struct stamp stamp;
+    uint64_t path_hash; /* of a directory, where it was last seen */
+    uint64_t unsaved;   /* this many of its first bytes are not the run's own, and are not saved */
+    uint64_t link_number; /* under which the store has a link to it, or 0 */
+    bool needs_saving;
+    bool is_being_saved; /* by a thread that does not hold LOCK */
+    bool is_changed;     /* by the run */
+    bool is_listed;      /* in the table */
+    bool writes_unseen;
+};
+
+struct journal_writer {
+    struct writer_config config;
+    pthread_rwlock_t run_lock; /* read-locked from journal_begin() to journal_end() */
+
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t saved;
+    struct record_output log; /* after its failure, nothing more is recorded */
+    int stamps;
+    struct hashtable files;
+    uint32_t file_count;
+    uint64_t copy_count;
+    int64_t record_room; /* bytes that the log may still take */
+    int64_t content_room;
+};
+
+/* Begins a run's table with the root. */
+int tracking_start(struct journal_writer *writer);
+
+struct tracked_file *tracked_find(struct journal_writer *writer, const struct jail_stat *stat);
+
+/* Numbers a file that is not in the table yet. Returns NULL without memory. */
+struct tracked_file *tracked_create(struct journal_writer *writer);
+
+/* Puts FILE in the table, in the place of any that had its identity. */
+void tracked_list(struct journal_writer *writer, struct tracked_file *file,
+                  const struct jail_stat *stat);
+
+/* Takes FILE from the table. It is freed once no change uses it. */
+void tracked_forget(struct journal_writer *writer, struct tracked_file *file);
+
+/* Records the state of FILE, which is FD at PATH and is described by STAT. */
+int tracked_describe(struct journal_writer *writer, struct tracked_file *file, int fd,
+                     const char *path, const struct jail_stat *stat);
+
+/* Returns the number of NAME's directory, having recorded where that lies; or -errno. */
+int64_t tracked_directory(struct journal_writer *writer, struct journal_name name);
+
+/* Records a change of names. FROM and TO are paths, or NULL. Returns the record's offset. */
+uint64_t tracked_record_names(struct journal_writer *writer, enum record_type type,
+                              struct name_record record, const char *from, const char *to);

@@ -1,0 +1,67 @@
+#include "undo_plan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "undo_groups.h"
+#include "undo_resume.h"
+#include "undo_search.h"
+#include "undo_skips.h"
+#include "undo_verdicts.h"
+#include "wsfs/cleanup.h"
+
+int plan_make(struct plan *plan)
+{
+    const struct undo_request *request = plan->request;
+    (void)snprintf(plan->parking, sizeof plan->parking, ".wsfs-undo-%u", request->run->id);
+    plan->steps = calloc(request->changes->count + 1, sizeof *plan->steps);
+    if (!plan->steps)
+        return -ENOMEM;
+    plan->count = request->changes->count;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct path_change *change = request->changes->items[i];
+        const char *slash = strrchr(change->path, '/');
+        plan->steps[i] = (struct step){
+            .change = change,
+            .group = i,
+            .repository = NO_STEP,
+            .parent = slash ? plan_find_step(plan, change->path, (size_t)(slash - change->path))
+                            : NO_STEP,
+        };
+    }
+
+    int r = versions_load(&plan->versions, request->run->journal);
+    if (r == 0)
+        r = plan_find_interrupted(plan);
+    if (r == 0)
+        r = plan_group_reused_files(plan);
+    if (r == 0)
+        r = plan_group_repositories(plan);
+    if (r < 0)
+        return r;
+    plan_select_steps(plan);
+    for (size_t i = 0; r == 0 && i < plan->count; i++)
+        r = plan_judge_step(plan, &plan->steps[i]);
+    if (r == 0)
+        r = plan_locate_files(plan);
+    if (r < 0)
+        return r;
+    plan_check_sources(plan);
+    plan_propagate(plan);
+    return 0;
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->steps[i].wanted)
+            free(take_pointer(&plan->steps[i].wanted->owned_path));
+    for (size_t i = 0; i < plan->interrupted_count; i++) {
+        change_list_free(&plan->interrupted[i].changes);
+        run_close(&plan->interrupted[i].run);
+    }
+    free(plan->interrupted);
+    hashtable_free_items(&plan->reused);
+    versions_free(&plan->versions);
+    free(plan->steps);
+}

@@ -1,0 +1,63 @@
+#include "undo_resume.h"
+
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/journal_ending.h"
+
+/* What an interrupted undo did to a file in place has not made it another file. */
+static int add_interrupted(struct plan *plan, struct journal_run *run)
+{
+    struct interrupted_undo *all =
+        reallocarray(plan->interrupted, plan->interrupted_count + 1, sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    plan->interrupted = all;
+    struct interrupted_undo *undo = &all[plan->interrupted_count];
+    struct error error;
+    int r = run_read_changes(run, &undo->changes, &error);
+    if (r < 0)
+        return is_shortage(r) ? r : 0;
+    undo->run = *run;
+    *run = RUN_NONE;
+    plan->interrupted_count++;
+
+    for (size_t i = 0; r == 0 && i < undo->changes.count; i++) {
+        const struct change_record *record = &undo->changes.items[i]->record;
+        if (!S_ISDIR(record->before.mode))
+            r = versions_join(&plan->versions, record->left_version, record->before.version);
+    }
+    return r;
+}
+
+int plan_find_interrupted(struct plan *plan)
+{
+    const struct journal_run *target = plan->request->run;
+    AUTO(run_list_free) struct run_list list = {0};
+    int r = journal_list(target->journal, &list);
+    for (size_t i = list.count; r == 0 && i-- > 0 && list.ids[i] > target->id;) {
+        AUTO(run_close) struct journal_run run = RUN_NONE;
+        struct error ignored;
+        if (run_open(&run, target->journal, list.ids[i], &ignored) < 0 ||
+            run_get(&run, "undoes") != target->id)
+            continue;
+        if (run_get(&run, "finished"))
+            break;
+        r = add_interrupted(plan, &run);
+    }
+    return r;
+}
+
+bool plan_is_left_by_interrupted(const struct plan *plan, const struct present *present)
+{
+    for (size_t i = 0; i < plan->interrupted_count; i++) {
+        const struct interrupted_undo *undo = &plan->interrupted[i];
+        size_t at = change_list_find(&undo->changes, present->path, strlen(present->path));
+        if (at == undo->changes.count || !path_is_changed(undo->changes.items[at]))
+            continue;
+        const struct change_record *record = &undo->changes.items[at]->record;
+        return !(record->flags & PATH_EDITED) &&
+               present_is(present, &plan->versions, &undo->run, &record->after);
+    }
+    return false;
+}

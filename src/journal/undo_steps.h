@@ -1,0 +1,84 @@
+/* The plan of an undo: one step for each path that the run has changed. */
+#pragma once
+
+#include "compare.h"
+#include "wsfs/restore.h"
+#include "wsfs/undo_request.h"
+
+/* A file that cannot simply be written anew: its content is nowhere else, or it has several names.
+ */
+struct reused_file {
+    struct hash_link link;
+    uint32_t number;
+    size_t first_step;
+    const struct change_record *record; /* one whose BEFORE it is */
+    const char *path;                   /* where it is now, or NULL */
+    char *owned_path;
+    struct step *path_step; /* or NULL */
+    bool is_parked;
+    bool is_ready; /* it has its content and attributes back */
+};
+
+struct step {
+    const struct path_change *change;
+    struct reused_file *wanted;  /* BEFORE's file, if that is reused */
+    struct reused_file *leaving; /* AFTER's */
+    size_t group;                /* of steps that are taken together or not at all */
+    size_t repository;           /* the first step of its git directory's refs, or none */
+    size_t parent;               /* the step of its directory, or none */
+    uint32_t present_mode;
+    uint64_t present_version;
+    uint32_t others; /* of a directory that is to go: names in it that are not to go */
+    int failure;     /* an errno */
+    enum undo_verdict verdict;
+    bool is_selected;
+    bool is_back;      /* already */
+    bool holds_wanted; /* what is there is WANTED */
+    bool lacks_parent; /* its directory is gone, and is no step's to make */
+};
+
+#define NO_STEP SIZE_MAX
+
+struct interrupted_undo {
+    struct journal_run run;
+    struct change_list changes;
+};
+
+struct plan {
+    const struct undo_request *request;
+    struct restorer *restorer;
+    struct versions versions;
+    struct step *steps; /* one for each change, in their order */
+    size_t count;
+    struct hashtable reused;
+    struct interrupted_undo *interrupted; /* earlier attempts at this run, the latest first */
+    size_t interrupted_count;
+    char parking[32]; /* the directory where a reused file waits for its old name */
+};
+
+/* Looks at PATH. */
+int plan_look(const struct plan *plan, const char *path, struct present *out);
+
+/* Where FILE is parked. The caller frees it; NULL without memory. */
+char *plan_parked_path(const struct plan *plan, const struct reused_file *file);
+
+/* The step for the first LENGTH bytes of PATH, or NO_STEP. */
+size_t plan_find_step(const struct plan *plan, const char *path, size_t length);
+
+/* The step that stands for the group of STEP. */
+size_t plan_group_of(const struct plan *plan, size_t step);
+
+/* Whether STEP is taken only if its repository's refs go back. */
+bool step_follows_refs(const struct step *step);
+
+static inline bool step_is_taken(const struct step *step)
+{
+    return step->verdict == UNDO_RESTORE || step->verdict == UNDO_THEIRS;
+}
+
+/* What the step puts at its path. */
+static inline const struct file_state *step_target(const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    return step->verdict == UNDO_THEIRS ? &record->theirs : &record->before;
+}

@@ -1,0 +1,10 @@
+/* Compares each path with the journal, and decides whether it goes back. */
+#pragma once
+
+#include "undo_steps.h"
+
+/* Fails only for a shortage, or if the undo's own run cannot begin. */
+int plan_judge_step(struct plan *plan, struct step *step);
+
+/* Skips the steps whose content is nowhere, or is damaged. */
+void plan_check_sources(struct plan *plan);
