@@ -186,13 +186,15 @@ def test_nothing_written_inside_runs_on_the_host(each_git, repository):
     assert mark.exists()
 
 
+@pytest.mark.engines(NONE)
 def test_a_repository_planted_beside_the_checkout_is_not_used(repository):
+    """No mount shows that place, so it takes a command that is not confined."""
     mark = repository.scratch.path / "ran"
     repository.run(f"""
         echo '* filter=planted' >.gitattributes; git add .; {COMMIT}
-        cd /state/wsfs/*; git init -q --bare copy.git
+        cd {repository.scratch.path}/state/wsfs/*; git init -q --bare copy.git
         git -C copy.git config filter.planted.clean 'touch {mark}; cat'
-        """, f"--mount={repository.scratch.mkdir('state')}:/state:rw")
+        """)
     assert repository.subjects() == ["Change", "Start"] and not mark.exists()
 
 
