@@ -95,6 +95,18 @@ any path.
 |  audit
 :  --audit
 :  a host file
+|  journal
+:  --journal
+:  off, on or strict
+|  journal_size
+:  --journal-size
+:  bytes, or a number with K, M, G or T
+|  max_changes
+:  --max-changes
+:  a decimal number
+|  max_growth
+:  --max-growth
+:  bytes, or a number with K, M, G or T
 |  reserved
 :  --reserved
 :  absolute container paths

@@ -8,6 +8,11 @@ wsfs - hand a directory to a container safely
 
 *wsfs* [_SETTINGS_] [*-f*] [*-d*] [*-o* _OPTION_,...] _SOURCE_ _MOUNTPOINT_++
 *wsfs run* [_SETTINGS_] [_RUN OPTIONS_] _SOURCE_ [*--* _COMMAND_...]++
+*wsfs log* [*-C* _DIR_] [*--json*]++
+*wsfs diff* [*-C* _DIR_] [_RUN_] [*--stat* | *--json*] [*--* _PATH_...]++
+*wsfs undo* [*-C* _DIR_] [_RUN_] [*-n*] [*--force*] [*--* _PATH_...]++
+*wsfs mark* [*-C* _DIR_] [_NAME_]++
+*wsfs prune* [*-C* _DIR_ | *--all*] [*-n*] [_PART_ | _RUN_]...++
 *wsfs check* [_SETTINGS_] [*--json*] _SOURCE_ [_PATH_...]++
 *wsfs status* [*--json*] [_MOUNTPOINT_]++
 *wsfs unmount* _MOUNTPOINT_++
@@ -34,6 +39,28 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	Mount _SOURCE_ privately, run _COMMAND_ in a container on it, and clean up.
 	Without a command, the image's default or a shell runs.
 
+*wsfs log*
+	List the runs in the workspace's journal: time, exit status, command and the
+	size of the change. The workspace is the nearest one at or above the working
+	directory.
+
+*wsfs diff*
+	Show what _RUN_ changed, by default the last that changed something, or that
+	changed a _PATH_. Piped, it is a patch for *git-apply*(1).
+
+*wsfs undo*
+	Take back _RUN_, with the same default. A path that you have changed since is
+	skipped and named, and the status is then 1. An undo is a run too, so it can
+	be undone. If it was interrupted, run it again.
+
+*wsfs mark*
+	Under a live mount with a journal, end the run and start the next, called
+	_NAME_.
+
+*wsfs prune*
+	Show what is stored for the workspace, and free it: the runs and the parts
+	that are named, or else *journal*.
+
 *wsfs check*
 	Validate _SOURCE_ and the policy without mounting. Print each setting with
 	its origin, and the verdict on each _PATH_.
@@ -49,6 +76,9 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 *wsfs doctor*
 	Say what this host lacks, and how to fix it. Each installed engine is tried.
 
+*wsfs log* _MOUNTPOINT_ mounts a directory named _log_ if both exist, and so for
+the four commands after it.
+
 # OPTIONS
 
 *-f*, *--foreground*
@@ -61,7 +91,21 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	Settings and mount options. See *MOUNT OPTIONS*.
 
 *--json*
-	Print the report of *check*, *status* or *run --dry-run* as JSON.
+	Print the report of *log*, *diff*, *check*, *status* or *run --dry-run* as
+	JSON.
+
+*-C*, *--directory* _DIR_
+	Find the workspace, and read each _PATH_, as if started in _DIR_.
+
+*--stat*
+	For *diff*: print one line for each path.
+
+*--force*
+	For *undo*: also take back the paths that you have changed. Your version is
+	saved first.
+
+*--all*
+	For *prune*: every workspace, and all that is stored for those that are gone.
 
 *-h*, *--help*
 	List the command's options.
@@ -144,6 +188,23 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 *--audit* _FILE_
 	Append each denial to _FILE_ as a line of JSON, in place of logging it.
 
+*--journal* *off*|*on*|*strict*
+	Save what each change destroys, for *wsfs diff* and *wsfs undo*. The default
+	is *on* for *wsfs run*, and *off* for a mount. What cannot be saved is listed
+	with *on*, and refused with *strict*.
+
+*--journal-size* _SIZE_
+	The most that a workspace's journal keeps: 5G by default, and never more of
+	the disk than it leaves free. The oldest runs go first. K, M, G and T are
+	powers of 1024.
+
+*--max-changes* _N_
+	Let a run overwrite or remove at most _N_ files that it has not made. The
+	next such change, and every change after it, fails with *EPERM*.
+
+*--max-growth* _SIZE_
+	Let a run add at most _SIZE_ to the workspace. More fails with *EDQUOT*.
+
 *--mount* _SOURCE_:_DEST_[:*ro*|*rw*[,*create*]]
 	For *wsfs run*: also serve this directory or file at _DEST_, read-only by
 	default. *create* makes a missing directory.
@@ -190,6 +251,7 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 
 *--dry-run*
 	Print the plan, the engine's command and what is enforced, and start nothing.
+	For *undo* and *prune*, also *-n*: list what would be done.
 
 # MOUNT OPTIONS
 
@@ -222,7 +284,16 @@ refused, use the type *fuse* and write the source as *wsfs#*_SOURCE_.
 *WSFS_ALLOWED_ROOTS*
 	Allowed roots, separated by colons.
 
+*XDG_STATE_HOME*, *STATE_DIRECTORY*
+	Where the journals are kept. See *FILES*.
+
+*PAGER*, *NO_COLOR*
+	For *log* and *diff* on a terminal. The default pager is *less*(1).
+
 # FILES
+
+_$XDG_STATE_HOME/wsfs_, by default _~/.local/state/wsfs_
+	What is stored for each workspace. A system service uses _/var/lib/wsfs_.
 
 _/etc/wsfs/policy.yaml_, _$XDG_CONFIG_HOME/wsfs/policy.yaml_
 	Policies that apply to every mount.

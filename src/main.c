@@ -10,13 +10,20 @@ static const struct command {
     const char *name; /* NULL for the default, which comes last */
     int (*run)(int argc, char **argv);
     const char *summary;
+    bool yields; /* to a source of the same name, which earlier versions would mount */
 } commands[] = {
-    {"run", command_run, "mount a source, run a command on it in a container, and clean up"},
-    {"check", command_check, "validate a source and its policy, and explain verdicts"},
-    {"status", command_status, "list the mounts, and what each enforces and has denied"},
-    {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers"},
-    {"doctor", command_doctor, "check what this host lacks, and print the fix"},
-    {NULL, command_mount, NULL},
+    {"run", command_run, "mount a source, run a command on it in a container, and clean up", false},
+    {"log", command_log, "list the runs that are recorded for a workspace", true},
+    {"diff", command_diff, "show what a run changed", true},
+    {"undo", command_undo, "take a run back", true},
+    {"mark", command_mark, "under a live mount, end one run and start the next", true},
+    {"prune", command_prune, "show and free what wsfs stores", true},
+    {"check", command_check, "validate a source and its policy, and explain verdicts", false},
+    {"status", command_status, "list the mounts, and what each enforces and has denied", false},
+    {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers",
+     false},
+    {"doctor", command_doctor, "check what this host lacks, and print the fix", false},
+    {NULL, command_mount, NULL, false},
 };
 
 static void list_commands(void)
@@ -30,7 +37,8 @@ static int dispatch(int argc, char **argv)
 {
     const char *first = argc > 1 ? argv[1] : "";
     for (size_t i = 0; i < ARRAY_SIZE(commands) && commands[i].name; i++)
-        if (strcmp(first, commands[i].name) == 0)
+        if (strcmp(first, commands[i].name) == 0 &&
+            !(commands[i].yields && command_is_mount(argc, argv)))
             return commands[i].run(argc - 1, argv + 1);
 
     int status = commands[ARRAY_SIZE(commands) - 1].run(argc, argv);

@@ -19,6 +19,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, SEED, USER, Mount, Scratch, environment, need  # noqa: E402
+from harness.journal import Journal  # noqa: E402
 from harness.selection import select  # noqa: E402
 from harness.watchdog import watchdog  # noqa: E402
 
@@ -126,6 +127,12 @@ def ws(request, actor, mount):
     """A Mount of an empty workspace. The whole test runs as its owner: root, then the user."""
     marker = request.node.get_closest_marker("wsfs")
     return mount(*(marker.args if marker else ()))
+
+
+@pytest.fixture
+def journal(scratch, mount):
+    """A Journal of the source of `scratch`."""
+    return Journal(scratch, mount)
 
 
 @pytest.fixture

@@ -68,6 +68,14 @@ int cli_fail(const struct error *error);
 int command_mount(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_log(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_undo(int argc, char **argv);
+int command_mark(int argc, char **argv);
+int command_prune(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_unmount(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+
+/* Whether ARGV, from the program's name on, mounts a directory that exists on a place that does. */
+bool command_is_mount(int argc, char **argv);

@@ -34,6 +34,7 @@ enum passthrough_state {
     PASSTHROUGH_NO_KERNEL,
     PASSTHROUGH_NO_PRIVILEGE,
     PASSTHROUGH_WITH_SETID, /* the kernel would not clear set-id bits on a write */
+    PASSTHROUGH_WITH_LIMIT, /* no request would tell of growth */
 };
 
 /* Whether the host's changes raise inotify events on the mount. */
@@ -60,12 +61,14 @@ struct fs_report {
     _Atomic uint64_t watched_directories;
     _Atomic uint64_t unwatched_directories; /* no watch could be had: they get one second */
     _Atomic uint64_t watch_overflows;
-    _Atomic uint32_t watch;                /* enum watch_fallback */
-    _Atomic uint32_t passthrough;          /* enum passthrough_state */
-    _Atomic uint32_t events;               /* enum events_state */
-    _Atomic bool stays_beneath;  /* the confined worker has tried to leave its root, and failed */
-    _Atomic bool writes_through; /* the kernel was told to hold no write back */
-    _Atomic uint64_t rules;      /* how many path rules the worker applies */
+    _Atomic uint64_t unsaved; /* what the journal has missed in this run */
+    _Atomic bool has_journal;
+    _Atomic uint32_t watch;       /* enum watch_fallback */
+    _Atomic uint32_t passthrough; /* enum passthrough_state */
+    _Atomic uint32_t events;      /* enum events_state */
+    _Atomic bool stays_beneath;   /* the confined worker has tried to leave its root, and failed */
+    _Atomic bool writes_through;  /* the kernel was told to hold no write back */
+    _Atomic uint64_t rules;       /* how many path rules the worker applies */
     uint64_t in_flight[REPORT_THREADS][8]; /* the header of each thread's latest request */
 };
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "wsfs/error.h"
+#include "wsfs/journal_channel.h"
 #include "wsfs/report.h"
 #include "wsfs/workspace.h"
 
@@ -14,9 +15,10 @@ struct server_config {
     int fuse;                          /* the mounted /dev/fuse descriptor; the server closes it */
     int denials; /* a SOCK_SEQPACKET socket for struct denial; never waited on */
     struct fs_report *report;
-    pid_t injector;       /* or 0, to forward no events */
-    int injector_channel; /* a SOCK_SEQPACKET socket to it; borrowed */
-    bool debug;           /* trace each request on stderr */
+    struct journal_channel journal; /* borrowed */
+    pid_t injector;                 /* or 0, to forward no events */
+    int injector_channel;           /* a SOCK_SEQPACKET socket to it; borrowed */
+    bool debug;                     /* trace each request on stderr */
 };
 
 /* Prepares to serve. Starts no thread and opens nothing by name, so the caller confines the process

@@ -12,6 +12,8 @@ enum setting_type {
     TYPE_BOOLEAN,
     TYPE_CHOICE,
     TYPE_ID,
+    TYPE_COUNT,
+    TYPE_SIZE,
     TYPE_HOST_FILE,
     TYPE_HOST_DIRECTORY,
     TYPE_ABSOLUTE_PATH, /* in whatever namespace uses the mount */

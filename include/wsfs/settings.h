@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "wsfs/error.h"
@@ -20,6 +21,13 @@ enum cache_mode {
     CACHE_NONE,
 };
 
+enum journal_mode {
+    JOURNAL_OFF,
+    JOURNAL_ON,
+    JOURNAL_STRICT,
+};
+
+#define NO_LIMIT UINT64_MAX
 #define POLICY_MAX_SIZE ((size_t)1 << 20)
 
 enum setting_id {
@@ -43,6 +51,10 @@ enum setting_id {
     SETTING_PASSTHROUGH,
     SETTING_FORWARD_EVENTS,
     SETTING_AUDIT,
+    SETTING_JOURNAL,
+    SETTING_JOURNAL_SIZE,
+    SETTING_MAX_CHANGES,
+    SETTING_MAX_GROWTH,
     SETTING_RESERVED,
     SETTING_MOUNTS,
     SETTING_COUNT,
@@ -73,6 +85,10 @@ struct settings {
     bool passthrough;
     bool forward_events;
     char *audit; /* absolute, or NULL */
+    enum journal_mode journal;
+    uint64_t journal_size;
+    uint64_t max_changes; /* or NO_LIMIT, like the next */
+    uint64_t max_growth;
 
     /* Every value, in the order given. The fields above follow from these, so change them only
      * with settings_set(). Lists without a field are read with settings_next(). */

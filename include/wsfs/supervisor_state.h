@@ -8,6 +8,7 @@
 #include "wsfs/control.h"
 #include "wsfs/daemon_config.h"
 #include "wsfs/denials.h"
+#include "wsfs/recorder.h"
 #include "wsfs/worker.h"
 
 enum supervisor_mode {
@@ -29,6 +30,7 @@ struct supervisor {
     struct injector injector;
     int injector_failure;           /* 0, or why it could not be started */
     struct confinement confinement; /* as the worker reported it before any untrusted request */
+    struct recorder recorder;
     struct control control;
     int signals;
     pid_t probe; /* the process that waits for the mount's first answer, or 0 */

@@ -8,6 +8,7 @@
 #include "wsfs/confine.h"
 #include "wsfs/error.h"
 #include "wsfs/event_injector.h"
+#include "wsfs/journal_channel.h"
 #include "wsfs/report.h"
 #include "wsfs/workspace.h"
 
@@ -35,7 +36,7 @@ struct worker {
 
 /* Forks the worker, so the caller must have one thread. Call worker_free() whatever it returns. */
 int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
-                 const struct injector *injector, bool debug);
+                 const struct injector *injector, struct journal_channel journal, bool debug);
 
 /* Starts a thread that raises SIGCHLD if the worker is killed but one of its threads is stuck. */
 int worker_watch(struct worker *worker);

@@ -24,7 +24,7 @@ static json_t *typed_value(const struct setting *setting, const char *text)
         return json_null();
     if (setting->type == TYPE_BOOLEAN)
         return json_boolean(strcmp(text, "true") == 0);
-    if (setting->type == TYPE_ID)
+    if (setting->type == TYPE_ID || setting->type == TYPE_COUNT)
         return json_integer(strtoll(text, NULL, 10));
     return json_string(SHOWN(text));
 }

@@ -17,6 +17,7 @@
 #include "wsfs/mountinfo.h"
 #include "wsfs/process.h"
 #include "wsfs/program.h"
+#include "wsfs/store.h"
 
 #define ENGINE_SECONDS 20
 
@@ -190,6 +191,15 @@ static enum health check_fanotify(struct error *finding)
                     strerror(-fd));
 }
 
+static enum health check_state_directory(struct error *finding)
+{
+    AUTO_FREE char *root = NULL;
+    struct error cause;
+    if (store_check_root(&root, &cause) < 0)
+        return conclude(LIMITED, finding, "no run can be undone: %s", cause.text);
+    return conclude(HEALTHY, finding, "%s", ESCAPED(root));
+}
+
 static enum health try_engine(const char *program, const char *package, struct error *finding)
 {
     AUTO_FREE char *path = program_find(program);
@@ -229,6 +239,7 @@ static const struct {
     {"propagation", check_propagation},
     {"Landlock", check_landlock},
     {"fanotify", check_fanotify},
+    {"state directory", check_state_directory},
     {"Podman", check_podman},
     {"Docker", check_docker},
     {"bubblewrap", check_bubblewrap},

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "wsfs/attach.h"
 #include "wsfs/cleanup.h"
@@ -102,18 +103,19 @@ static int mount_source(const struct cli_arguments *arguments, struct mount_opti
     return status;
 }
 
-int command_mount(int argc, char **argv)
+/* With IS_TRIAL it only scans, and prints nothing. */
+static int parse(struct mount_options *options, int argc, char **argv, bool is_trial,
+                 struct cli_arguments *out)
 {
-    struct mount_options options = {.config.denial_summary = -1};
     const struct cli_option own[] = {
         {.name = "foreground",
          .letter = 'f',
          .help = "stay in the foreground, and log to stderr",
-         .flag = &options.foreground},
+         .flag = &options->foreground},
         {.name = "debug",
          .letter = 'd',
          .help = "also trace each request; implies -f",
-         .flag = &options.config.debug},
+         .flag = &options->config.debug},
         {0},
     };
     const struct cli_command command = {
@@ -125,11 +127,37 @@ int command_mount(int argc, char **argv)
         .max_operands = 2,
         .takes_settings = true,
         .mount_option = take_mount_option,
-        .context = &options,
+        .context = options,
     };
 
+    struct error ignored;
+    if (is_trial)
+        return cli_scan(&command, argc, argv, out, &ignored) < 0 ? EXIT_USAGE : CLI_PROCEED;
+    return cli_parse(&command, argc, argv, out);
+}
+
+bool command_is_mount(int argc, char **argv)
+{
+    struct stat st;
+    if (argc < 3 || strcmp(argv[2], "--") == 0 || stat(argv[1], &st) < 0 || !S_ISDIR(st.st_mode))
+        return false;
+    struct mount_options options = {0};
+    AUTO(cli_arguments_free) struct cli_arguments arguments;
+    bool is_valid = parse(&options, argc, argv, true, &arguments) == CLI_PROCEED &&
+                    arguments.operands.count == 2;
+    strlist_free(&options.kernel_options);
+    /* This asks nothing of a mount that is there, which may be dead. */
+    struct statx place;
+    return is_valid && (statx(AT_FDCWD, arguments.operands.items[1],
+                              AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, 0, &place) == 0 ||
+                        errno != ENOENT);
+}
+
+int command_mount(int argc, char **argv)
+{
+    struct mount_options options = {.config = {.denial_summary = -1, .run_report = -1}};
     struct cli_arguments arguments;
-    int status = cli_parse(&command, argc, argv, &arguments);
+    int status = parse(&options, argc, argv, false, &arguments);
     if (status == CLI_PROCEED)
         status = mount_source(&arguments, &options);
     cli_arguments_free(&arguments);

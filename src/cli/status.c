@@ -79,6 +79,7 @@ static const char *describe_name(const char *name)
         {"G4", "G4 nothing gains privilege"},
         {"G5", "G5 acknowledged writes are kept"},
         {"G6", "G6 it fails closed"},
+        {"G7", "G7 changes can be undone"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(guarantees); i++)

@@ -64,7 +64,7 @@ static pid_t start(struct supervisor *supervisor, struct error *error)
     supervisor->starter = pair[1];
 
     int keep[] = {supervisor->starter, mountpoint.fd, supervisor->workspace->jail.root,
-                  supervisor->config->denial_summary};
+                  supervisor->config->denial_summary, supervisor->config->run_report};
     supervisor->parent = getpid();
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid == 0)

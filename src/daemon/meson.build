@@ -19,6 +19,7 @@ sources += files(
   'mountpoint.c',
   'process.c',
   'program.c',
+  'recorder.c',
   'supervisor.c',
   'supervisor_status.c',
   'worker.c',

@@ -105,6 +105,9 @@ static void announce(struct supervisor *self)
     const char *problem = supervisor_passthrough_problem(self);
     if (problem)
         error_format(&outcome, 0, "warning: passthrough is off: %s", problem);
+    if (self->recorder.problem.code != 0 && self->mode != SUPERVISOR_ATTACHED)
+        error_format(&outcome, 0, "%s%swarning: %s", outcome.text, problem ? "\n" : "",
+                     self->recorder.problem.text);
     log_error(&outcome);
 
     if (self->mode == SUPERVISOR_FOREGROUND) {
@@ -244,7 +247,7 @@ static int start_processes(struct supervisor *self)
         return negative_errno();
     start_injector(self);
     int r = worker_start(&self->worker, self->workspace, self->mount.fuse, &self->injector,
-                         self->config->debug);
+                         self->recorder.worker, self->config->debug);
     close_fd(&self->injector.channel);
     return r < 0 ? r : start_probe(self);
 }
@@ -252,6 +255,8 @@ static int start_processes(struct supervisor *self)
 static int start_threads(struct supervisor *self)
 {
     int r = worker_watch(&self->worker);
+    if (r >= 0)
+        r = recorder_start(&self->recorder);
     if (r >= 0 && self->audit_file >= 0)
         r = audit_start(self->audit_file, &self->audit);
     if (r >= 0 && self->config->denial_summary >= 0)
@@ -276,7 +281,9 @@ static int start(struct supervisor *self, struct mountpoint *mountpoint)
             return self->audit_file;
     }
 
-    r = attach_create(&self->mount, mountpoint, self->workspace, self->config, error);
+    r = recorder_open(&self->recorder, self->workspace, self->config, error);
+    if (r == 0)
+        r = attach_create(&self->mount, mountpoint, self->workspace, self->config, error);
     if (r < 0)
         return r;
     r = start_processes(self);
@@ -322,6 +329,7 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
     self->worker = WORKER_NONE;
     self->injector = INJECTOR_NONE;
     self->control = CONTROL_NONE;
+    self->recorder = RECORDER_NONE;
     self->denials = (struct denials){.emit = emit_record, .context = self};
 
     int started = start(self, mountpoint);
@@ -335,6 +343,7 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
 
     stop_serving(self);
     finish_records(self);
+    recorder_close(&self->recorder, self->answered);
     worker_free(&self->worker);
     if (self->failure.code != 0 && !tell_starter(self, &self->failure))
         log_error(&self->failure);

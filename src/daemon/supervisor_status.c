@@ -22,6 +22,7 @@ static const char *const passthrough_problems[] = {
     [PASSTHROUGH_NO_KERNEL] = "the kernel does not offer it (it needs Linux 6.9)",
     [PASSTHROUGH_NO_PRIVILEGE] = "it needs the host's root",
     [PASSTHROUGH_WITH_SETID] = "the kernel would not clear set-id bits on a write",
+    [PASSTHROUGH_WITH_LIMIT] = "max_growth could not be enforced",
 };
 
 static const char *const layer_names[LAYER_COUNT] = {
@@ -90,7 +91,8 @@ static json_t *describe_rule_guarantee(const struct rules *rules, const struct f
 
 static json_t *describe_write_guarantee(const struct fs_report *report)
 {
-    return verdict(report->writes_through, report->writes_through ? NULL : "the kernel caches writes");
+    return verdict(report->writes_through,
+                   report->writes_through ? NULL : "the kernel caches writes");
 }
 
 static json_t *describe_reporting_guarantee(const struct supervisor *supervisor)
@@ -99,6 +101,26 @@ static json_t *describe_reporting_guarantee(const struct supervisor *supervisor)
         return verdict(false, "denials do not reach the audit file");
     bool has_dropped = supervisor->worker.page->report.denials_dropped > 0;
     return verdict(true, has_dropped ? "some denials came too fast, and were only counted" : NULL);
+}
+
+static json_t *describe_journal_guarantee(const struct supervisor *supervisor)
+{
+    const struct settings *settings = supervisor->workspace->settings;
+    const struct fs_report *report = &supervisor->worker.page->report;
+    char problem[sizeof supervisor->recorder.problem.text];
+    memcpy(problem, supervisor->recorder.problem.text, sizeof problem);
+    problem[strcspn(problem, "\n")] = '\0';
+    if (settings->read_only)
+        return verdict(true, NULL);
+    if (!report->has_journal)
+        return verdict(false, settings->journal == JOURNAL_OFF ? "journal is off" : problem);
+    return verdict(true, report->unsaved > 0 ? "some changes of this run are not saved" : NULL);
+}
+
+static json_t *describe_run(const struct recorder *recorder)
+{
+    unsigned id = recorder->run_id;
+    return id != 0 ? json_integer(id) : json_null();
 }
 
 static json_t *describe_guarantees(const struct supervisor *supervisor)
@@ -112,6 +134,7 @@ static json_t *describe_guarantees(const struct supervisor *supervisor)
     json_object_set_new(all, "G4", describe_privilege_guarantee(workspace->settings));
     json_object_set_new(all, "G5", describe_write_guarantee(report));
     json_object_set_new(all, "G6", describe_reporting_guarantee(supervisor));
+    json_object_set_new(all, "G7", describe_journal_guarantee(supervisor));
     return all;
 }
 
@@ -244,6 +267,7 @@ json_t *supervisor_status(const struct supervisor *supervisor)
         {"cache", describe_cache(settings, report)},
         {"passthrough", describe_passthrough(supervisor)},
         {"forward_events", describe_events(supervisor)},
+        {"run", describe_run(&supervisor->recorder)},
         {"nodes", json_integer(counted(report->nodes))},
         {"open_files", json_integer(counted(report->open_files))},
         {"requests", describe_requests(report)},

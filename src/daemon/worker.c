@@ -64,7 +64,7 @@ static _Noreturn void become_worker(const struct server_config *config, struct w
 }
 
 int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
-                 const struct injector *injector, bool debug)
+                 const struct injector *injector, struct journal_channel journal, bool debug)
 {
     struct worker_page *page =
         mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -86,7 +86,8 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
     /* Room for a burst of denials while the supervisor waits for a processor. */
     (void)setsockopt(denials, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
 
-    int keep[] = {workspace->jail.root, fuse, denials, output, lifeline, injector->channel};
+    int keep[] = {workspace->jail.root, fuse,          denials,      output, lifeline,
+                  injector->channel,    journal.calls, journal.marks};
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid < 0)
         return pid;
@@ -95,6 +96,7 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
                                               .fuse = fuse,
                                               .denials = denials,
                                               .report = &page->report,
+                                              .journal = journal,
                                               .injector = injector->pid,
                                               .injector_channel = injector->channel,
                                               .debug = debug},

@@ -39,6 +39,8 @@ struct fs {
     _Atomic uint64_t edits;
 
     struct symlink_depth *symlink_depth;
+    struct change_recorder *recorder; /* NULL without a journal */
+    struct quota *quota;              /* NULL without limits */
     struct retries *retries;
     struct handles *handles;
     struct lock_waits *lock_waits;

@@ -35,7 +35,7 @@ int launch_create(const struct launch_request *request, const struct monitor *mo
         .interactive = monitor->foreground && isatty(STDOUT_FILENO),
         .image.root = -1,
         .checkout = CHECKOUT_NONE,
-        .base.denials = -1,
+        .base = {.denials = -1, .run_report = -1},
     };
     *out = launch;
     return 0;
@@ -133,6 +133,8 @@ int launch_run(struct launch *launch, struct error *error)
         r = extra_files_write(launch, error);
     if (r == 0)
         r = engine_wait(launch, error);
+    if (r >= 0)
+        summary_send_status(launch, r);
 
     /* A daemon's failure explains whatever else went wrong. */
     struct error failure;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 
 #include "engine.h"
 #include "text.h"
@@ -15,6 +16,7 @@
 #include "wsfs/daemon.h"
 #include "wsfs/escape.h"
 #include "wsfs/mountpoint.h"
+#include "wsfs/process.h"
 
 #define CLEAR_TIME (5 * SECOND)
 
@@ -85,12 +87,17 @@ static int make_mountpoints(const struct launch *launch, const char *directory, 
 
 static int start_daemon(const struct launch *launch, struct share *share, struct error *error)
 {
+    AUTO_CLOSE int run_report = process_open_channel(SOCK_SEQPACKET, &share->run_report);
+    if (run_report < 0)
+        return error_errno(error, run_report, "cannot start the daemon");
     const struct daemon_config config = {
         .mountpoint = share->mountpoint,
         .allow_other = launch->engine->mount_user != MOUNT_USER_CHILD,
         .writable_mount = launch->engine->confines,
         .leaves_mount = true,
         .denial_summary = share->denials,
+        .run_report = run_report,
+        .command = launch->request->command,
     };
     return daemon_start_attached(&share->workspace, &config, &share->supervisor, error);
 }

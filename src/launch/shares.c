@@ -54,7 +54,7 @@ static int admit_mount(const struct settings *settings, const struct setting_val
 
 static struct share *add_share(struct launch *launch)
 {
-    launch->shares[launch->count].denials = -1;
+    launch->shares[launch->count].denials = launch->shares[launch->count].run_report = -1;
     return &launch->shares[launch->count++];
 }
 
@@ -164,12 +164,24 @@ static int pin_mountpoint(struct share *workspace, const struct share *share, st
     return settings_set(&workspace->settings, SETTING_PIN, path, share->declared.origin, error);
 }
 
+/* A private checkout is thrown away, and the user's own is not changed. */
+static int configure_journal(const struct launch *launch, struct share *share, struct error *error)
+{
+    if (launch->request->branch && share == &launch->shares[0])
+        return settings_set(&share->settings, SETTING_JOURNAL, "off", "--branch", error);
+    if (settings_last(&share->settings, SETTING_JOURNAL))
+        return 0;
+    return settings_set(&share->settings, SETTING_JOURNAL, "on", ORIGIN, error);
+}
+
 int shares_configure(struct launch *launch, struct error *error)
 {
     int r = 0;
     for (size_t i = 0; r == 0 && i < launch->count; i++) {
         struct share *share = &launch->shares[i];
         r = configure_ids(launch, &share->settings, error);
+        if (r == 0)
+            r = configure_journal(launch, share, error);
         if (r == 0 && launch->engine->confines)
             r = configure_links(launch, &share->settings, error);
         if (r == 0 && i > 0)
@@ -254,6 +266,7 @@ void share_free(struct share *share)
     settings_free(&share->settings);
     mount_spec_free(&share->spec);
     close_fd(&share->denials);
+    close_fd(&share->run_report);
     free(share->source);
     free(share->destination);
     free(share->mountpoint);

@@ -35,6 +35,7 @@ struct share {
     char *mountpoint;  /* on the host */
     pid_t supervisor;  /* or 0 */
     int denials;       /* the daemon's summary, or -1 */
+    int run_report;    /* a socket to the daemon, or -1 */
 };
 
 /* See extra_files.h. */

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/path.h"
+#include "wsfs/run_report.h"
 
 #define MAX_RULES_SHOWN 10
 
@@ -115,9 +118,50 @@ static void note_packed_autostash(struct launch *launch)
         (void)strlist_addf(launch->notes, "warning: %s", warnings.items[i]);
 }
 
+void summary_send_status(const struct launch *launch, int status)
+{
+    for (size_t i = 0; i < launch->count; i++)
+        (void)send(launch->shares[i].run_report, &status, sizeof status,
+                   MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void note_changes(struct launch *launch, const struct share *share,
+                         const struct run_report *report)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    const char *below = here ? path_below(here, share->workspace.path) : NULL;
+    if (below && below[0] == '\0')
+        (void)strlist_addf(launch->notes,
+                           "run %u %s. See \"wsfs diff\", or take it back with \"wsfs undo\".",
+                           report->id, report->changes);
+    else
+        (void)strlist_addf(launch->notes,
+                           "run %u %s in \"%s\".\nThere, see \"wsfs diff\", or take it back with "
+                           "\"wsfs undo\".",
+                           report->id, report->changes, ESCAPED(share->workspace.path));
+}
+
+/* A script's stderr stays as it is, but for a warning about a journal that it has asked for. */
+static void note_journals(struct launch *launch)
+{
+    bool is_terminal = isatty(STDERR_FILENO);
+    bool is_asked_for = settings_last(launch->request->settings, SETTING_JOURNAL);
+    for (size_t i = 0; i < launch->count; i++) {
+        struct run_report report;
+        if (recv(launch->shares[i].run_report, &report, sizeof report, MSG_DONTWAIT) !=
+            sizeof report)
+            continue;
+        if (report.warning[0] != '\0' && (is_terminal || is_asked_for))
+            (void)strlist_addf(launch->notes, "warning: %s", report.warning);
+        if (report.changes[0] != '\0' && is_terminal)
+            note_changes(launch, &launch->shares[i], &report);
+    }
+}
+
 void summary_add_notes(struct launch *launch)
 {
     note_denials(launch);
     note_unfinished_rebase(launch);
     note_packed_autostash(launch);
+    note_journals(launch);
 }

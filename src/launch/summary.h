@@ -5,3 +5,6 @@
 
 /* Adds notes on what happened in the mounts. */
 void summary_add_notes(struct launch *launch);
+
+/* Tells the daemons the command's exit STATUS, for their journals. */
+void summary_send_status(const struct launch *launch, int status);

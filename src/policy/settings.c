@@ -5,6 +5,7 @@
 
 #include "values.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/size_text.h"
 
 #define MAX_VALUES 10000
 
@@ -51,6 +52,14 @@ const struct setting setting_table[SETTING_COUNT] = {
                                 "true", "let watchers hear host edits"},
     [SETTING_AUDIT] = {"audit", "audit", TYPE_HOST_FILE, SINGLE, "FILE", NULL,
                        "append denials to FILE as JSON lines"},
+    [SETTING_JOURNAL] = {"journal", "journal", TYPE_CHOICE, SINGLE, "off|on|strict", "off",
+                         "save for \"wsfs undo\"; on in \"wsfs run\""},
+    [SETTING_JOURNAL_SIZE] = {"journal_size", "journal-size", TYPE_SIZE, SINGLE, "SIZE", "5G",
+                              "the most that the journal keeps"},
+    [SETTING_MAX_CHANGES] = {"max_changes", "max-changes", TYPE_COUNT, SINGLE, "N", NULL,
+                             "let at most N files be overwritten or removed"},
+    [SETTING_MAX_GROWTH] = {"max_growth", "max-growth", TYPE_SIZE, SINGLE, "SIZE", NULL,
+                            "let the workspace grow by at most SIZE"},
     [SETTING_RESERVED] = {"reserved", "reserved", TYPE_ABSOLUTE_PATH, LIST, "PATH", NULL,
                           "wsfs run: mount nothing over this container path"},
     [SETTING_MOUNTS] = {"mounts", "mount", TYPE_MOUNT, LIST, "SOURCE:DEST[:ro|rw[,create]]", NULL,
@@ -82,6 +91,14 @@ static int apply(struct settings *settings, enum setting_id id, const char *text
         settings->symlinks = (enum symlink_mode)value_choice(choices, text);
     else if (id == SETTING_CACHE)
         settings->cache = (enum cache_mode)value_choice(choices, text);
+    else if (id == SETTING_JOURNAL)
+        settings->journal = (enum journal_mode)value_choice(choices, text);
+    else if (id == SETTING_JOURNAL_SIZE)
+        return size_parse(text, &settings->journal_size);
+    else if (id == SETTING_MAX_CHANGES)
+        settings->max_changes = strtoull(text, NULL, 10);
+    else if (id == SETTING_MAX_GROWTH)
+        return size_parse(text, &settings->max_growth);
     else if (id == SETTING_UID)
         settings->uid = id_of(text);
     else if (id == SETTING_GID)
@@ -93,7 +110,8 @@ static int apply(struct settings *settings, enum setting_id id, const char *text
 
 void settings_init(struct settings *settings)
 {
-    *settings = (struct settings){.uid = ID_UNSET, .gid = ID_UNSET};
+    *settings = (struct settings){
+        .uid = ID_UNSET, .gid = ID_UNSET, .max_changes = NO_LIMIT, .max_growth = NO_LIMIT};
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
         if (setting_table[id].fallback)
             (void)apply(settings, id, setting_table[id].fallback);

@@ -10,6 +10,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
+#include "wsfs/size_text.h"
 
 static int copy_text(const char *text, char **out, struct error *error)
 {
@@ -58,12 +59,36 @@ static int normalise_choice(const char *choices, const char *text, char **out, s
 }
 
 /* A leading zero is refused: YAML 1.1 reads it as octal, and people do not. */
+static bool is_decimal_below(const char *text, uint64_t limit)
+{
+    return text[strspn(text, "0123456789")] == '\0' && (text[0] != '0' || text[1] == '\0') &&
+           strtoull(text, NULL, 10) < limit;
+}
+
 static int normalise_id(const char *text, char **out, struct error *error)
 {
-    bool decimal = text[strspn(text, "0123456789")] == '\0' && (text[0] != '0' || text[1] == '\0');
-    if (!decimal || strtoull(text, NULL, 10) >= ID_UNSET)
+    if (!is_decimal_below(text, ID_UNSET))
         return error_set(error, EINVAL, "\"%s\" is not an id\nGive a decimal number, such as 1000.",
                          ESCAPED(text));
+    return copy_text(text, out, error);
+}
+
+static int normalise_count(const char *text, char **out, struct error *error)
+{
+    if (!is_decimal_below(text, INT64_MAX))
+        return error_set(error, EINVAL,
+                         "\"%s\" is not a count\nGive a decimal number, such as 100.",
+                         ESCAPED(text));
+    return copy_text(text, out, error);
+}
+
+static int normalise_size(const char *text, char **out, struct error *error)
+{
+    int r = size_parse(text, &(uint64_t){0});
+    if (r < 0)
+        return error_set(error, EINVAL,
+                         "\"%s\" is %s\nGive a number of bytes, or one with K, M, G or T: 500M.",
+                         ESCAPED(text), r == -ERANGE ? "too large" : "not a size");
     return copy_text(text, out, error);
 }
 
@@ -182,6 +207,10 @@ int value_normalise(const struct setting *setting, const char *text, char **out,
         return normalise_choice(setting->argument, text, out, error);
     case TYPE_ID:
         return normalise_id(text, out, error);
+    case TYPE_COUNT:
+        return normalise_count(text, out, error);
+    case TYPE_SIZE:
+        return normalise_size(text, out, error);
     case TYPE_HOST_FILE:
     case TYPE_HOST_DIRECTORY:
     case TYPE_ABSOLUTE_PATH:

@@ -238,7 +238,9 @@ struct listing {
 static int visit_store(int root, const char *name, void *context)
 {
     struct listing *listing = context;
-    if (name[0] == '.')
+    /* The private checkouts of "wsfs run --branch" lie here too. */
+    const char *hash = strrchr(name, '-');
+    if (name[0] == '.' || !hash || strlen(hash) != strlen("-0123456789abcdef"))
         return 0;
     AUTO(store_close) struct store store = STORE_NONE;
     struct error error;

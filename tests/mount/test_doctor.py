@@ -31,7 +31,7 @@ def emptied(path):
 @pytest.mark.valgrind
 def test_a_sound_host_passes(actor, user_allow_other):
     status, checks = examine(actor)
-    assert status == 0 and len(checks) == 12
+    assert status == 0 and len(checks) == 13
     assert {name for name, (label, _) in checks.items() if label != "ok"} <= {"Docker", "Podman"}
 
 

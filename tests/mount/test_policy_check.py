@@ -32,6 +32,10 @@ settings:
   passthrough     false                    (default)
   forward_events  true                     (default)
   audit           unset                    (default)
+  journal         off                      (default)
+  journal_size    5G                       (default)
+  max_changes     unset                    (default)
+  max_growth      unset                    (default)
 rules:
   hide *.pem                               (p.yaml:3)
   pin /a/b                                 (--pin)

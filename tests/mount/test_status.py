@@ -44,15 +44,16 @@ def test_it_shows_the_source_the_policy_the_requests_and_the_denials(actor, moun
 
 
 @pytest.mark.parametrize("arguments, off", [
-    ([], set()),
-    (["--symlinks", "preserve"], {"G2"}),
-    (["--allow-setid"], {"G4"}),
-    (["--allow-devices"], {"G4"}),
+    ([], {"G7"}),
+    (["--journal=on"], set()),
+    (["--journal=on", "--symlinks", "preserve"], {"G2"}),
+    (["--allow-setid"], {"G4", "G7"}),
+    (["--allow-devices"], {"G4", "G7"}),
     (["--allow-setid", "--read-only"], set()),
 ])
 def test_a_guarantee_that_was_given_up_is_shown_as_off(mount, arguments, off):
     guarantees = status_of(mount(*arguments))["guarantees"]
-    assert in_force(guarantees) == {f"G{number}" for number in range(1, 7)} - off
+    assert in_force(guarantees) == {f"G{number}" for number in range(1, 8)} - off
     assert ROOT.run(WSFS, "status").stdout.count(": OFF (") == len(off)
 
 
@@ -62,10 +63,11 @@ def test_each_guarantee_follows_from_what_the_mount_has(mount, scratch):
         return {name: it["note"] for name, it in guarantees.items() if it["note"]}
 
     assert notes(mount("--submounts")) == {
-        "G1": "with the filesystems mounted in the source", "G3": "no path rule is set"}
+        "G1": "with the filesystems mounted in the source", "G3": "no path rule is set",
+        "G7": "journal is off"}
 
     log = scratch.path / "audit.jsonl"
-    ws = mount("--protect=a", "--audit", log, by=ROOT, at=scratch.mkdir("second"))
+    ws = mount("--protect=a", "--journal=on", "--audit", log, by=ROOT, at=scratch.mkdir("second"))
     assert notes(ws) == {}
     os.truncate(log, 1 << 40)
     assert ROOT.run("touch", ws / "a", check=False).returncode == 1

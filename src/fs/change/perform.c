@@ -3,6 +3,20 @@
 #include "change/apply.h"
 #include "change/judge.h"
 #include "change/operands.h"
+#include "change/quota.h"
+#include "change/record.h"
+
+static int save_and_apply(struct request *request, struct change *change)
+{
+    struct change_in_journal recorded = {0};
+    int r = record_begin(request, change, &recorded);
+    if (r < 0)
+        return r;
+    change->was_tried = true;
+    r = change_apply(request, change);
+    record_end(change, &recorded, r);
+    return r;
+}
 
 int change_perform(struct request *request, struct change *change)
 {
@@ -15,11 +29,15 @@ int change_perform(struct request *request, struct change *change)
         r = change_open_operands(request, change);
     if (r == 0)
         r = change_judge_files(request, change);
+    struct quota_grant grant = {0};
+    if (r == 0)
+        r = quota_begin(request, change, &grant);
     if (r < 0)
         return r;
 
-    change->was_tried = true;
-    return change_apply(request, change);
+    r = save_and_apply(request, change);
+    quota_end(change, &grant, r);
+    return r;
 }
 
 void change_release(struct change *change)

@@ -1,6 +1,8 @@
 #include "ops/release.h"
 
 #include "cache/revalidate.h"
+#include "change/quota.h"
+#include "change/record.h"
 #include "files/passthrough.h"
 #include "locks/host_locks.h"
 #include "locks/lock_wait.h"
@@ -28,8 +30,12 @@ void fs_release(struct handle *handle)
         handle_remove(handle);
         if (locks_drop_handle(opens, handle))
             lock_wait_wake(fs);
-        if (!opens->handles)
+        if (handle->writable && fs->passthrough && !handles_pass_writes(fs, handle->node))
+            record_end_passthrough(fs, handle->fd);
+        if (!opens->handles) {
             passthrough_end(opens);
+            quota_release_file(fs, handle->fd);
+        }
     }
     handle_free(fs, handle);
 }

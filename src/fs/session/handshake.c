@@ -49,6 +49,8 @@ static enum passthrough_state ask_for_passthrough(const struct fs *fs,
         return PASSTHROUGH_NO_KERNEL;
     if (fs->settings->allow_setid)
         return PASSTHROUGH_WITH_SETID;
+    if (fs->settings->max_growth != NO_LIMIT)
+        return PASSTHROUGH_WITH_LIMIT;
     connection->want |= FUSE_CAP_PASSTHROUGH;
     return PASSTHROUGH_ACTIVE;
 #else

@@ -10,6 +10,8 @@
 
 #include "access/symlink_depth.h"
 #include "cache/invalidator.h"
+#include "change/quota.h"
+#include "change/record.h"
 #include "events/event_queue.h"
 #include "files/handles.h"
 #include "locks/lock_wait.h"
@@ -66,7 +68,7 @@ static int create_parts(struct fs *fs)
 
     int (*const parts[])(struct fs *) = {
         symlink_depth_create,      retries_create,     lock_wait_create, handles_create,
-        invalidation_queue_create, invalidator_create,
+        invalidation_queue_create, invalidator_create, quota_create,
     };
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++)
         r = parts[i](fs);
@@ -101,6 +103,8 @@ int server_create(const struct server_config *config, struct server **out, struc
     };
 
     int r = create_parts(&server->fs);
+    if (r == 0)
+        r = record_create(&server->fs, config->journal);
     if (r < 0) {
         server_destroy(server);
         return error_errno(error, r, "cannot prepare the filesystem");
@@ -128,6 +132,7 @@ static int catch_signals(void)
 static void stop_notifying(struct fs *fs)
 {
     wait_permits_stop(fs);
+    record_stop(fs);
     lock_wait_stop(fs);
     invalidator_stop(fs);
     event_queue_stop(fs);
@@ -147,6 +152,8 @@ static int serve(struct fs *fs, int signals)
         r = lock_wait_start(fs);
     if (r == 0)
         r = event_queue_start(fs);
+    if (r == 0)
+        r = record_start(fs);
     struct loop *loop = NULL;
     if (r == 0)
         r = loop_create(fs, &loop);
@@ -191,6 +198,8 @@ void server_destroy(struct server *server)
         return;
     struct fs *fs = &server->fs;
     fs_release_all(fs);
+    record_destroy(fs);
+    quota_destroy(fs);
     handles_destroy(fs);
     event_queue_destroy(fs);
     invalidator_destroy(fs);

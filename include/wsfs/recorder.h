@@ -1,0 +1,51 @@
+/* The supervisor's side of the journal. It holds the store, answers the worker's calls on a thread
+ * of its own, and starts the next run at "wsfs mark". */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+
+#include "wsfs/daemon_config.h"
+#include "wsfs/journal_channel.h"
+#include "wsfs/recording.h"
+#include "wsfs/workspace_state.h"
+
+struct recorder {
+    struct journal_channel worker; /* until the worker has been forked */
+    struct error problem;          /* why there is no journal although one was asked for */
+    _Atomic unsigned run_id;       /* or 0 */
+
+    struct journal journal;
+    struct recording recording;
+    struct run_files files;
+    struct journal_channel ours;
+    struct run_description description;
+    char mark_name[PIPE_BUF];
+    int mark_fifo;   /* of the run */
+    int marked_fifo; /* while a mark is under way: "wsfs mark" waits until it is closed */
+    int starter;     /* the daemon_config's run_report */
+    pthread_t thread;
+    bool has_thread;
+};
+
+#define RECORDER_NONE                                                                              \
+    ((struct recorder){.worker = JOURNAL_CHANNEL_NONE,                                             \
+                       .journal = JOURNAL_NONE,                                                    \
+                       .recording = RECORDING_NONE,                                                \
+                       .files = {-1, -1},                                                          \
+                       .ours = JOURNAL_CHANNEL_NONE,                                               \
+                       .mark_fifo = -1,                                                            \
+                       .marked_fifo = -1,                                                          \
+                       .starter = -1})
+
+/* Starts a run if the settings ask for a journal. Only a strict one that cannot be had is a
+ * failure. OUT is RECORDER_NONE. Call recorder_close() whatever it returns. */
+int recorder_open(struct recorder *out, const struct workspace *workspace,
+                  const struct daemon_config *config, struct error *error);
+
+/* Call it once the worker has been forked. */
+int recorder_start(struct recorder *recorder);
+
+/* Ends the run, once the worker has stopped, and tells the starter or the log how it went. A
+ * mount that has never served leaves no run. */
+void recorder_close(struct recorder *recorder, bool has_served);

@@ -1,0 +1,215 @@
+#include "wsfs/recorder.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/jail_tree.h"
+#include "wsfs/log.h"
+#include "wsfs/process.h"
+#include "wsfs/run_report.h"
+#include "wsfs/run_text.h"
+
+/* For reading and writing, so that it does not hang up after each mark. */
+static void listen_for_marks(struct recorder *self)
+{
+    self->mark_fifo = jail_open_in(self->recording.run.dir, "mark", O_RDWR);
+    self->run_id = self->recording.run.id;
+}
+
+static int open_journal(struct recorder *self, const struct workspace *workspace,
+                        const struct daemon_config *config, struct error *error)
+{
+    if (workspace->jail.is_file)
+        return error_set(error, ENOTDIR, "\"%s\" is a single file\nMount its directory instead.",
+                         ESCAPED(workspace->path));
+    struct store store;
+    int r = store_open(&store, &workspace->jail, workspace->path, true, error);
+    if (r == 0)
+        r = journal_open(&self->journal, &store, &workspace->jail, true, error);
+    if (r < 0)
+        return r;
+
+    AUTO_CLOSE int calls = process_open_channel(SOCK_SEQPACKET, &self->ours.calls);
+    AUTO_CLOSE int marks = process_open_channel(SOCK_SEQPACKET, &self->ours.marks);
+    if (calls < 0 || marks < 0)
+        return error_errno(error, calls < 0 ? calls : marks, "cannot start the journal");
+    self->description = (struct run_description){
+        .command = config->command,
+        .name = self->mark_name,
+        .limit = workspace->settings->journal_size,
+    };
+    r = recording_start(&self->recording, &self->journal, &self->description, &self->files, error);
+    if (r < 0)
+        return r;
+    listen_for_marks(self);
+    self->worker = (struct journal_channel){take_fd(&calls), take_fd(&marks)};
+    return 0;
+}
+
+int recorder_open(struct recorder *out, const struct workspace *workspace,
+                  const struct daemon_config *config, struct error *error)
+{
+    out->starter = config->run_report;
+    const struct settings *settings = workspace->settings;
+    struct error cause;
+    if (settings->journal == JOURNAL_OFF || settings->read_only ||
+        open_journal(out, workspace, config, &cause) == 0)
+        return 0;
+    if (settings->journal == JOURNAL_STRICT)
+        return error_set(error, cause.code, "the journal is strict (%s), and there can be none: %s",
+                         settings_origin(settings, SETTING_JOURNAL), cause.text);
+    error_format(&out->problem, cause.code, "no journal, so changes cannot be undone: %s",
+                 cause.text);
+    return 0;
+}
+
+static void end_run(struct recorder *self, struct recording *recording, struct run_report *report)
+{
+    const struct journal_run *run = &recording->run;
+    int r = recording_end(recording);
+    report->id = run->id;
+    if (r < 0)
+        (void)snprintf(report->warning, sizeof report->warning,
+                       "cannot finish the record of run %u in \"%s\": %s\n"
+                       "What it has saved can still be undone.",
+                       run->id, ESCAPED(self->journal.store.path), strerror(-r));
+    else
+        run_describe_losses(run, report->warning, sizeof report->warning);
+    if (r == 0 && run_changed_something(run))
+        run_describe_changes(run, report->changes, sizeof report->changes);
+}
+
+static void log_warning(const struct run_report *report)
+{
+    struct error warning;
+    error_format(&warning, 0, "warning: %s", report->warning);
+    if (report->warning[0] != '\0')
+        log_error(&warning);
+}
+
+static void close_files(struct run_files *files)
+{
+    close_fd(&files->log);
+    close_fd(&files->stamps);
+}
+
+/* The worker makes no change meanwhile. If there can be no next run, this one goes on. */
+static int next_run(struct recorder *self)
+{
+    if (self->marked_fifo < 0 || self->mark_fifo >= 0)
+        return -EINVAL;
+    struct recording old = self->recording;
+    struct error error;
+    close_files(&self->files);
+    int r =
+        recording_start(&self->recording, &self->journal, &self->description, &self->files, &error);
+    if (r < 0) {
+        log_error(&error);
+        (void)run_renew_mark_fifo(&old.run);
+    } else {
+        struct run_report report = {0};
+        end_run(self, &old, &report);
+        run_close(&old.run);
+        log_warning(&report);
+    }
+    listen_for_marks(self);
+    return r;
+}
+
+static int answer(struct recorder *self, const struct store_call *call, const char *path)
+{
+    switch (call->kind) {
+    case CALL_OPEN_LOG:
+        return take_fd(&self->files.log);
+    case CALL_OPEN_STAMPS:
+        return take_fd(&self->files.stamps);
+    case CALL_NEXT_RUN:
+        return next_run(self);
+    case CALL_MARKED:
+        close_fd(&self->marked_fifo);
+        return 0;
+    default:
+        return recording_answer(&self->recording, call, path[0] != '\0' ? path : NULL);
+    }
+}
+
+static void begin_mark(struct recorder *self)
+{
+    ssize_t size = read(self->mark_fifo, self->mark_name, sizeof self->mark_name - 1);
+    if (size <= 0)
+        return;
+    self->mark_name[size] = '\0';
+    self->marked_fifo = take_fd(&self->mark_fifo);
+    (void)send(self->ours.marks, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void *serve_calls(void *argument)
+{
+    struct recorder *self = argument;
+    struct store_call call;
+    char path[JOURNAL_MAX_PATH];
+    for (;;) {
+        struct pollfd fds[] = {{self->ours.calls, POLLIN, 0},
+                               {self->marked_fifo < 0 ? self->mark_fifo : -1, POLLIN, 0}};
+        (void)poll(fds, ARRAY_SIZE(fds), -1);
+        if (fds[1].revents != 0)
+            begin_mark(self);
+        if (fds[0].revents == 0)
+            continue;
+        if (journal_channel_receive(self->ours.calls, &call, path) < 0)
+            return NULL;
+        journal_channel_answer(self->ours.calls, &call, answer(self, &call, path));
+    }
+}
+
+static void close_channel(struct journal_channel *channel)
+{
+    close_fd(&channel->calls);
+    close_fd(&channel->marks);
+}
+
+int recorder_start(struct recorder *self)
+{
+    close_channel(&self->worker);
+    int r = self->run_id == 0 ? 0 : -pthread_create(&self->thread, NULL, serve_calls, self);
+    self->has_thread = self->run_id != 0 && r == 0;
+    return r;
+}
+
+void recorder_close(struct recorder *self, bool has_served)
+{
+    if (self->has_thread) {
+        (void)shutdown(self->ours.calls, SHUT_RDWR);
+        pthread_join(self->thread, NULL);
+    }
+    close_channel(&self->worker);
+    close_channel(&self->ours);
+    close_files(&self->files);
+
+    struct run_report report = {0};
+    int status = 0;
+    if (self->starter >= 0 && self->run_id != 0 &&
+        recv(self->starter, &status, sizeof status, MSG_DONTWAIT) == sizeof status)
+        run_set(&self->recording.run, "status", status);
+    if (self->run_id != 0)
+        end_run(self, &self->recording, &report);
+    run_close(&self->recording.run);
+    if (self->run_id != 0 && !has_served && report.changes[0] == '\0')
+        (void)run_remove(&self->journal, self->run_id);
+    close_fd(&self->mark_fifo);
+    close_fd(&self->marked_fifo);
+    journal_close(&self->journal);
+
+    if (self->starter < 0) {
+        log_warning(&report);
+        return;
+    }
+    if (self->problem.code != 0)
+        memcpy(report.warning, self->problem.text, sizeof report.warning);
+    (void)send(self->starter, &report, sizeof report, MSG_DONTWAIT | MSG_NOSIGNAL);
+}

@@ -1,0 +1,267 @@
+#include "change/record.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "access/policy_check.h"
+#include "change/effect.h"
+#include "change/quota.h"
+#include "files/open_by_name.h"
+#include "table/node_paths.h"
+#include "wsfs/mutex.h"
+
+struct change_recorder {
+    struct journal_writer *writer;
+    struct journal_channel channel;
+    pthread_mutex_t call_lock;
+    pthread_t mark_thread;
+    int stop; /* an eventfd that ends that thread, or -1 if there is none */
+};
+
+static int call_store(void *context, const struct store_call *call, const char *path)
+{
+    struct change_recorder *recorder = context;
+    LOCKED(&recorder->call_lock);
+    return journal_channel_call(recorder->channel.calls, call, path);
+}
+
+static int open_run(void *context, struct run_files *files)
+{
+    AUTO_CLOSE int log = call_store(context, &(struct store_call){.kind = CALL_OPEN_LOG}, NULL);
+    int stamps =
+        log < 0 ? log : call_store(context, &(struct store_call){.kind = CALL_OPEN_STAMPS}, NULL);
+    if (stamps < 0)
+        return stamps;
+    *files = (struct run_files){take_fd(&log), stamps};
+    return 0;
+}
+
+static int open_next_run(void *context, struct run_files *files)
+{
+    int r = call_store(context, &(struct store_call){.kind = CALL_NEXT_RUN}, NULL);
+    return r < 0 ? r : open_run(context, files);
+}
+
+int record_create(struct fs *fs, struct journal_channel channel)
+{
+    if (channel.calls < 0)
+        return 0;
+    struct change_recorder *recorder = fs->recorder = malloc(sizeof *recorder);
+    if (!recorder)
+        return -ENOMEM;
+    *recorder = (struct change_recorder){
+        .channel = channel, .call_lock = PTHREAD_MUTEX_INITIALIZER, .stop = -1};
+
+    const struct writer_config config = {
+        .workspace = fs->jail,
+        .is_strict = fs->settings->journal == JOURNAL_STRICT,
+        .call = call_store,
+        .context = recorder,
+        .unsaved = &fs->report->unsaved,
+    };
+    struct run_files files;
+    int r = open_run(recorder, &files);
+    if (r == 0)
+        r = journal_writer_create(&config, files, &recorder->writer);
+    fs->report->has_journal = r == 0;
+    return r;
+}
+
+void record_destroy(struct fs *fs)
+{
+    if (fs->recorder)
+        journal_writer_destroy(fs->recorder->writer);
+    free(take_pointer(&fs->recorder));
+}
+
+static int path_of(struct fs *fs, struct place place, char **out)
+{
+    AUTO(node_path_free) struct node_path dir;
+    int r = node_path(&fs->nodes, place.dir, 0, &dir);
+    if (r < 0)
+        return r;
+    *out = malloc(strlen(dir.text) + strlen(place.name) + sizeof "/");
+    if (!*out)
+        return -ENOMEM;
+    char *end = stpcpy(*out, dir.text);
+    if (end > *out)
+        *end++ = '/';
+    (void)stpcpy(end, place.name);
+    return 0;
+}
+
+/* The table's names are hints, so this checks that one still leads to NODE. */
+static bool find_name(struct fs *fs, const struct node *node, struct change_in_journal *out)
+{
+    char name[NAME_MAX + 1];
+    for (unsigned which = 0;; which++) {
+        AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
+        if (!parent.node)
+            return false;
+        AUTO_CLOSE int dir = node_open_known(fs, parent.node, O_PATH | O_DIRECTORY, NULL);
+        struct jail_stat found;
+        if (dir >= 0 && jail_stat_child(fs->jail, dir, name, &found) == 0 &&
+            node_is(node, &found) &&
+            path_of(fs, (struct place){parent.node, name}, &out->paths[0]) == 0) {
+            out->parent = take_fd(&dir);
+            out->entry.from = (struct journal_name){out->parent, out->paths[0]};
+            return true;
+        }
+    }
+}
+
+static void release(struct change_in_journal *recorded)
+{
+    free(take_pointer(&recorded->paths[0]));
+    free(take_pointer(&recorded->paths[1]));
+    close_fd(&recorded->parent);
+}
+
+static int begin(struct fs *fs, const struct node *node, struct change_in_journal *recorded)
+{
+    struct journal_writer *writer = fs->recorder->writer;
+    int r = journal_begin(writer, &recorded->entry);
+    if (r == -ENOKEY) {
+        /* A rename through the mount changes the host first, and the table after it. */
+        if (!find_name(fs, node, recorded)) {
+            LOCKED_IN_ORDER(&fs->rename_lock);
+            recorded->entry.has_no_name = !find_name(fs, node, recorded);
+        }
+        r = journal_begin(writer, &recorded->entry);
+    }
+    recorded->has_begun = r == 0;
+    return r;
+}
+
+static enum journal_kind kind_of(const struct change *change)
+{
+    switch (change->kind) {
+    case CHANGE_MAKE:
+    case CHANGE_CREATE:
+        return JOURNAL_CREATE;
+    case CHANGE_LINK:
+        return JOURNAL_LINK;
+    case CHANGE_REMOVE:
+        return JOURNAL_REMOVE;
+    case CHANGE_RENAME:
+        return change->flags & RENAME_EXCHANGE ? JOURNAL_EXCHANGE : JOURNAL_RENAME;
+    default:
+        return JOURNAL_MODIFY;
+    }
+}
+
+/* A path that cannot be built is left out, and the writer takes that for a failure to record. */
+static void describe(struct fs *fs, const struct change *change, struct change_in_journal *out)
+{
+    const struct change_name *lost = change_lost_name(change);
+    out->entry = (struct journal_change){
+        .kind = kind_of(change),
+        .fd = change->fd,
+        .mode = change->mode,
+        .overwrites_from = change_overwrites_from(change),
+        .is_open = lost && change_name_is_open(fs, lost),
+        .writes_unseen = change_passes_writes(change),
+    };
+    if (change->from.place.dir && path_of(fs, change->from.place, &out->paths[0]) == 0)
+        out->entry.from = (struct journal_name){change->from.dir, out->paths[0]};
+    if (change->to.place.dir && path_of(fs, change->to.place, &out->paths[1]) == 0)
+        out->entry.to = (struct journal_name){change->to.dir, out->paths[1]};
+}
+
+static int refuse(const struct request *request, const struct change *change, int cause)
+{
+    char why[128];
+    (void)snprintf(why, sizeof why, "the journal is strict, and cannot save this: %s",
+                   cause == -EDQUOT ? "it is full" : strerrordesc_np(-cause));
+    return policy_deny(request, change_place(change), cause == -EDQUOT ? EDQUOT : ENOSPC,
+                       SETTING_JOURNAL, why);
+}
+
+int record_begin(struct request *request, const struct change *change,
+                 struct change_in_journal *out)
+{
+    struct fs *fs = request->fs;
+    bool is_nameless = change->kind == CHANGE_CREATE && !change->to.place.name;
+    if (!fs->recorder || is_nameless)
+        return 0;
+    out->parent = -1;
+    describe(fs, change, out);
+    int r = begin(fs, change->node, out);
+    if (r == 0)
+        return 0;
+    release(out);
+    return refuse(request, change, r);
+}
+
+void record_end(const struct change *change, struct change_in_journal *recorded, int result)
+{
+    if (!recorded->has_begun)
+        return;
+    recorded->entry.fd = change->fd;
+    journal_end(change->fs->recorder->writer, &recorded->entry, result >= 0);
+    release(recorded);
+}
+
+void record_end_passthrough(struct fs *fs, int fd)
+{
+    if (fs->recorder)
+        journal_see_writes(fs->recorder->writer, fd);
+}
+
+/* No request tells of a write to these, so each run saves them as it begins. */
+static void save_passed_files(struct fs *fs)
+{
+    size_t count = 0;
+    AUTO_FREE struct node **nodes = fs->passthrough ? handles_snapshot(fs, &count) : NULL;
+    for (size_t i = 0; nodes && i < count; i++) {
+        AUTO_NODE(open, fs, nodes[i]);
+        AUTO_CLOSE int fd =
+            handles_pass_writes(fs, nodes[i]) ? handles_duplicate(fs, nodes[i]) : -1;
+        AUTO(release)
+        struct change_in_journal recorded = {
+            .entry = {.kind = JOURNAL_MODIFY, .fd = fd, .writes_unseen = true}, .parent = -1};
+        if (fd >= 0 && begin(fs, open.node, &recorded) == 0)
+            journal_end(fs->recorder->writer, &recorded.entry, true);
+    }
+}
+
+static void *await_marks(void *argument)
+{
+    struct fs *fs = argument;
+    struct change_recorder *recorder = fs->recorder;
+    struct pollfd fds[] = {{recorder->channel.marks, POLLIN, 0}, {recorder->stop, POLLIN, 0}};
+    while (TEMP_FAILURE_RETRY(poll(fds, ARRAY_SIZE(fds), -1)) > 0 && fds[1].revents == 0 &&
+           recv(recorder->channel.marks, &(char){0}, 1, 0) > 0) {
+        quota_reset(fs);
+        journal_writer_switch(recorder->writer, open_next_run);
+        save_passed_files(fs);
+        (void)call_store(recorder, &(struct store_call){.kind = CALL_MARKED}, NULL);
+    }
+    return NULL;
+}
+
+int record_start(struct fs *fs)
+{
+    struct change_recorder *recorder = fs->recorder;
+    if (!recorder)
+        return 0;
+    int r = recorder->stop = or_errno(eventfd(0, EFD_CLOEXEC));
+    if (r >= 0)
+        r = -pthread_create(&recorder->mark_thread, NULL, await_marks, fs);
+    if (r < 0)
+        close_fd(&recorder->stop);
+    return r;
+}
+
+void record_stop(struct fs *fs)
+{
+    struct change_recorder *recorder = fs->recorder;
+    if (!recorder || recorder->stop < 0)
+        return;
+    (void)eventfd_write(recorder->stop, 1);
+    pthread_join(recorder->mark_thread, NULL);
+    close_fd(&recorder->stop);
+}

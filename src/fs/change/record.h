@@ -1,0 +1,29 @@
+/* Shows each change to the journal's writer. Without a journal, all of this does nothing. */
+#pragma once
+
+#include "change/change.h"
+#include "wsfs/journal_channel.h"
+
+/* CHANNEL is borrowed. */
+int record_create(struct fs *fs, struct journal_channel channel);
+void record_destroy(struct fs *fs);
+
+/* Starts and stops the thread that waits for "wsfs mark". */
+int record_start(struct fs *fs);
+void record_stop(struct fs *fs);
+
+/* A change between record_begin() and record_end(). Zero it. */
+struct change_in_journal {
+    bool has_begun;
+    struct journal_change entry;
+    char *paths[2];
+    int parent; /* of a file that the change names by descriptor */
+};
+
+/* Saves what CHANGE would destroy. Fails only where a strict journal cannot. */
+int record_begin(struct request *request, const struct change *change,
+                 struct change_in_journal *out);
+void record_end(const struct change *change, struct change_in_journal *recorded, int result);
+
+/* The last handle through which the kernel could write FD by itself is being closed. */
+void record_end_passthrough(struct fs *fs, int fd);

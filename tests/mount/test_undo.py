@@ -1,0 +1,222 @@
+"""wsfs undo gives back what a run destroyed, and destroys nothing itself (G7)."""
+
+import os
+import sys
+import time
+
+import pytest
+
+from harness import USER, libfuse_version, need, status_of
+
+START = """
+    mkdir -p dir/sub empty; echo one >a; echo two >b; echo three >dir/c; echo four >dir/sub/d
+    head -c 300000 /dev/urandom >large; ln -s a link; mkfifo fifo
+    echo twins >twin; ln twin dir/twin; setfattr -n user.kept -v yes a dir
+    chmod 640 b; touch -d '2001-02-03 04:05:06' a b large dir/c"""
+
+
+def python(code):
+    return f'{sys.executable} -c "import ctypes, mmap, os\n{code}"'
+
+
+WAYS = {
+    "write": "printf X | dd of=a conv=notrunc; printf X | dd of=large bs=1 seek=9999 conv=notrunc",
+    "append": "echo more >>a; echo more >>large",
+    "overwrite": "echo new >a; echo new >large; echo new >twin",
+    "truncate": "truncate -s 2 a large; truncate -s 9999 b",
+    "mmap": python("m = mmap.mmap(os.open('large', os.O_RDWR), 0); m[5000:5004] = b'mmap'"),
+    "fallocate": "fallocate -p -o 4096 -l 8192 large; fallocate -l 9999 a",
+    "copy_file_range": python("os.copy_file_range(os.open('b', 0), os.open('large', 1), 4)"),
+    "write after unlink": python(
+        "for name in 'a', 'large': fd = os.open(name, 1); os.unlink(name); os.write(fd, b'gone')"),
+    "rename over": "mv a b; mv dir/c large",
+    "exchange": python("assert not ctypes.CDLL(None).renameat2(-100, b'a', -100, b'dir', 2)"),
+    "move a directory": "mv dir empty/moved; echo new >empty/moved/c; mkdir dir",
+    "remove all": "rm -rf ./*",
+    "links": "ln a hard; ln -sf b link; rm twin; ln -f large b",
+    "modes": "chmod 0 a; chmod 755 b; chmod 500 dir/sub; chmod 700 .",
+    "xattrs": "setfattr -x user.kept a dir; setfattr -n user.new -v 1 b; setfacl -m u:77:r large",
+    "types": "rm a link fifo; mkdir a; echo x >a/x; rm -r dir; ln -s a dir; echo x >link",
+}
+
+
+@pytest.mark.jail
+@pytest.mark.parametrize("way", WAYS)
+def test_each_way_to_change_a_file_is_undone_and_so_is_the_undo(actor, journal, way):
+    journal.host(START)
+    before = journal.tree()
+    journal.run(WAYS[way])
+    after = journal.tree()
+    assert after != before
+
+    journal.wsfs("undo")
+    assert journal.tree() == before
+    journal.wsfs("undo")
+    assert journal.tree() == after
+
+
+@pytest.mark.valgrind
+@pytest.mark.static
+def test_runs_are_undone_in_turn(journal):
+    journal.host(START)
+    trees = []
+    for script in ("echo 1 >a; mv dir moved; echo 1 >>large", "echo 2 >a; rm -r moved large",
+                   "rm a; echo 3 >large"):
+        trees.append(journal.tree())
+        journal.run(script)
+    for run in (3, 2, 1):
+        journal.wsfs("undo", run)
+        assert journal.tree() == trees[run - 1]
+
+
+def test_a_store_on_another_filesystem_keeps_holes(actor, journal, tmpfs):
+    journal.state = tmpfs("small", "size=4m")
+    journal.host(f"{START}; truncate -s 1G sparse; echo end >>sparse")
+    journal.run("rm -rf ./*")
+    journal.wsfs("undo")
+    assert journal.host("tail -c 4 sparse; cat dir/sub/d") == "end\nfour\n"
+    sparse = (journal.source / "sparse").stat()
+    assert sparse.st_size == (1 << 30) + 4 and sparse.st_blocks < 100
+
+
+def test_opening_appending_moving_and_removing_copy_nothing(journal):
+    journal.host("mkdir dir; for f in opened appended dir/moved removed; do "
+                 "head -c 2000000 /dev/urandom >$f; done")
+    removed = (journal.source / "removed").stat().st_ino
+    journal.mount("--no-passthrough")
+    journal.run(": 3<>opened; echo more >>appended; mv dir other; rm removed")
+    assert [path.stat().st_ino for path in journal.store.glob("**/*")
+            if path.stat().st_size > 100_000] == [removed]
+
+
+def test_a_removed_file_that_the_host_still_writes_is_saved_as_it_was(journal):
+    journal.host(START)
+    before = journal.tree()
+    with open(journal.source / "large", "r+b", buffering=0) as file:
+        journal.run("rm large")
+        file.write(b"later")
+    journal.wsfs("undo")
+    assert journal.tree() == before
+
+
+def test_a_later_edit_is_spared_and_named_until_it_is_forced(actor, journal):
+    journal.host(START)
+    before = journal.tree()
+    journal.run("echo run >a; echo run >b; mkdir new; echo run >new/file; rm dir/c")
+    journal.host("echo mine >a; echo mine >new/mine; echo mine >dir/c")
+
+    said = journal.failure("undo")
+    assert "restored 1 file and removed 1. Skipped 2 that you have changed since:" in said
+    assert {"a", "dir/c", "new"} <= set(said.split())
+    assert journal.host("cat a b dir/c new/*") == "mine\ntwo\nmine\nmine\n"
+
+    journal.host("rm new/mine")
+    journal.wsfs("undo", "--force")
+    assert journal.tree() == before
+    journal.wsfs("undo")
+    assert journal.host("cat a dir/c") == "mine\nmine\n"
+
+
+def test_an_edit_during_the_run_is_spared_or_given_back(journal):
+    journal.host(START)
+    journal.inside("echo run >a; echo run >b")
+    journal.host("echo mine, and longer >a; echo mine, and longer >b")
+    journal.run("echo again >b")
+    assert "during the run" in journal.failure("undo")
+    assert journal.host("cat a b") == "mine, and longer\n" * 2
+    journal.wsfs("undo", 1, "--force")
+    assert journal.host("cat a b") == "one\ntwo\n"
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_spared(journal):
+    journal.host(START)
+    journal.run("echo run >a")
+    journal.host("touch -r a ../time; echo you >a; touch -r ../time a")
+    assert "changed since: a" in journal.failure("undo")
+
+
+def test_some_paths_can_be_undone_and_a_dry_run_changes_nothing(journal):
+    journal.host(START)
+    journal.run("rm -r dir b; echo run >a; echo run >new")
+    after = journal.tree()
+    assert journal.wsfs("undo", "-n", "--", "a", "new").stdout == "restore a\nremove  new\n"
+    assert journal.tree() == after and len(journal.log()) == 2
+
+    journal.wsfs("undo", "--", "../dir/sub/d", cwd=journal.source / "empty")
+    journal.wsfs("undo", "-C", journal.source, "--", journal.source / "a", cwd="/")
+    assert journal.host("cat a dir/sub/d new; ls dir; ! test -e b") == "one\nfour\nrun\nsub\n"
+
+
+def test_a_removed_file_gets_its_own_time_and_a_rolled_back_one_the_present(journal):
+    journal.host(START)
+    old = (journal.source / "a").stat().st_mtime_ns
+    journal.run("rm a large; echo run >b")
+    start = time.time()
+    journal.wsfs("undo")
+    assert [(journal.source / name).stat().st_mtime_ns for name in ("a", "large")] == [old, old]
+    assert (journal.source / "b").stat().st_mtime > start - 1
+
+
+def test_a_run_that_goes_on_is_ended_first(journal):
+    journal.host("echo one >a")
+    journal.inside("rm a")
+    assert status_of(journal.ws)["run"] == 1
+    journal.wsfs("undo")
+    assert status_of(journal.ws)["run"] == 2
+    assert journal.inside("cat a") == "one\n"
+
+
+def test_two_mounts_of_one_workspace_each_have_their_runs(journal, scratch):
+    journal.host("echo one >a; echo two >b")
+    first, second = journal.mount(), journal.mount(at=scratch.mkdir("second"))
+    os.unlink(first / "a")
+    os.unlink(second / "b")
+    journal.wsfs("mark")
+    journal.wsfs("undo", 1)
+    assert os.listdir(journal.source) == ["a"]
+    journal.wsfs("undo", 2)
+    assert journal.host("cat a b") == "one\ntwo\n"
+
+
+def test_an_owner_comes_back(journal):
+    journal.host(f"echo one >a; chown {USER.uid}:77 a; mkdir dir; chown 78 dir")
+    journal.run("rm a; chown 79 dir")
+    journal.wsfs("undo")
+    assert journal.host("stat -c %u:%g a dir") == f"{USER.uid}:77\n78:0\n"
+
+
+def test_a_user_can_undo_in_directories_that_the_run_has_closed(user, journal):
+    journal.host(START)
+    before = journal.tree()
+    journal.run("echo run >dir/sub/d; mkdir -p new/deep; echo run >new/deep/file; rm dir/c; "
+                "chmod 0 dir/sub/d dir/sub dir new/deep; chmod 500 new")
+    journal.wsfs("undo")
+    assert journal.tree() == before
+
+
+@pytest.mark.libfuse
+def test_a_file_that_is_passed_through_is_saved_by_each_run_that_has_it_open(journal):
+    journal.host("echo one >a")
+    ws = journal.mount("--passthrough")
+    need(libfuse_version() < (3, 17) or status_of(ws)["passthrough"]["in_force"], "passthrough")
+    with open(ws / "a", "r+b", buffering=0) as file:
+        os.pwrite(file.fileno(), b"1st", 0)
+        journal.wsfs("mark")
+        os.pwrite(file.fileno(), b"2nd", 0)
+    journal.wsfs("undo", 2)
+    assert journal.host("cat a") == "1st\n"
+    journal.wsfs("undo", 1)
+    assert journal.host("cat a") == "one\n"
+
+
+@pytest.mark.libfuse
+def test_a_file_that_had_no_name_is_undone(journal):
+    journal.host("echo one >a")
+    journal.run(python("""
+try: fd = os.open('.', os.O_TMPFILE | os.O_WRONLY)
+except OSError: fd = os.open('t', os.O_CREAT | os.O_WRONLY)  # before libfuse 3.17
+os.write(fd, b'new'); os.link(f'/proc/self/fd/{fd}', 'named', src_dir_fd=fd)
+os.rename('named', 'a')"""))
+    assert journal.host("cat a") == "new"
+    journal.wsfs("undo")
+    assert journal.host("ls; cat a") == "a\none\n"
