@@ -1,7 +1,8 @@
 /* How the confined worker's journal writer reaches the supervisor, which holds the store. */
 #pragma once
 
-#include "wsfs/journal_writer.h"
+#include "wsfs/journal_format.h"
+#include "wsfs/store_call.h"
 
 /* The worker's ends of two SOCK_SEQPACKET sockets. Both are -1 without a journal. */
 struct journal_channel {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "wsfs/journal_runs.h"
-#include "wsfs/journal_writer.h"
+#include "wsfs/store_call.h"
 
 #define JOURNAL_NO_LIMIT UINT64_MAX
 #define JOURNAL_MAX_RUNS 1000

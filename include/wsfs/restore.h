@@ -4,6 +4,7 @@
  * Functions return 0 or -errno. A PATH is from the root, and its directory must exist. */
 #pragma once
 
+#include "wsfs/journal_writer.h"
 #include "wsfs/recording.h"
 
 struct lent_directory;

@@ -5,7 +5,7 @@
 
 #include "records.h"
 #include "wsfs/hashtable.h"
-#include "wsfs/journal_writer.h"
+#include "wsfs/writer_input.h"
 
 struct tracked_file {
     struct hash_link link;

@@ -3,6 +3,7 @@
 
 #include "change/change.h"
 #include "wsfs/journal_channel.h"
+#include "wsfs/journal_writer.h"
 
 /* CHANNEL is borrowed. */
 int record_create(struct fs *fs, struct journal_channel channel);

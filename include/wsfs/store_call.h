@@ -1,0 +1,34 @@
+/* What the journal's writer gets from whoever holds the store. */
+#pragma once
+
+#include <stdint.h>
+
+enum store_call_kind {
+    CALL_RESERVE_RECORDS, /* room in the log for at least BYTES; the result is how many */
+    CALL_RESERVE_CONTENT, /* the same, for what is saved there */
+    CALL_CREATE,          /* the saved file NUMBER, for BYTES; the result is its descriptor */
+    CALL_LINK,            /* keep PATH, which has VERSION, as the saved file NUMBER */
+    CALL_DROP,            /* the saved file NUMBER */
+
+    /* The rest are the worker's own, and not the writer's. */
+    CALL_OPEN_LOG, /* this and the next: the result is the run's descriptor */
+    CALL_OPEN_STAMPS,
+    CALL_NEXT_RUN, /* no change is under way, so the run may end */
+    CALL_MARKED,   /* the next run is being recorded, or cannot be */
+};
+
+struct store_call {
+    uint64_t kind;
+    uint64_t bytes;
+    uint64_t number;
+    uint64_t version;
+};
+
+/* Returns the result, or -errno: EDQUOT where the journal is full. PATH may be NULL. */
+typedef int store_caller(void *context, const struct store_call *call, const char *path);
+
+/* The descriptors that a run is written through. */
+struct run_files {
+    int log;
+    int stamps;
+};
