@@ -113,6 +113,18 @@ any path.
 |  mounts
 :  --mount
 :  SOURCE:DEST[:ro|rw[,create]]
+|  scratch
+:  --scratch
+:  paths from the workspace root
+|  keep_home
+:  --keep-home
+:  true or false
+|  host_tools
+:  --host-tools
+:  true or false
+|  share_git
+:  --share-git
+:  true or false
 
 # LAYERS
 

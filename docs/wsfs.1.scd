@@ -212,6 +212,24 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 *--reserved* _PATH_
 	For *wsfs run*: refuse a mount that overlaps this path in the container.
 
+*--scratch* _PATH_
+	For *wsfs run*: put a private directory at _PATH_ in the workspace, without
+	FUSE. It starts empty and is kept between runs. The host's directory of that
+	name is neither shown nor touched. No rule holds in it, and it is not
+	journalled.
+
+*--keep-home*
+	For *wsfs run*: make *HOME* a private directory, _/home/wsfs_, that is kept
+	between the runs on this workspace.
+
+*--host-tools*
+	For *wsfs run* with bubblewrap: show the toolchains on your *PATH*, read-only
+	and without the credential files beside them. *--dry-run* lists them.
+
+*--share-git*
+	For *wsfs run* on a linked worktree: also mount its repository. The hooks,
+	the configuration and the other worktrees are protected, even with *--hold*.
+
 # RUN OPTIONS
 
 *--engine* *podman*|*docker*|*bwrap*|*none*
@@ -227,8 +245,12 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 	Where the workspace appears, and the working directory. The default is the
 	image's WORKDIR, or else _/workspace_.
 
+*--chdir* _PATH_
+	Start in this directory, which is written from the workspace root and cannot
+	lead out of it.
+
 *--home*
-	Also make that directory *HOME*.
+	Make the workspace *HOME*.
 
 *--network*
 	Give the container a network. By default it has none.

@@ -13,7 +13,7 @@ struct daemon_config {
     bool debug;
     bool writable_mount; /* a read-only workspace is refused by the daemon, and by no mount flag */
     bool leaves_mount; /* attached: it stays, dead, for the caller to detach, unless that is gone */
-    int denial_summary;   /* or -1: takes one JSON object a line, as the audit log has them */
+    int denial_summary;   /* or -1: takes JSON lines: the audit log's, then the busy directories */
     int run_report;       /* or -1: a SOCK_SEQPACKET socket; see run_report.h */
     char *const *command; /* or NULL: what the journal says that its runs are */
     const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */

@@ -14,6 +14,7 @@ struct launch_request {
     const char *engine;
     const char *image;
     const char *workdir;
+    const char *chdir;
     const char *branch;
     struct strlist environment; /* NAME or NAME=VALUE */
     struct strlist engine_arguments;

@@ -52,6 +52,13 @@ enum events_state {
 #define REPORT_OPCODES 64
 #define REPORT_THREADS 64
 
+/* A directory of dependencies or build output. PATH is complete once the worker has ended. */
+struct busy_directory {
+    _Atomic uint64_t hash;     /* of PATH; 0 while the slot is free */
+    _Atomic uint64_t requests; /* below it, estimated from samples */
+    char path[256];            /* from the workspace root */
+};
+
 /* Lives in memory that both processes map. The states are final once the mount has answered. */
 struct fs_report {
     _Atomic uint64_t requests[REPORT_OPCODES]; /* by FUSE opcode */
@@ -69,6 +76,7 @@ struct fs_report {
     _Atomic bool stays_beneath;   /* the confined worker has tried to leave its root, and failed */
     _Atomic bool writes_through;  /* the kernel was told to hold no write back */
     _Atomic uint64_t rules;       /* how many path rules the worker applies */
+    struct busy_directory busy[16];
     uint64_t in_flight[REPORT_THREADS][8]; /* the header of each thread's latest request */
 };
 

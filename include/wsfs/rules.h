@@ -53,6 +53,9 @@ const struct rule_state *rules_when_held(const struct rule_state *state);
 /* Whether STATE is such a state. So are all that are reached from it. */
 bool rules_is_held(const struct rule_state *state);
 
+/* The rule by which an engine mounts something at a path with STATE, or NULL. Each has its own. */
+const char *rules_mountpoint(const struct rule_state *state);
+
 size_t rules_count(const struct rules *rules);
 
 /* For listings: describes the rule at INDEX, with no error. Returns false past the last. */

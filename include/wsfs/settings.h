@@ -57,6 +57,10 @@ enum setting_id {
     SETTING_MAX_GROWTH,
     SETTING_RESERVED,
     SETTING_MOUNTS,
+    SETTING_SCRATCH,
+    SETTING_KEEP_HOME,
+    SETTING_HOST_TOOLS,
+    SETTING_SHARE_GIT,
     SETTING_COUNT,
 };
 
@@ -84,6 +88,9 @@ struct settings {
     enum cache_mode cache;
     bool passthrough;
     bool forward_events;
+    bool keep_home;
+    bool host_tools;
+    bool share_git;
     char *audit; /* absolute, or NULL */
     enum journal_mode journal;
     uint64_t journal_size;

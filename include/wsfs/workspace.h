@@ -6,9 +6,6 @@
 #include "wsfs/admit.h"
 #include "wsfs/workspace_state.h"
 
-/* A flag beside the admit_flags: also look for the mistakes that cost time to find. */
-#define WORKSPACE_INSPECT (1U << 16)
-
 /* Admits SOURCE under the allowlists, probes it unless it is read-only, reads what the presets need
  * from it, and compiles the rules. FLAGS are admit_flags. */
 int workspace_open(struct workspace *workspace, const struct settings *settings,

@@ -7,6 +7,11 @@
 #include "wsfs/rules.h"
 #include "wsfs/settings.h"
 
+/* A flag beside the admit_flags: also look for the mistakes that cost time to find. */
+#define WORKSPACE_INSPECT (1U << 16)
+/* Another: the scratch paths will be mounted on, so refuse those that cannot be. */
+#define WORKSPACE_SCRATCH (1U << 17)
+
 /* A file that git tracks and only a preset hides. With --hold, it is served as git has it. */
 struct hidden_blob {
     struct hidden_blob *next;
@@ -22,7 +27,7 @@ struct workspace {
     struct jail jail;
     char *path; /* the source, resolved */
     struct rules *rules;
-    struct strlist mountpoints;     /* pinned paths where an engine will mount something else */
+    struct strlist mountpoints;     /* where an engine mounts something; a directory ends in "/" */
     struct strlist git_directories; /* those that the git preset guards, from the root */
     struct strlist warnings;        /* safe to print */
 

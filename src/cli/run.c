@@ -113,6 +113,18 @@ static void print_mounts(const json_t *mounts)
     }
 }
 
+static void print_private_directories(const json_t *directories)
+{
+    for (size_t i = 0; i < json_array_size(directories); i++) {
+        const json_t *directory = json_array_get(directories, i);
+        printf("%-8s", member(directory, "kind"));
+        print_word(member(directory, "source"));
+        printf(" at");
+        print_word(member(directory, "destination"));
+        putchar('\n');
+    }
+}
+
 static void print_plan(const json_t *plan)
 {
     print_line("engine", member(plan, "engine"));
@@ -123,6 +135,11 @@ static void print_plan(const json_t *plan)
     print_line("source", member(plan, "source"));
     print_line("branch", member(plan, "branch"));
     print_mounts(json_object_get(plan, "mounts"));
+    print_private_directories(json_object_get(plan, "private"));
+    const json_t *tools = json_object_get(plan, "host_tools");
+    for (size_t i = 0; i < json_array_size(tools); i++)
+        print_line("tools", json_string_value(json_array_get(tools, i)));
+    print_line("chdir", member(plan, "chdir"));
 
     const json_t *rules = json_object_get(plan, "rules");
     for (size_t i = 0; i < json_array_size(rules); i++) {
@@ -217,6 +234,7 @@ static int parse(struct run *run, int argc, char **argv, struct cli_arguments *a
          .value = &request->engine},
         {"image", 0, "IMAGE", "run in this container image", .value = &request->image},
         {"workdir", 0, "PATH", "mount the workspace there", .value = &request->workdir},
+        {"chdir", 0, "PATH", "start in this directory of the workspace", .value = &request->chdir},
         {"home", 0, NULL, "make the workspace HOME too", .flag = &request->home},
         {"network", 0, NULL, "allow the network", .flag = &request->network},
         {"env", 'e', "NAME[=VALUE]", "set or pass on a variable", .list = &request->environment},

@@ -311,6 +311,19 @@ static void stop_serving(struct supervisor *self)
     }
 }
 
+static void summarise_busy_directories(struct supervisor *self)
+{
+    const struct fs_report *report = &self->worker.page->report;
+    for (size_t i = 0; i < ARRAY_SIZE(report->busy) && report->busy[i].hash != 0; i++) {
+        const struct busy_directory *busy = &report->busy[i];
+        json_auto_t *record =
+            json_pack("{ss% sI}", "busy", busy->path, strnlen(busy->path, sizeof busy->path),
+                      "requests", (json_int_t)busy->requests);
+        if (record)
+            audit_write(self->summary, record);
+    }
+}
+
 static void finish_records(struct supervisor *self)
 {
     for (int i = 0; i < 16 && self->worker.page; i++) {
@@ -319,6 +332,8 @@ static void finish_records(struct supervisor *self)
             relay_output(self);
     }
     denials_free(&self->denials);
+    if (self->summary && self->worker.page)
+        summarise_busy_directories(self);
     audit_stop(self->audit);
     audit_stop(self->summary);
 }

@@ -3,6 +3,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include "table/mount_stubs.h"
 #include "table/nodes.h"
 #include "wsfs/clock.h"
 #include "wsfs/report.h"
@@ -31,6 +32,7 @@ struct fs {
     gid_t owner_group;
 
     struct nodes nodes;
+    struct mount_stubs stubs;
     /* Held while a rename through the mount changes the host and the table. Other requests take it
      * only once the table and the host disagree. */
     struct ordered_mutex rename_lock;

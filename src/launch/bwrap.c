@@ -10,8 +10,6 @@
 #include "text.h"
 #include "wsfs/cleanup.h"
 
-#define SANDBOX_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 /* Of the caller's environment, the command gets only these unasked. */
 static const char *const inherited[] = {
     "TERM", "COLORTERM", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME",
@@ -39,7 +37,7 @@ static int add_environment(const struct launch *launch, struct invocation *out)
         if (!strlist_contains(&asked, inherited[i]))
             r |= inherit(inherited[i], &out->environment);
     if (!strlist_contains(&asked, "PATH"))
-        r |= strlist_add(&out->environment, "PATH=" SANDBOX_PATH);
+        r |= strlist_add(&out->environment, "PATH=" BWRAP_PATH);
     if (!strlist_contains(&asked, "HOME"))
         r |= strlist_add(&out->environment, "HOME=/tmp");
 

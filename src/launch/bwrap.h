@@ -3,4 +3,6 @@
 
 #include "engine.h"
 
+#define BWRAP_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 extern const struct engine engine_bwrap;

@@ -138,6 +138,16 @@ static int add_resolver(const struct launch *launch, struct strlist *argv)
     return ADD_WORDS(argv, "--ro-bind", file, target);
 }
 
+static int add_host_tools(const struct host_view *tools, struct strlist *argv)
+{
+    int r = 0;
+    for (size_t i = 0; i < tools->binds.count; i++)
+        r |= ADD_WORDS(argv, "--ro-bind-try", tools->binds.items[i], tools->binds.items[i]);
+    for (size_t i = 0; i < tools->links.count; i += 2)
+        r |= ADD_WORDS(argv, "--symlink", tools->links.items[i + 1], tools->links.items[i]);
+    return r;
+}
+
 int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
 {
     int r = 0;
@@ -149,13 +159,17 @@ int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
         r |= ADD_WORDS(argv, "--ro-bind-try", topology_directories[i], topology_directories[i]);
     if (launch->request->network)
         r |= add_resolver(launch, argv);
-    for (size_t i = 0; i < launch->file_count; i++)
-        r |= ADD_WORDS(argv, "--ro-bind", launch->files[i].path, launch->files[i].destination);
+    r |= add_host_tools(&launch->tools, argv);
 
     for (size_t i = 0; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
         r |= ADD_WORDS(argv, share->settings.read_only ? "--ro-bind" : "--bind", share->mountpoint,
                        share->destination);
     }
-    return r | ADD_WORDS(argv, "--remount-ro", "/", "--chdir", launch->shares[0].destination);
+    for (size_t i = 0; i < launch->private_count; i++)
+        r |= ADD_WORDS(argv, "--bind", launch->private_dirs[i].source,
+                       launch->private_dirs[i].destination);
+    for (size_t i = 0; i < launch->file_count; i++)
+        r |= ADD_WORDS(argv, "--ro-bind", launch->files[i].path, launch->files[i].destination);
+    return r | ADD_WORDS(argv, "--remount-ro", "/", "--chdir", launch->start_directory);
 }

@@ -29,6 +29,26 @@ static json_t *describe_mounts(const struct launch *launch)
     return mounts;
 }
 
+static json_t *describe_private_dirs(const struct launch *launch)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < launch->private_count; i++) {
+        const struct private_dir *dir = &launch->private_dirs[i];
+        json_array_append_new(list, json_pack("{ss so so}", "kind", dir->path ? "scratch" : "home",
+                                              "source", text_value(dir->source), "destination",
+                                              text_value(dir->destination)));
+    }
+    return list;
+}
+
+static json_t *describe_host_tools(const struct host_view *tools)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < tools->binds.count; i++)
+        json_array_append_new(list, text_value(tools->binds.items[i]));
+    return list;
+}
+
 static json_t *describe_rules(const struct settings *settings)
 {
     json_t *rules = json_array();
@@ -57,6 +77,9 @@ static const char *describe_reads(const struct launch *launch)
 {
     if (!launch->engine->confines)
         return "not confined: all that this user can read, the source without its rules included";
+    if (launch->tools.binds.count > 0)
+        return "the host's system directories, its tools as listed, and the mounts under their "
+               "rules";
     return launch->engine->takes_image
                ? "the image, and the mounts under their rules"
                : "the host's system directories, and the mounts under their rules";
@@ -66,6 +89,9 @@ static const char *describe_writes(const struct launch *launch)
 {
     if (!launch->engine->confines)
         return "not confined: all that this user can write, the source without its rules included";
+    if (launch->private_count > 0)
+        return "the read-write mounts under their rules, the private directories as listed, and "
+               "temporary space that is discarded";
     for (size_t i = 0; i < launch->count; i++)
         if (!launch->shares[i].settings.read_only)
             return "the read-write mounts under their rules, and scratch space that is discarded";
@@ -121,11 +147,14 @@ json_t *launch_describe(const struct launch *launch)
                                  describe_writes(launch), "network", describe_network(launch),
                                  "changes", describe_changes(launch));
     return json_pack(
-        "{ss sb so ss? sI sI so so so so so so so so}", "engine", launch->engine->name, "confined",
-        launch->engine->confines, "image", text_value(request->image), "image_id",
+        "{ss sb so ss? sI sI so so so so so so so so so so so}", "engine", launch->engine->name,
+        "confined", launch->engine->confines, "image", text_value(request->image), "image_id",
         request->image ? launch->image.config.id : NULL, "uid", (json_int_t)launch->uid, "gid",
         (json_int_t)launch->gid, "source", text_value(launch->source), "branch",
         text_value(request->branch), "workdir", text_value(launch->shares[0].destination), "mounts",
-        describe_mounts(launch), "rules", describe_rules(&launch->shares[0].settings), "command",
-        describe_command(launch), "enforced", enforced, "caveats", describe_caveats(launch));
+        describe_mounts(launch), "private", describe_private_dirs(launch), "host_tools",
+        describe_host_tools(&launch->tools), "chdir",
+        text_value(request->chdir ? launch->start_directory : NULL), "rules",
+        describe_rules(&launch->shares[0].settings), "command", describe_command(launch),
+        "enforced", enforced, "caveats", describe_caveats(launch));
 }

@@ -91,11 +91,11 @@ static bool extend(char prefix[static PATH_MAX], const char *path)
     return true;
 }
 
-/* Judges what is at PREFIX, on the way to PATH, which is where SHARE goes in WHERE. */
-static int check_step(const struct share *share, const char *path, const char *prefix,
-                      enum file_kind kind, const char *where, struct error *error)
+/* Judges what is at PREFIX, on the way to PATH, where a file or a directory goes in WHERE. */
+static int check_step(bool is_file, const char *path, const char *prefix, enum file_kind kind,
+                      const char *where, struct error *error)
 {
-    bool wants_file = share->workspace.jail.is_file && strcmp(prefix, path) == 0;
+    bool wants_file = is_file && strcmp(prefix, path) == 0;
     if (kind == KIND_MISSING || kind == (wants_file ? KIND_FILE : KIND_DIRECTORY))
         return 0;
     if (kind == KIND_LINK)
@@ -110,20 +110,38 @@ static const char *below_workspace(const struct launch *launch, const struct sha
                                    : path_below(share->destination, launch->shares[0].destination);
 }
 
-int destinations_check_image(struct launch *launch, struct error *error)
+/* Returns 1 if PATH is refused, and -errno if the image cannot be read. */
+static int is_refused_by_image(struct launch *launch, const char *path, bool is_file,
+                               struct error *error)
 {
     const char *where = launch->engine->takes_image ? "the image" : "the system directories";
+    char prefix[PATH_MAX] = "";
+    for (int kind = KIND_DIRECTORY; kind != KIND_MISSING && extend(prefix, path);) {
+        kind = image_kind(launch, prefix, error);
+        if (kind < 0)
+            return kind;
+        if (check_step(is_file, path, prefix, kind, where, error) < 0)
+            return 1;
+    }
+    return 0;
+}
+
+int destinations_check_directory_in_image(struct launch *launch, const char *path,
+                                          struct error *error)
+{
+    return is_refused_by_image(launch, path, false, error) == 0 ? 0 : error_result(error);
+}
+
+int destinations_check_image(struct launch *launch, struct error *error)
+{
     for (size_t i = 0; launch->engine->files && i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
-        char prefix[PATH_MAX] = "";
-        int kind = below_workspace(launch, share) ? KIND_MISSING : KIND_DIRECTORY;
-        while (kind != KIND_MISSING && extend(prefix, share->destination)) {
-            kind = image_kind(launch, prefix, error);
-            if (kind < 0)
-                return kind;
-            if (check_step(share, share->destination, prefix, kind, where, error) < 0)
-                return refuse(launch, share, error);
-        }
+        if (below_workspace(launch, share))
+            continue;
+        int r =
+            is_refused_by_image(launch, share->destination, share->workspace.jail.is_file, error);
+        if (r != 0)
+            return r < 0 ? r : refuse(launch, share, error);
     }
     return 0;
 }
@@ -138,19 +156,19 @@ static int kind_in(const struct share *share, const char *path)
     return fstat(fd, &st) < 0 ? negative_errno() : (int)file_kind_of(st.st_mode);
 }
 
-static int check_in_workspace(const struct share *workspace, const struct share *share,
-                              const char *path, struct error *error)
+int destinations_check_mountpoint(const struct share *workspace, const char *path, bool is_file,
+                                  struct error *error)
 {
     for (char prefix[PATH_MAX] = ""; extend(prefix, path);) {
         int kind = kind_in(workspace, prefix);
         if (kind < 0)
             return error_errno(error, kind, "cannot look at \"%s\" in the workspace",
                                ESCAPED(prefix));
-        if (kind == KIND_MISSING && workspace->settings.read_only)
+        if (kind == KIND_MISSING && workspace->settings.read_only && strcmp(prefix, path) != 0)
             return error_set(error, EROFS,
                              "the workspace is read-only and has no \"%s\"\nCreate it first.",
                              ESCAPED(prefix));
-        int r = check_step(share, path, prefix, kind, "the workspace", error);
+        int r = check_step(is_file, path, prefix, kind, "the workspace", error);
         if (r < 0)
             return r;
     }
@@ -162,7 +180,8 @@ int destinations_check_workspace(const struct launch *launch, struct error *erro
     for (size_t i = 1; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
         const char *path = below_workspace(launch, share);
-        if (path && check_in_workspace(&launch->shares[0], share, path, error) < 0)
+        if (path && destinations_check_mountpoint(launch->shares, path,
+                                                  share->workspace.jail.is_file, error) < 0)
             return refuse(launch, share, error);
     }
     return 0;
@@ -173,6 +192,9 @@ static int is_absent(struct launch *launch, const char *path, struct error *erro
 {
     if (strstr(path, ".."))
         return 0;
+    for (size_t i = 0; i < launch->private_count; i++)
+        if (path_below(path, launch->private_dirs[i].destination))
+            return 0;
     for (size_t i = launch->count; i-- > 0;) {
         const struct share *share = &launch->shares[i];
         const char *below = path_below(path, share->destination);
@@ -189,6 +211,8 @@ static int is_absent_from(struct launch *launch, const char *directory, size_t l
                           const char *name, struct error *error)
 {
     bool is_absolute = length > 0 ? directory[0] == '/' : name[0] == '/';
+    if (!is_absolute && launch->request->chdir)
+        return 0;
     AUTO_FREE char *path = text_format("%s/%.*s/%s", is_absolute ? "" : launch->shares->destination,
                                        (int)length, directory, name);
     if (!path)

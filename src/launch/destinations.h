@@ -9,5 +9,12 @@ int destinations_check_mounts(struct launch *launch, struct error *error);
 int destinations_choose_workdir(struct launch *launch, struct error *error);
 int destinations_check_image(struct launch *launch, struct error *error);
 int destinations_check_workspace(const struct launch *launch, struct error *error);
+/* These two put the cause alone in ERROR. PATH is in the container, then from the workspace root.
+ */
+int destinations_check_directory_in_image(struct launch *launch, const char *path,
+                                          struct error *error);
+int destinations_check_mountpoint(const struct share *workspace, const char *path, bool is_file,
+                                  struct error *error);
+
 /* Sets MISSING_COMMAND where the engine would not tell. */
 int destinations_find_command(struct launch *launch, struct error *error);

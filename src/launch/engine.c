@@ -59,17 +59,17 @@ static char *add_csv_field(char *end, const char *key, const char *value)
     return stpcpy(end, "\"");
 }
 
-static int add_bind(const struct launch *launch, const struct share *share, struct strlist *argv)
+static int add_bind(const struct launch *launch, const char *source, const char *destination,
+                    bool read_only, const char *more, struct strlist *argv)
 {
-    AUTO_FREE char *paths =
-        malloc(2 * (strlen(share->mountpoint) + strlen(share->destination)) + 32);
+    AUTO_FREE char *paths = malloc(2 * (strlen(source) + strlen(destination)) + 32);
     if (!paths)
         return -ENOMEM;
-    add_csv_field(add_csv_field(paths, "src=", share->mountpoint), "dst=", share->destination);
-    return strlist_addf(argv, "--mount=type=bind%s,bind-propagation=rprivate,%s,ro=%s", paths,
+    add_csv_field(add_csv_field(paths, "src=", source), "dst=", destination);
+    return strlist_addf(argv, "--mount=type=bind%s,bind-propagation=rprivate,%s,ro=%s%s", paths,
                         launch->has_bind_recursive ? "bind-recursive=disabled"
                                                    : "bind-nonrecursive",
-                        share->settings.read_only ? "true" : "false");
+                        read_only ? "true" : "false", more ? more : "");
 }
 
 int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv)
@@ -87,13 +87,20 @@ int engine_run_image(const struct launch *launch, const char *const *options, st
         r |= ADD_WORDS(argv, "--network=none");
     if (launch->overrides_user)
         r |= strlist_addf(argv, "--user=%u:%u", launch->uid, launch->gid);
-    for (size_t i = 0; i < launch->count; i++)
-        r |= add_bind(launch, &launch->shares[i], argv);
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct share *share = &launch->shares[i];
+        r |= add_bind(launch, share->mountpoint, share->destination, share->settings.read_only,
+                      NULL, argv);
+    }
+    for (size_t i = 0; i < launch->private_count; i++) {
+        const struct private_dir *dir = &launch->private_dirs[i];
+        r |= add_bind(launch, dir->source, dir->destination, false, launch->engine->relabel, argv);
+    }
     /* Only --volume has a way to ask both engines for an SELinux label. */
     for (size_t i = 0; i < launch->file_count; i++)
         r |= strlist_addf(argv, "--volume=%s:%s:ro,Z", launch->files[i].path,
                           launch->files[i].destination);
-    r |= strlist_addf(argv, "--workdir=%s", launch->shares[0].destination);
+    r |= strlist_addf(argv, "--workdir=%s", launch->start_directory);
     r |= engine_add_variables(launch, "--env", argv);
     r |= words_add(argv, (const char *const *)request->engine_arguments.items);
 

@@ -40,6 +40,7 @@ struct engine {
     bool reports_status;        /* on descriptor 3, which is the launch's status file */
     bool sets_up_terminal;      /* for the command, so it must not control that terminal itself */
     bool hides_missing_command; /* its init process ends with status 1 for that */
+    const char *relabel;        /* what to add to --mount for an SELinux label */
     enum mount_user mount_user;
     const struct image_reader *files;
 

@@ -179,8 +179,7 @@ static pid_t start_client(struct waiter *waiter, const struct invocation *invoca
     if (engine->reports_status &&
         (status = open(launch->status_file, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR)) < 0)
         return negative_errno();
-    if (!engine->confines &&
-        (directory = open(launch->shares[0].mountpoint, O_PATH | O_CLOEXEC)) < 0)
+    if (!engine->confines && (directory = open(launch->start_directory, O_PATH | O_CLOEXEC)) < 0)
         return negative_errno();
 
     struct child_spec spec = {

@@ -10,9 +10,13 @@
 #include "engine_wait.h"
 #include "extra_files.h"
 #include "git_identity.h"
+#include "host_tools.h"
 #include "image.h"
 #include "mounts.h"
+#include "private_dirs.h"
+#include "shared_git.h"
 #include "shares.h"
+#include "start_directory.h"
 #include "summary.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
@@ -33,6 +37,8 @@ int launch_create(const struct launch_request *request, const struct monitor *mo
         .notes = notes,
         .engine = engine_named(request->engine),
         .interactive = monitor->foreground && isatty(STDOUT_FILENO),
+        .source_root = -1,
+        .store = STORE_NONE,
         .image.root = -1,
         .checkout = CHECKOUT_NONE,
         .base = {.denials = -1, .run_report = -1},
@@ -103,14 +109,28 @@ int launch_prepare(struct launch *launch, struct error *error)
 {
     /* Sources are admitted before any namespace changes who seems to own the way to them. */
     static int (*const steps[])(struct launch *, struct error *) = {
-        shares_admit,      destinations_check_mounts,
-        find_engine,       mounts_choose_paths,
-        git_identity_pass, prepare_engine,
-        inspect_image,     destinations_choose_workdir,
-        choose_user,       destinations_check_image,
-        look_for_command,  mounts_unshare,
-        shares_reopen,     check_branch,
-        shares_configure,  shares_compile,
+        shares_admit,
+        shared_git_admit,
+        destinations_check_mounts,
+        find_engine,
+        mounts_choose_paths,
+        git_identity_pass,
+        prepare_engine,
+        inspect_image,
+        destinations_choose_workdir,
+        shared_git_place,
+        choose_user,
+        destinations_check_image,
+        private_dirs_plan,
+        host_tools_find,
+        look_for_command,
+        mounts_unshare,
+        shares_reopen,
+        check_branch,
+        shares_configure,
+        shares_compile,
+        private_dirs_open,
+        start_directory_choose,
     };
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
@@ -141,6 +161,11 @@ int launch_run(struct launch *launch, struct error *error)
     if (mounts_stop(launch, &failure) < 0)
         r = error_set(error, failure.code, "%s", failure.text);
     summary_add_notes(launch);
+    /* A script gets this only where it may explain a failure. */
+    if (r > 0 || isatty(STDERR_FILENO))
+        shared_git_suggest(launch);
+    if (r == EXIT_NOT_FOUND)
+        host_tools_suggest(launch);
     return r;
 }
 
@@ -153,6 +178,10 @@ int launch_finish(struct launch *launch, struct error *error)
     share_free(&launch->base);
     image_free(&launch->image);
     extra_files_free(launch);
+    private_dirs_free(launch);
+    host_view_free(&launch->tools);
+    close_fd(&launch->source_root);
+    free(launch->start_directory);
     strlist_free(&launch->variables);
     free(launch->shares);
     free(launch->source);

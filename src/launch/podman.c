@@ -133,6 +133,7 @@ const struct engine engine_podman = {
     .takes_image = true,
     .confines = true,
     .hides_missing_command = true,
+    .relabel = ",relabel=shared",
     .mount_user = MOUNT_USER_NAMESPACE,
     .files = &(const struct image_reader){mount_image, kind, read_file, unmount_image},
     .prepare = prepare,

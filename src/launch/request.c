@@ -38,7 +38,12 @@ static const char *needs_container(const struct launch_request *request)
         return "--workdir";
     if (request->engine_arguments.count > 0)
         return "--engine-arg";
-    const struct setting_value *mount = settings_next(request->settings, SETTING_MOUNTS, NULL);
+    const struct settings *settings = request->settings;
+    if (settings->keep_home)
+        return settings_origin(settings, SETTING_KEEP_HOME);
+    const struct setting_value *mount = settings_next(settings, SETTING_MOUNTS, NULL);
+    if (!mount)
+        mount = settings_next(settings, SETTING_SCRATCH, NULL);
     return mount ? mount->origin : NULL;
 }
 
@@ -55,6 +60,14 @@ static int check_options(const struct launch_request *request, struct error *err
     if (!engine->confines && needs_container(request))
         return error_set(error, EINVAL, "%s needs a container, and --engine none starts none",
                          needs_container(request));
+    if (request->home && request->settings->keep_home)
+        return error_set(error, EINVAL, "--home and %s both choose HOME\nAdd --no-keep-home.",
+                         settings_origin(request->settings, SETTING_KEEP_HOME));
+    /* A policy file may serve both kinds of run. */
+    const char *tools = settings_origin(request->settings, SETTING_HOST_TOOLS);
+    if (engine->takes_image && request->settings->host_tools && tools[0] == '-')
+        return error_set(error, EINVAL, "%s needs bubblewrap: an image has its own programs",
+                         tools);
     if (request->keep && !request->branch)
         return error_set(error, EINVAL, "--keep needs --branch");
     return check_variables(&request->environment, error);

@@ -1,10 +1,12 @@
 #include "shares.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "destinations.h"
 #include "engine.h"
+#include "private_dirs.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -26,6 +28,8 @@ static int admit_workspace(struct launch *launch, struct share *share, struct er
         r = workspace_admit(&share->workspace, &share->settings, &share->declared, 0, error);
     if (r == 0 && !(launch->source = strdup(share->workspace.path)))
         r = out_of_memory(error);
+    if (r == 0 && (launch->source_root = fcntl(share->workspace.jail.root, F_DUPFD_CLOEXEC, 0)) < 0)
+        r = error_errno(error, errno, "cannot hold the source open");
     return r;
 }
 
@@ -52,7 +56,7 @@ static int admit_mount(const struct settings *settings, const struct setting_val
                            spec->create ? ADMIT_MISSING : ADMIT_FILE, error);
 }
 
-static struct share *add_share(struct launch *launch)
+struct share *shares_add(struct launch *launch)
 {
     launch->shares[launch->count].denials = launch->shares[launch->count].run_report = -1;
     return &launch->shares[launch->count++];
@@ -61,17 +65,17 @@ static struct share *add_share(struct launch *launch)
 int shares_admit(struct launch *launch, struct error *error)
 {
     const struct settings *settings = launch->request->settings;
-    launch->shares = calloc(1 + MAX_MOUNTS, sizeof *launch->shares);
+    launch->shares = calloc(2 + MAX_MOUNTS, sizeof *launch->shares);
     if (!launch->shares)
         return out_of_memory(error);
 
-    int r = admit_workspace(launch, add_share(launch), error);
+    int r = admit_workspace(launch, shares_add(launch), error);
     for (const struct setting_value *value = NULL;
          r == 0 && (value = settings_next(settings, SETTING_MOUNTS, value));) {
         if (launch->count > MAX_MOUNTS)
             return error_set(error, E2BIG, "%s: there are more than %d mounts", value->origin,
                              MAX_MOUNTS);
-        r = admit_mount(settings, value, add_share(launch), error);
+        r = admit_mount(settings, value, shares_add(launch), error);
     }
     return r;
 }
@@ -147,6 +151,9 @@ static int configure_links(const struct launch *launch, struct settings *setting
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(system_link_targets); i++)
         r = settings_set(settings, SETTING_LINK_TARGETS, system_link_targets[i], ORIGIN, error);
+    for (size_t i = 0; r == 0 && i < launch->tools.binds.count; i++)
+        r = settings_set(settings, SETTING_LINK_TARGETS, launch->tools.binds.items[i], ORIGIN,
+                         error);
     if (r < 0)
         return r;
     return settings_set(settings, SETTING_LINK_TARGETS, launch->shares[0].destination, ORIGIN,
@@ -159,7 +166,8 @@ static int pin_mountpoint(struct share *workspace, const struct share *share, st
     const char *path = path_below(share->destination, workspace->destination);
     if (!path)
         return 0;
-    if (strlist_add(&workspace->workspace.mountpoints, path) < 0)
+    const char *slash = share->workspace.jail.is_file ? "" : "/";
+    if (strlist_addf(&workspace->workspace.mountpoints, "%s%s", path, slash) < 0)
         return out_of_memory(error);
     return settings_set(&workspace->settings, SETTING_PIN, path, share->declared.origin, error);
 }
@@ -186,6 +194,11 @@ int shares_configure(struct launch *launch, struct error *error)
             r = configure_links(launch, &share->settings, error);
         if (r == 0 && i > 0)
             r = pin_mountpoint(&launch->shares[0], share, error);
+    }
+    for (size_t i = 0; r == 0 && i < launch->private_count; i++) {
+        const char *path = launch->private_dirs[i].path;
+        if (path && strlist_addf(&launch->shares[0].workspace.mountpoints, "%s/", path) < 0)
+            r = out_of_memory(error);
     }
     return r;
 }
@@ -218,6 +231,8 @@ static int move_to(struct share *share, const char *path, unsigned flags, struct
 static int compile(struct launch *launch, struct share *share, struct error *error)
 {
     unsigned flags = launch->request->dry_run ? WORKSPACE_INSPECT : 0;
+    if (share == launch->shares)
+        flags |= WORKSPACE_SCRATCH;
     int r = workspace_prepare(&share->workspace, &share->declared, flags, error);
     for (size_t i = 0; r == 0 && i < share->workspace.warnings.count; i++)
         (void)strlist_addf(launch->notes, "warning: %s", share->workspace.warnings.items[i]);
@@ -234,6 +249,8 @@ static int compile_workspace(struct launch *launch, struct error *error)
         if (r == 0)
             r = move_to(share, checkout->tree, 0, error);
     }
+    if (r == 0)
+        r = private_dirs_check_workspace(launch, error);
     if (r == 0)
         r = compile(launch, share, error);
     return r < 0 ? r : destinations_check_workspace(launch, error);

@@ -5,6 +5,8 @@
 
 /* The steps of launch_prepare(), in their order. */
 int shares_admit(struct launch *launch, struct error *error);
+/* Appends a share, for which shares_admit() has left room. */
+struct share *shares_add(struct launch *launch);
 int shares_reopen(struct launch *launch, struct error *error);
 int shares_configure(struct launch *launch, struct error *error);
 int shares_compile(struct launch *launch, struct error *error);

@@ -5,10 +5,13 @@
 #include <sys/stat.h>
 
 #include "checkout.h"
+#include "host_view.h"
+#include "worktree_pointer.h"
 #include "wsfs/container_path.h"
 #include "wsfs/image_data.h"
 #include "wsfs/launch_request.h"
 #include "wsfs/monitor.h"
+#include "wsfs/store.h"
 #include "wsfs/workspace.h"
 
 struct engine;
@@ -45,6 +48,15 @@ struct extra_file {
     char *content;
 };
 
+/* See private_dirs.h. */
+struct private_dir {
+    const struct setting_value *value; /* that asked for it */
+    const char *path;                  /* from the workspace root; NULL for the home */
+    char *destination;                 /* in the container */
+    char *source;                      /* on the host */
+    int root;                          /* O_PATH; negative in a dry run if it is yet to be made */
+};
+
 struct launch {
     const struct launch_request *request;
     const struct monitor *monitor;
@@ -57,6 +69,14 @@ struct launch {
     struct share *shares; /* the workspace, then the extra mounts */
     size_t count;
     char *source; /* resolved; with --branch it is not what is served */
+    int source_root;
+    struct share *git; /* among the shares, with --share-git; or NULL */
+    struct worktree_pointer worktree;
+    struct private_dir *private_dirs;
+    size_t private_count;
+    struct store store; /* open if there are any */
+    struct host_view tools;
+    char *start_directory; /* of the command */
     struct image image;
     struct checkout checkout;
     uid_t uid; /* of the command */

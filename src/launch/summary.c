@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "engine.h"
+#include "text.h"
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -12,6 +14,9 @@
 #include "wsfs/run_report.h"
 
 #define MAX_RULES_SHOWN 10
+
+/* So many requests add about a second to a run. */
+#define BUSY_REQUESTS 16000
 
 static const char *member(const json_t *object, const char *key)
 {
@@ -44,7 +49,37 @@ static bool is_routine(const json_t *denial)
            strcmp(member(denial, "origin"), "preset git") == 0;
 }
 
-static void read_denials(struct share *share, bool is_workspace, json_t *rules)
+static bool can_be_scratch(const struct share *share, const char *path)
+{
+    struct error ignored;
+    AUTO(settings_free) struct settings settings = {0};
+    AUTO(workspace_close)
+    struct workspace trial = {
+        .settings = &settings,
+        .jail = share->workspace.jail,
+        .path = strdup(share->workspace.path),
+    };
+    trial.jail.root = fcntl(trial.jail.root, F_DUPFD_CLOEXEC, 0);
+    return trial.path && trial.jail.root >= 0 &&
+           settings_derive(&settings, &share->settings, true, "", &ignored) == 0 &&
+           settings_set(&settings, SETTING_SCRATCH, path, "", &ignored) == 0 &&
+           workspace_prepare(&trial, &share->declared, WORKSPACE_SCRATCH, &ignored) == 0;
+}
+
+static void suggest_scratch(struct launch *launch, const json_t *busy)
+{
+    const char *path = member(busy, "busy");
+    json_int_t requests = json_integer_value(json_object_get(busy, "requests"));
+    if (requests >= BUSY_REQUESTS && launch->engine->confines && isatty(STDERR_FILENO) &&
+        can_be_scratch(launch->shares, path))
+        (void)strlist_addf(
+            launch->notes,
+            "about %lld,000 requests were for files in \"%s\"\n"
+            "With --scratch \"%s\" it is private, and as fast as a native directory.",
+            (long long)requests / 1000, ESCAPED(path), ESCAPED(path));
+}
+
+static void read_denials(struct launch *launch, struct share *share, json_t *rules)
 {
     FILE *file = share->denials < 0 ? NULL : fdopen(share->denials, "r");
     if (!file)
@@ -55,7 +90,11 @@ static void read_denials(struct share *share, bool is_workspace, json_t *rules)
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         json_auto_t *denial = json_loads(line, 0, NULL);
-        if (json_is_object(denial) && !is_routine(denial))
+        bool is_workspace = share == launch->shares;
+        bool is_busy = json_object_get(denial, "busy");
+        if (is_busy && is_workspace)
+            suggest_scratch(launch, denial);
+        else if (!is_busy && json_is_object(denial) && !is_routine(denial))
             tally(rules, denial, share, is_workspace);
     }
     (void)fclose(file);
@@ -66,7 +105,7 @@ static void note_denials(struct launch *launch)
 {
     json_auto_t *rules = json_object();
     for (size_t i = 0; i < launch->count; i++)
-        read_denials(&launch->shares[i], i == 0, rules);
+        read_denials(launch, &launch->shares[i], rules);
 
     size_t shown = 0;
     const char *rule = NULL;
@@ -94,14 +133,17 @@ static void note_denials(struct launch *launch)
 /* No rule can protect these: git writes them during any rebase. */
 static void note_unfinished_rebase(struct launch *launch)
 {
-    static const char todo[] = ".git/rebase-merge/git-rebase-todo";
-    const struct share *share = &launch->shares[0];
-    AUTO_CLOSE int fd = jail_open(&share->workspace.jail, todo, O_PATH);
+    const struct share *share = launch->git ? launch->git : launch->shares;
+    AUTO_FREE char *todo =
+        text_format("%s%s/rebase-merge/git-rebase-todo", launch->git ? "worktrees/" : ".git",
+                    launch->git ? launch->worktree.name : "");
+    AUTO_CLOSE int fd = todo ? jail_open(&share->workspace.jail, todo, O_PATH) : -ENOMEM;
     if ((fd >= 0 || fd == -ELOOP) && !share->settings.read_only && !launch->request->branch)
         (void)strlist_addf(launch->notes,
                            "warning: a rebase is unfinished, and continuing it runs the commands "
-                           "in %s\nRead that file first, or run `git rebase --abort`.",
-                           todo);
+                           "in %s%s%s\nRead that file first, or run `git rebase --abort`.",
+                           launch->git ? ESCAPED(share->workspace.path) : "",
+                           launch->git ? "/" : "", ESCAPED(todo));
 }
 
 static void note_packed_autostash(struct launch *launch)
@@ -114,6 +156,8 @@ static void note_packed_autostash(struct launch *launch)
     (void)autostash_find_packed(workspace, &warnings);
     if (!strlist_contains(&workspace->git_directories, ".git"))
         (void)autostash_check_packed(workspace, ".git", &warnings);
+    if (launch->git)
+        (void)autostash_find_packed(&launch->git->workspace, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
         (void)strlist_addf(launch->notes, "warning: %s", warnings.items[i]);
 }

@@ -19,6 +19,7 @@ enum rule_kind {
     RULE_PROTECT,
     RULE_SEAL,
     RULE_PIN,
+    RULE_MOUNTPOINT, /* an engine mounts something else there */
     /* Only presets use these two. */
     RULE_NO_NEW,   /* it cannot be made */
     RULE_NO_LINKS, /* it cannot be made as a symlink */

@@ -20,6 +20,7 @@ sources += files(
   'survey_git.c',
   'survey_paths.c',
   'survey_programs.c',
+  'survey_scratch.c',
   'survey_stores.c',
   'survey_walk.c',
   'survey_warnings.c',

@@ -12,8 +12,13 @@
 #define MAX_SIZE_MB 64
 
 static const char *const kind_names[RULE_KINDS] = {
-    [RULE_HIDE] = "hide", [RULE_PROTECT] = "protect", [RULE_SEAL] = "seal",
-    [RULE_PIN] = "pin",   [RULE_NO_NEW] = "no new",   [RULE_NO_LINKS] = "no symlinks in",
+    [RULE_HIDE] = "hide",
+    [RULE_PROTECT] = "protect",
+    [RULE_SEAL] = "seal",
+    [RULE_PIN] = "pin",
+    [RULE_MOUNTPOINT] = "mountpoint",
+    [RULE_NO_NEW] = "no new",
+    [RULE_NO_LINKS] = "no symlinks in",
 };
 
 static bool is_full(const struct rules *rules)

@@ -64,6 +64,14 @@ const struct setting setting_table[SETTING_COUNT] = {
                           "wsfs run: mount nothing over this container path"},
     [SETTING_MOUNTS] = {"mounts", "mount", TYPE_MOUNT, LIST, "SOURCE:DEST[:ro|rw[,create]]", NULL,
                         "wsfs run: also mount this directory or file"},
+    [SETTING_SCRATCH] = {"scratch", "scratch", TYPE_WORKSPACE_PATH, LIST, "PATH", NULL,
+                         "wsfs run: keep a private, fast directory there"},
+    [SETTING_KEEP_HOME] = {"keep_home", "keep-home", TYPE_BOOLEAN, SINGLE, NULL, "false",
+                           "wsfs run: keep a private home between runs"},
+    [SETTING_HOST_TOOLS] = {"host_tools", "host-tools", TYPE_BOOLEAN, SINGLE, NULL, "false",
+                            "wsfs run: show bubblewrap the toolchains on PATH"},
+    [SETTING_SHARE_GIT] = {"share_git", "share-git", TYPE_BOOLEAN, SINGLE, NULL, "false",
+                           "wsfs run: also mount a linked worktree's repository"},
 };
 
 static id_t id_of(const char *text)
@@ -82,6 +90,9 @@ static int apply(struct settings *settings, enum setting_id id, const char *text
         [SETTING_SUBMOUNTS] = &settings->submounts,
         [SETTING_PASSTHROUGH] = &settings->passthrough,
         [SETTING_FORWARD_EVENTS] = &settings->forward_events,
+        [SETTING_KEEP_HOME] = &settings->keep_home,
+        [SETTING_HOST_TOOLS] = &settings->host_tools,
+        [SETTING_SHARE_GIT] = &settings->share_git,
     };
     const char *choices = setting_table[id].argument;
 

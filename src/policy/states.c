@@ -221,6 +221,7 @@ static const struct rule_state *make_step(struct rules *rules, const struct rule
     draft.verdicts.of[RULE_HIDE] = above->of[RULE_HIDE];
     draft.verdicts.of[RULE_PROTECT] = above->of[RULE_PROTECT];
     draft.verdicts.concealed = above->concealed ? above->concealed : above->of[RULE_SEAL];
+    keep_first(&draft.verdicts.concealed, above->of[RULE_MOUNTPOINT]);
 
     for (size_t i = 0; i < matched->count; i++)
         draft_enter(&draft, matched->nodes[i]);

@@ -10,6 +10,7 @@
 #include "survey_git.h"
 #include "survey_paths.h"
 #include "survey_programs.h"
+#include "survey_scratch.h"
 #include "survey_stores.h"
 #include "survey_walk.h"
 #include "survey_warnings.h"
@@ -252,11 +253,15 @@ static int survey_tree(struct survey *survey)
     if (r == 0)
         r = read_until_settled(survey);
     if (r == 0)
+        r = survey_scratch_read_repositories(survey);
+    if (r == 0)
+        r = survey_scratch_check_rules(survey, false);
+    if (r == 0)
         r = survey_count_tracked(survey);
     return r == 0 && survey->inspect ? survey_check_hard_links(survey) : r;
 }
 
-int survey_workspace(struct workspace *workspace, unsigned presets, bool inspect,
+int survey_workspace(struct workspace *workspace, unsigned presets, unsigned flags,
                      struct error *error)
 {
     AUTO_CLOSE int host = or_errno(open("/", O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -268,7 +273,8 @@ int survey_workspace(struct workspace *workspace, unsigned presets, bool inspect
         .rules = workspace->rules,
         .presets = presets,
         .fold = !workspace->jail.is_file && jail_folds_case(&workspace->jail, workspace->jail.root),
-        .inspect = inspect,
+        .inspect = flags & WORKSPACE_INSPECT,
+        .has_scratch = flags & WORKSPACE_SCRATCH,
         .host = {.root = host, .submounts = true},
         .error = error,
     };
@@ -277,6 +283,9 @@ int survey_workspace(struct workspace *workspace, unsigned presets, bool inspect
         r = survey_hide_stores(&survey);
     if (r == 0)
         r = survey_check_settings(&survey);
+    /* What the survey then protects below one, the host's own directory keeps from harm. */
+    if (r == 0)
+        r = survey_scratch_check_rules(&survey, true);
     if (r == 0 && !workspace->jail.is_file)
         r = survey_tree(&survey);
 

@@ -6,5 +6,5 @@
 #include "wsfs/workspace_state.h"
 
 /* Adds the rules and the warnings that follow from what the workspace holds. */
-int survey_workspace(struct workspace *workspace, unsigned presets, bool inspect,
+int survey_workspace(struct workspace *workspace, unsigned presets, unsigned flags,
                      struct error *error);

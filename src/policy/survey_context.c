@@ -54,6 +54,14 @@ int survey_is_first_visit(struct survey *survey, void **seen, const char *dir)
     return found ? 0 : survey_no_memory(survey);
 }
 
+const struct setting_value *survey_next_scratch(const struct survey *survey,
+                                                const struct setting_value *previous)
+{
+    return survey->has_scratch
+               ? settings_next(survey->workspace->settings, SETTING_SCRATCH, previous)
+               : NULL;
+}
+
 bool survey_is_unreachable(int failure)
 {
     return failure == -ENOENT || failure == -ENOTDIR || failure == -EXDEV || failure == -ELOOP ||

@@ -23,6 +23,7 @@ struct survey {
     unsigned presets;
     bool fold;
     bool inspect;
+    bool has_scratch;
     struct jail host;       /* rooted at "/", for what lies outside the workspace */
     struct strlist pending; /* directories yet to be read in this pass */
     struct strlist changed; /* those that got new rules, for the next pass */
@@ -41,6 +42,10 @@ int survey_warn(struct survey *survey, const char *format, ...)
 
 /* Adds DIR to the tsearch() tree *SEEN. Returns 1, or 0 if it was there. */
 int survey_is_first_visit(struct survey *survey, void **seen, const char *dir);
+
+/* The scratch path after PREVIOUS, or the first given NULL, if they will be mounted on. */
+const struct setting_value *survey_next_scratch(const struct survey *survey,
+                                                const struct setting_value *previous);
 
 /* Whether a failure to open means that the mount could not reach the file either. */
 bool survey_is_unreachable(int failure);

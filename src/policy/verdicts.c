@@ -44,20 +44,22 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
         const struct rule *rule;
         const int *errors;
     } order[] = {
-        {verdicts->of[RULE_HIDE], hidden},
-        {verdicts->concealed, concealed},
-        {verdicts->of[RULE_PROTECT], unchanging},
-        {verdicts->of[RULE_NO_NEW], not_new},
-        {verdicts->of[RULE_PIN], pinned},
-        {verdicts->of[RULE_SEAL], sealed},
-        {verdicts->anchored, pinned},
-        {verdicts->of[RULE_NO_LINKS], not_a_link},
-        {verdicts->expected, not_a_link},
+        {verdicts->of[RULE_HIDE], hidden},         {verdicts->concealed, concealed},
+        {verdicts->of[RULE_MOUNTPOINT], sealed},   {verdicts->of[RULE_PROTECT], unchanging},
+        {verdicts->of[RULE_NO_NEW], not_new},      {verdicts->of[RULE_PIN], pinned},
+        {verdicts->of[RULE_SEAL], sealed},         {verdicts->anchored, pinned},
+        {verdicts->of[RULE_NO_LINKS], not_a_link}, {verdicts->expected, not_a_link},
     };
     for (size_t i = 0; i < ARRAY_SIZE(order); i++)
         if (order[i].rule && order[i].errors[action] != 0)
             return refuse(order[i].rule, order[i].errors[action], refusal);
     return 0;
+}
+
+const char *rules_mountpoint(const struct rule_state *state)
+{
+    const struct rule *rule = state->verdicts.of[RULE_MOUNTPOINT];
+    return rule ? rule->text : NULL;
 }
 
 /* A node that only one of the two states has reached, or NULL. */

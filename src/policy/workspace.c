@@ -49,12 +49,24 @@ static void free_findings(struct workspace *workspace)
     }
 }
 
-static int add_rules(struct workspace *workspace, unsigned presets, bool inspect,
+/* After the survey, so that it can tell the other rules on these paths. */
+static int add_mountpoints(struct workspace *workspace, struct error *error)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < workspace->mountpoints.count; i++)
+        r = rules_add_path(workspace->rules, RULE_MOUNTPOINT, workspace->mountpoints.items[i],
+                           "wsfs run", error);
+    return r;
+}
+
+static int add_rules(struct workspace *workspace, unsigned presets, unsigned flags,
                      struct error *error)
 {
     int r = rules_compile(workspace->rules, workspace->settings, presets, error);
     if (r == 0 && workspace->jail.root >= 0)
-        r = survey_workspace(workspace, presets, inspect, error);
+        r = survey_workspace(workspace, presets, flags, error);
+    if (r == 0)
+        r = add_mountpoints(workspace, error);
     if (r == 0 && autostash_find_packed(workspace, &workspace->warnings) < 0)
         r = error_errno(error, ENOMEM, "cannot survey the workspace");
     return r < 0 ? r : rules_settle(workspace->rules, error);
@@ -69,17 +81,18 @@ static int make_own_rules(struct workspace *workspace, struct error *error)
         .jail = workspace->jail,
         .path = workspace->path,
         .rules = rules_create(),
+        .mountpoints = workspace->mountpoints,
     };
     if (!plain.rules)
         return error_errno(error, ENOMEM, "cannot compile the rules");
     plain.rules->is_held = true;
-    int r = add_rules(&plain, 0, false, error);
+    int r = add_rules(&plain, 0, 0, error);
     if (r == 0)
         workspace->rules->own = take_pointer(&plain.rules);
     return r;
 }
 
-static int make_rules(struct workspace *workspace, bool inspect, struct error *error)
+static int make_rules(struct workspace *workspace, unsigned flags, struct error *error)
 {
     workspace->rules = rules_create();
     if (!workspace->rules)
@@ -89,7 +102,7 @@ static int make_rules(struct workspace *workspace, bool inspect, struct error *e
     if (workspace->holds && (presets & PRESET_GIT))
         presets |= PRESET_GIT_HELD;
     int r = workspace->holds ? make_own_rules(workspace, error) : 0;
-    return r < 0 ? r : add_rules(workspace, presets, inspect, error);
+    return r < 0 ? r : add_rules(workspace, presets, flags, error);
 }
 
 int workspace_admit(struct workspace *workspace, const struct settings *settings,
@@ -106,7 +119,7 @@ int workspace_prepare(struct workspace *workspace, const struct declared_path *s
     int r = 0;
     if (!workspace->settings->read_only && workspace->jail.root >= 0)
         r = admit_probe_write(&workspace->jail, source, error);
-    return r < 0 ? r : make_rules(workspace, flags & WORKSPACE_INSPECT, error);
+    return r < 0 ? r : make_rules(workspace, flags, error);
 }
 
 int workspace_open(struct workspace *workspace, const struct settings *settings,

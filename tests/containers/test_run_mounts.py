@@ -38,7 +38,7 @@ def test_directories_and_files_are_mounted_read_only_unless_asked(runner):
     assert (scratch.path / "notes").read_text() == "old\nnew\n"
     assert (scratch.path / "made/cache/file").read_text() == "cached\n"
     assert (scratch.path / "made").stat().st_uid == runner.actor.uid
-    assert os.listdir(scratch.source / "cache/deep") == []
+    assert os.listdir(scratch.source / "cache") == []
 
 
 def test_a_source_may_start_at_home(runner):
@@ -110,11 +110,11 @@ def test_a_dry_run_creates_no_source(runner):
     assert plan["mounts"][1]["create"] and not (runner.scratch.path / "new").exists()
 
 
-def test_a_mount_needs_its_place_in_a_read_only_workspace(runner):
-    options = ("--read-only", f"--mount={runner.scratch.outside}:/workspace/m")
+def test_a_mount_needs_the_way_to_it_in_a_read_only_workspace(runner):
+    options = ("--read-only", f"--mount={runner.scratch.outside}:/workspace/m/n")
     assert 'the workspace is read-only and has no "m"' in runner.refusal(*options)
     runner.scratch.mkdir("source/m")
-    assert runner.sh("cat m/canary", *options).stdout == CANARY
+    assert runner.sh("cat m/n/canary", *options).stdout == CANARY
 
 
 def test_the_allowlist_holds_for_every_mount(runner):

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import pty
 import shlex
 import shutil
 import signal
@@ -84,6 +85,20 @@ class Runner:
     def sh(self, script, *options, **how):
         """Runs a script that stops at its first failure."""
         return self.run(*options, command=["sh", "-ec", script], **how)
+
+    def on_terminal(self, *options, **how):
+        """What a run prints to a standard error that is a terminal."""
+        outer, inner = pty.openpty()
+        try:
+            self.run(*options, stderr=inner, **how)
+            os.write(inner, b"\0")
+            shown = b""
+            while not shown.endswith(b"\0"):
+                shown += os.read(outer, 4096)
+            return shown[:-1].decode().replace("\r\n", "\n")
+        finally:
+            os.close(outer)
+            os.close(inner)
 
     def plan(self, *options, **how):
         return json.loads(self.run("--dry-run", "--json", *options, **how).stdout)

@@ -13,13 +13,16 @@ static void describe_place(struct fs *fs, struct place place, char *out, size_t 
     AUTO(node_path_free) struct node_path path;
     int r = node_path(&fs->nodes, place.dir, 0, &path);
     const char *dir = r == 0 ? path.text : r == -ENAMETOOLONG ? "(too deep)" : "(removed)";
+    const struct mount_stub *stub = mount_stub_of(&fs->stubs, place.dir);
+    if (stub)
+        dir = stub->path;
     const char *name = place.name ? place.name : "";
 
     size_t room = size - strlen(name) - sizeof "/.../";
     size_t length = strlen(dir);
     (void)snprintf(out, size, "/%s%s%s%s", length > room ? "..." : "",
                    length > room ? dir + length - room : dir,
-                   dir[0] != '\0' && name[0] != '\0' ? "/" : "", name);
+                   dir[0] != '\0' && name[0] != '\0' && !stub ? "/" : "", name);
 }
 
 int policy_report(const struct request *request, struct place place, const struct refusal *refusal)
@@ -62,7 +65,21 @@ const struct rule_state *policy_state(struct fs *fs, struct place place, bool is
                       !node_has(place.dir, NODE_CASE_SENSITIVE));
 }
 
-/* The pin gives each of those places a state of its own, which no rename on the host changes. */
+const struct mount_stub *policy_stub_at(struct fs *fs, struct place place)
+{
+    for (size_t i = 0; i < fs->stubs.count; i++) {
+        const struct mount_stub *stub = &fs->stubs.items[i];
+        if (strcmp(stub->name, place.name) != 0)
+            continue;
+        /* The name is spelled as in the rule, so the directory's case rule does not matter. */
+        const struct rule_state *state =
+            rules_step(fs->rules, place.dir->state, place.name, true, false);
+        return mount_stub_for(&fs->stubs, state);
+    }
+    return NULL;
+}
+
+/* Its rule gives each of those places a state of its own, which no rename on the host changes. */
 int policy_leads_to_mountpoint(struct fs *fs, struct place place)
 {
     for (size_t i = 0; i < fs->mountpoints->count; i++) {

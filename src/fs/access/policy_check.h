@@ -7,6 +7,9 @@
 /* The state of the name at PLACE, or NULL without memory. */
 const struct rule_state *policy_state(struct fs *fs, struct place place, bool is_dir);
 
+/* The stub that takes the place of whatever the host has at PLACE, or NULL. */
+const struct mount_stub *policy_stub_at(struct fs *fs, struct place place);
+
 /* Whether PLACE is one of the workspace's mountpoints, or on the way to one: 1, 0 or -ENOMEM. */
 int policy_leads_to_mountpoint(struct fs *fs, struct place place);
 

@@ -18,6 +18,12 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
                struct attributes *attributes)
 {
     struct fs *fs = request->fs;
+    const struct mount_stub *stub = mount_stub_of(&fs->stubs, node);
+    if (stub) {
+        *attributes = attributes_grant(fs, node, &stub->st);
+        return 0;
+    }
+
     struct jail_stat stat;
     AUTO_CLOSE_AFTER_REPLY int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;

@@ -64,6 +64,15 @@ int fs_lookup(struct request *request, struct place place, struct entry *entry)
     if (!policy_permits(place.dir->state, ACTION_LIST))
         return 0;
 
+    /* Before anything can fail: the kernel would detach what is mounted there. */
+    const struct mount_stub *stub = policy_stub_at(fs, place);
+    if (stub) {
+        node_count_lookup(&fs->nodes, stub->node, place.dir);
+        *entry = entry_grant(fs, stub->node,
+                             &(struct lookup_result){.parent = place.dir, .stat.st = stub->st});
+        return 0;
+    }
+
     AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
     walk_begin_lookup(request, place.name, known.node);
     AUTO_CLOSE_AFTER_REPLY int dir = node_open_dir(request, place.dir);

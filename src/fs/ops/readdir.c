@@ -12,6 +12,10 @@
 /* An entry in the answer is at least this many times the size of the host's record of it. */
 #define ENTRY_TO_RECORD 4
 
+/* Stubs are listed first. The position after the Nth is this plus N, which no host is likely to
+ * give: one that is not a small number is a hash. */
+#define AFTER_STUB ((off_t)0x5753465353540000)
+
 static int add_handle(struct fs *fs, struct node *node, int *fd, struct fuse_file_info *info)
 {
     AUTO_FREE struct dir_reader *reader = malloc(sizeof *reader);
@@ -89,6 +93,8 @@ static int list_one(struct fs *fs, struct node *node, int dir, const struct dire
 {
     struct place place = {node, found->d_name};
     struct entry entry = bare_entry(fs, node, found->d_ino, found->d_type);
+    if (policy_stub_at(fs, place))
+        return 0;
     if (!is_dot_or_dotdot(place.name)) {
         int r = page->with_entries ? entry_list(fs, place, dir, &entry) : -ENODATA;
         if (r == -ENOENT)
@@ -120,6 +126,28 @@ static int list(struct fs *fs, struct node *node, int dir, struct dir_reader *re
     return 0;
 }
 
+/* Moves *POSITION to the host's. Returns false if the page is full. */
+static bool list_stubs(struct fs *fs, struct node *node, off_t *position, struct readdir_page *page)
+{
+    bool is_among_stubs =
+        *position >= AFTER_STUB && *position - AFTER_STUB < (off_t)fs->stubs.count;
+    if (*position != 0 && !is_among_stubs)
+        return true;
+
+    for (size_t i = is_among_stubs ? (size_t)(*position - AFTER_STUB) + 1 : 0; i < fs->stubs.count;
+         i++) {
+        const struct mount_stub *stub = &fs->stubs.items[i];
+        if (policy_stub_at(fs, (struct place){node, stub->name}) != stub)
+            continue;
+        if (!has_room(fs, page, stub->name))
+            return false;
+        struct entry entry = bare_entry(fs, node, stub->st.st_ino, IFTODT(stub->st.st_mode));
+        page->used += add_to_page(fs, page, stub->name, &entry, AFTER_STUB + (off_t)i);
+    }
+    *position = 0;
+    return true;
+}
+
 static void list_sealed(const struct fs *fs, const struct node *node, off_t position,
                         struct readdir_page *page)
 {
@@ -144,6 +172,9 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
         invalidation_queue_pages(fs, node);
     if (dir < 0)
         return dir == -ENOENT ? 0 : dir;
+
+    if (!list_stubs(fs, node, &position, page))
+        return 0;
 
     struct dir_reader fresh;
     struct dir_reader *reader = handle ? handle->reader : &fresh;

@@ -14,6 +14,8 @@ int fs_getxattr(struct request *request, struct node *node, const char *key, cha
 {
     if (!xattr_is_served(key) || (!xattr_is_acl(key) && !policy_permits(node->state, ACTION_LIST)))
         return -ENODATA;
+    if (mount_stub_of(&request->fs->stubs, node))
+        return -ENODATA;
     AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
     int r = fd < 0 ? fd : jail_getxattr(fd, key, value, size);
     /* The kernel would fail the permission check that asked, on a filesystem without ACLs. */

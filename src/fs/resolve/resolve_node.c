@@ -103,6 +103,8 @@ static int refuse_depth(const struct request *request, struct node *node)
 int node_open(struct request *request, struct node *node, int flags, struct jail_stat *stat)
 {
     struct fs *fs = request->fs;
+    if (mount_stub_of(&fs->stubs, node))
+        return -ENOENT;
     int fd = open_by_names(request, node, flags, stat);
     if (fd == -ESTALE) {
         /* A rename through the mount may have reached the host and not yet the table. */

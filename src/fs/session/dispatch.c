@@ -20,6 +20,7 @@
 #include "ops/rename.h"
 #include "ops/xattrs.h"
 #include "resolve/resolve_node.h"
+#include "session/busy_directories.h"
 #include "wsfs/cleanup.h"
 
 /* The operations that are faked for the injector, or that its work can delay. */
@@ -496,6 +497,8 @@ static void release_anyway(struct fs *fs, const struct fuse_in_header *header)
 
 void dispatch_request(struct fs *fs, struct fuse_in_header *header, size_t size)
 {
+    if (header->opcode != FUSE_FORGET && header->nodeid != 0)
+        busy_directories_sample(fs, header->nodeid);
     was_released = false;
     fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = header});
     if (!was_released)

@@ -65,6 +65,7 @@ static int create_parts(struct fs *fs)
     if (r < 0)
         return r;
     node_save_stat(&fs->nodes, fs->nodes.root, &root.stat.st);
+    r = mount_stubs_init(&fs->stubs, &fs->nodes, fs->rules, fs->mountpoints);
 
     int (*const parts[])(struct fs *) = {
         symlink_depth_create,      retries_create,     lock_wait_create, handles_create,
@@ -208,6 +209,7 @@ void server_destroy(struct server *server)
     lock_wait_destroy(fs);
     retries_destroy(fs);
     symlink_depth_destroy(fs);
+    mount_stubs_free(&fs->stubs);
     nodes_free(&fs->nodes);
     if (fs->session)
         fuse_session_destroy(fs->session);

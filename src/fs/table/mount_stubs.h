@@ -1,0 +1,34 @@
+/* The nodes on which an engine mounts something else.
+ *
+ * The kernel detaches a mount when a lookup gives another node for the name under it. So a stub
+ * stands for no host file: it is empty and read-only, lasts as long as the table, and has no name
+ * there that a change by the host could take from it. */
+#pragma once
+
+#include "table/nodes.h"
+#include "wsfs/strlist.h"
+
+struct mount_stub {
+    const char *rule; /* what rules_mountpoint() gives for its place; only ever compared */
+    const char *path; /* from the root */
+    char name[NAME_MAX + 1];
+    struct node *node;
+    struct stat st;
+};
+
+struct mount_stubs {
+    struct mount_stub *items;
+    size_t count;
+};
+
+/* Makes a stub for each of PATHS, which it borrows, that the rules let be seen. */
+int mount_stubs_init(struct mount_stubs *stubs, struct nodes *nodes, struct rules *rules,
+                     const struct strlist *paths);
+void mount_stubs_free(struct mount_stubs *stubs);
+
+/* The stub for a place with STATE, or NULL. */
+const struct mount_stub *mount_stub_for(const struct mount_stubs *stubs,
+                                        const struct rule_state *state);
+
+/* The stub that NODE is, or NULL. */
+const struct mount_stub *mount_stub_of(const struct mount_stubs *stubs, const struct node *node);

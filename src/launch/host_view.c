@@ -1,0 +1,195 @@
+#include "host_view.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "text.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/path.h"
+
+#define MAX_LINKS 40
+
+/* Where package managers keep a token, or a URL that may hold one, beside their programs. */
+static const char *const credentials[] = {
+    "credentials", "credentials.*", ".credentials*", ".git-credentials", "auth.json", "auth.toml",
+    "keyrings",    ".npmrc",        "npmrc",         ".yarnrc*",         ".netrc",    ".pypirc",
+    "pip.conf",    ".condarc",      "condarc*",      ".mambarc",         ".env",      ".env.*",
+    "*.key",       "id_rsa",        "id_ecdsa",      "id_ed25519",       ".ssh",      ".gnupg",
+    ".aws",        ".docker",       ".config",       "settings.xml",
+};
+
+/* These hold packages, which ship files by such names, and are most of an installation. */
+static const char *const unsearched[] = {"lib", "lib64", "include", "share", "node_modules", "src"};
+
+static bool matches(const char *const *patterns, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool host_view_covers(const struct strlist *paths, const char *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_below(path, paths->items[i]))
+            return true;
+    return false;
+}
+
+bool host_view_resolve(const struct host_view *view, const char *path, char out[static PATH_MAX],
+                       struct strlist *passed)
+{
+    AUTO_FREE char *pending = strdup(path);
+    const char *rest = pending;
+    size_t length = 0;
+    unsigned links = 0;
+    out[0] = '\0';
+    for (const char *name; rest && (name = path_next(&rest, &length));) {
+        size_t used = strlen(out);
+        if (length == 2 && memcmp(name, "..", 2) == 0) {
+            *(used > 0 ? strrchr(out, '/') : out) = '\0';
+            continue;
+        }
+        if (used + 1 + length >= PATH_MAX)
+            return false;
+        (void)snprintf(out + used, PATH_MAX - used, "/%.*s", (int)length, name);
+        if (host_view_covers(&view->excluded, out))
+            return false;
+
+        char target[PATH_MAX];
+        ssize_t size = readlink(out, target, sizeof target - 1);
+        if (size < 0 && errno == EINVAL)
+            continue;
+        if (size <= 0 || ++links > MAX_LINKS || strlist_add(passed, out) < 0)
+            return false;
+        out[target[0] == '/' ? 0 : used] = '\0';
+        char *next = text_format("%.*s/%s", (int)size, target, rest);
+        free(pending);
+        rest = pending = next;
+    }
+    return rest && out[0] != '\0';
+}
+
+static void close_directory(DIR **stream)
+{
+    if (*stream)
+        closedir(*stream);
+}
+
+static const struct dirent *next_entry(DIR *stream)
+{
+    const struct dirent *entry = NULL;
+    while (stream && (entry = readdir(stream)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        continue;
+    return entry;
+}
+
+static int exclude_credentials(struct host_view *view, const char *path, unsigned depth)
+{
+    AUTO(close_directory) DIR *stream = opendir(path);
+    /* Names in a directory that cannot be listed may still be opened. */
+    if (!stream && errno != ENOTDIR)
+        return strlist_add(&view->excluded, path);
+
+    int r = 0;
+    for (const struct dirent *entry; r == 0 && (entry = next_entry(stream));) {
+        AUTO_FREE char *child = text_format("%s/%s", path, entry->d_name);
+        struct stat st = {.st_mode = DTTOIF(entry->d_type)};
+        if (!child)
+            return -ENOMEM;
+        if (entry->d_type == DT_UNKNOWN)
+            (void)lstat(child, &st);
+
+        /* A read-only bind does not keep a socket or a FIFO from being used. */
+        bool holds_settings =
+            strcmp(entry->d_name, "etc") == 0 || strcmp(entry->d_name, "conf") == 0;
+        if (S_ISSOCK(st.st_mode) || S_ISFIFO(st.st_mode) ||
+            matches(credentials, ARRAY_SIZE(credentials), entry->d_name))
+            r = strlist_add(&view->excluded, child);
+        else if (S_ISDIR(st.st_mode) && (depth > 0 || holds_settings) &&
+                 !matches(unsearched, ARRAY_SIZE(unsearched), entry->d_name))
+            r = exclude_credentials(view, child, depth - (depth > 0));
+    }
+    return r;
+}
+
+int host_view_choose(struct host_view *view, const char *path, unsigned depth)
+{
+    if (strlist_contains(&view->chosen, path))
+        return 0;
+    int r = strlist_add(&view->chosen, path);
+    return r < 0 ? r : exclude_credentials(view, path, depth);
+}
+
+static bool has_excluded_below(const struct host_view *view, const char *path)
+{
+    for (size_t i = 0; i < view->excluded.count; i++)
+        if (path_below(view->excluded.items[i], path))
+            return true;
+    return false;
+}
+
+/* A directory with something excluded in it is put together entry by entry. A mask over that thing
+ * would be lost when the host replaced it. */
+static int show(struct host_view *view, const char *path)
+{
+    if (host_view_covers(&view->excluded, path) || host_view_covers(&view->binds, path))
+        return 0;
+    if (view->binds.count + view->links.count / 2 >= HOST_VIEW_MAX_BINDS)
+        return -E2BIG;
+
+    char target[PATH_MAX] = {0};
+    if (readlink(path, target, sizeof target - 1) > 0) {
+        for (size_t i = 0; i < view->links.count; i += 2)
+            if (strcmp(view->links.items[i], path) == 0)
+                return 0;
+        return strlist_add(&view->links, path) | strlist_add(&view->links, target);
+    }
+    if (!has_excluded_below(view, path))
+        return strlist_add(&view->binds, path);
+
+    AUTO(close_directory) DIR *stream = opendir(path);
+    int r = 0;
+    for (const struct dirent *entry; r == 0 && (entry = next_entry(stream));) {
+        AUTO_FREE char *child = text_format("%s/%s", path, entry->d_name);
+        r = child ? show(view, child) : -ENOMEM;
+    }
+    return r;
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+int host_view_settle(struct host_view *view)
+{
+    /* A directory then comes before what is in it. */
+    if (view->chosen.count > 0)
+        qsort(view->chosen.items, view->chosen.count, sizeof(char *), compare_paths);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < view->chosen.count; i++)
+        r = show(view, view->chosen.items[i]);
+
+    /* An engine would follow a link that lies above something that it mounts. */
+    char target[1];
+    for (size_t i = 0; r == 0 && i < view->passed.count; i++)
+        if (!has_excluded_below(view, view->passed.items[i]) &&
+            readlink(view->passed.items[i], target, sizeof target) > 0)
+            r = show(view, view->passed.items[i]);
+    return r;
+}
+
+void host_view_free(struct host_view *view)
+{
+    strlist_free(&view->chosen);
+    strlist_free(&view->excluded);
+    strlist_free(&view->passed);
+    strlist_free(&view->binds);
+    strlist_free(&view->links);
+}

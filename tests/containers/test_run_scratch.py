@@ -1,0 +1,284 @@
+"""`wsfs run --scratch`: private directories in the workspace, and the mountpoints under them."""
+
+import collections
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import (CANARY, RENAME_EXCHANGE, length, need_programs, outlast_the_timed_cache,
+                     rename2, snapshot)
+from harness.engines import ALL_SANDBOXES, IMAGES, PODMAN, SANDBOXES
+
+engines = pytest.mark.engines
+SCRATCH = "--scratch=node_modules"
+
+
+def private_directory(runner, *options, **how):
+    return Path(runner.plan(*options, **how)["private"][0]["source"])
+
+
+def git(runner, script):
+    need_programs("git")
+    runner.actor.sh(script, cwd=runner.scratch.source)
+
+
+@engines(*ALL_SANDBOXES)
+def test_it_starts_empty_is_kept_and_leaves_the_hosts_directory_alone(runner):
+    runner.scratch.write("source/node_modules/hosts", CANARY)
+    before = snapshot(runner.scratch.source / "node_modules")
+    options = (SCRATCH, "--scratch=/absent/", "--preset=agent")
+
+    done = runner.sh("""
+        ls -A node_modules; ls; echo 1 >node_modules/kept; echo 2 >absent/kept
+        grep ' /workspace/node_modules ' /proc/mounts | grep -vc fuse.wsfs""", *options)
+    assert (done.stdout, done.stderr) == ("absent\nnode_modules\n1\n", "")
+    assert runner.sh("cat */kept", *options).stdout == "2\n1\n"
+    assert snapshot(runner.scratch.source / "node_modules") == before
+    assert os.listdir(runner.scratch.source) == ["node_modules"]
+    assert runner.sh("cat node_modules/*").stdout == CANARY
+
+
+def test_each_workspace_and_path_has_its_own(runner):
+    runner.scratch.mkdir("source/a")
+    runner.sh("touch a/b/one a_b/two", "--scratch=a/b", "--scratch=a_b", "--scratch=a/b")
+    assert runner.sh("ls a/b", "--scratch=a/b").stdout == "one\n"
+    assert runner.sh("ls a_b", "--scratch=a_b", source=runner.scratch.mountpoint).stdout == ""
+
+
+def test_a_policy_names_it_and_a_read_only_workspace_can_have_it(runner):
+    policy = runner.scratch.write("policy.yaml", "read_only: true\nscratch: [/build]\n")
+    assert runner.sh("touch build/out; ! touch out 2>/dev/null; ls build",
+                     "--policy", policy).stdout == "out\n"
+    assert 'is read-only and has no "a"' in runner.refusal("--read-only", "--scratch=a/b")
+
+
+@engines(*IMAGES)
+def test_the_images_user_can_write_it(runner):
+    image = runner.image("USER dev")
+    runner.sh("mkdir node_modules/a; printf '#!/bin/sh\necho ran' >node_modules/a/tool; "
+              "chmod +x node_modules/a/tool; chmod 0 node_modules || true", SCRATCH, image=image)
+    assert runner.run(SCRATCH, command=["node_modules/a/tool"], image=image).stdout == "ran\n"
+    assert runner.sh("ls node_modules", SCRATCH).stdout == ""
+
+
+@pytest.mark.parametrize("cache", ["watch", "none"])
+def test_it_is_listed_once_in_a_long_listing(runner, cache):
+    names = [f"{'n' * 100}{number}" for number in range(400)]
+    for name in names[:-30]:
+        runner.scratch.mkdir(f"source/{name}")
+    done = runner.sh("ls -U; ls -U", f"--cache={cache}",
+                     *(f"--scratch={name}" for name in names[-60:]))
+    assert sorted(done.stdout.split()) == sorted(names * 2)
+
+
+def test_only_its_content_can_be_removed(runner):
+    done = runner.sh("""
+        touch node_modules/a node_modules/b; mv node_modules/b .
+        ! ln b node_modules/c; ! mv node_modules other; ! rm -rf node_modules
+        ls -A . node_modules""", SCRATCH)
+    assert done.stdout == ".:\nb\nnode_modules\n\nnode_modules:\n"
+    assert "cross-device" in done.stderr and done.stderr.count("busy") == 2
+
+
+@pytest.mark.parametrize("path, options, cause", [
+    (".git", ["--preset=git"], "it is guarded by pin .git/ (preset git)"),
+    (".git/objects", ["--preset=git"], "it is guarded by no symlinks in **/.git/** (preset git)"),
+    (".vscode/cache", ["--preset=agent"], "it is guarded by protect .vscode (preset agent)"),
+    ("dir", ["--hide=dir"], "it is guarded by hide dir (--hide)"),
+    ("dir/a", ["--seal=dir"], "it is guarded by seal /dir (--seal)"),
+    ("dir", ["--protect=/dir/key"], "it is guarded by protect /dir/key (--protect)"),
+    ("src", [], 'git tracks "src/a/file", which would look deleted'),
+    ("nested/out", [], 'git tracks "nested/out/file"'),
+    ("link", [], '"link" is a symlink in the workspace'),
+    ("link/a", [], '"link" is a symlink in the workspace'),
+    ("file/a", [], '"file" is not a directory in the workspace'),
+    ("dir/a", ["--scratch=dir"], 'it overlaps scratch "dir" (--scratch)'),
+    ("dir", ["--mount=outside:/workspace/dir/m"], 'it overlaps the mount at "/workspace/dir/m"'),
+    ("a\x1bb", [], "it contains a control character"),
+])
+def test_a_path_that_must_be_the_hosts_is_refused_with_the_reason(runner, path, options, cause):
+    scratch = runner.scratch
+    for name in ("src/a/file", "nested/out/file", "file"):
+        scratch.write(f"source/{name}")
+    scratch.mkdir("source/dir")
+    scratch.symlink("source/link", "dir")
+    git(runner, "git init -q; git add src; cd nested; git init -q; git add out")
+    before = snapshot(scratch.path)
+
+    shown = path.replace("\x1b", "\\x1b")
+    assert runner.refusal(*options, f"--scratch={path}", cwd=scratch.path).startswith(
+        f'wsfs: refusing scratch "{shown}" (--scratch): {cause}')
+    assert snapshot(scratch.path) == before
+
+
+def test_a_repository_above_the_workspace_counts_and_a_similar_name_does_not(runner):
+    runner.scratch.write("source/app/dist/file")
+    git(runner, "git init -q; git add app")
+    app = runner.scratch.source / "app"
+    assert 'git tracks "dist/file"' in runner.refusal("--scratch=dist", source=app)
+    runner.sh("touch dis/new", "--scratch=dis", source=app)
+
+
+def test_too_many_are_refused_and_a_dry_run_makes_none(runner):
+    assert "more than 64 scratch" in runner.refusal(*(f"--scratch=d{i}" for i in range(65)))
+    assert " at /workspace/node_modules\n" in runner.run("--dry-run", SCRATCH).stdout
+    assert not (runner.scratch.path / "state").exists()
+
+
+def test_it_needs_a_state_directory_and_says_so(runner):
+    assert "Set XDG_STATE_HOME" in runner.refusal(SCRATCH, env={"XDG_STATE_HOME": "/proc/none"})
+
+
+class Session:
+    """A shell in a run, which takes one line at a time."""
+
+    def __init__(self, runner, *options):
+        self.process = runner.popen(*options, stdin=subprocess.PIPE, command=[
+            "sh", "-c", 'while read -r line; do (eval "$line") >&2; echo $?; done'])
+        assert self.succeeds("true")
+
+    def succeeds(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        return self.process.stdout.readline() == "0\n"
+
+    def end(self):
+        _, errors = self.process.communicate()
+        assert self.process.returncode == 0, errors
+        return errors
+
+
+def changes_to(scratch, path):
+    """Makes one change to PATH at each step."""
+    yield scratch.mkdir(path)
+    yield shutil.rmtree(path), scratch.mkdir(path)
+    yield path.rename(scratch.path / "moved"), scratch.mkdir(path)
+    yield path.rename(path.with_name("renamed"))
+    yield scratch.write(path)
+    yield path.unlink(), scratch.symlink(path, scratch.outside)
+    yield path.unlink(), scratch.mkdir(path)
+
+
+def files_in(directory):
+    return sorted(name for _, _, names in os.walk(directory) for name in names)
+
+
+@engines(*SANDBOXES)
+@pytest.mark.parametrize("kind, cache", [("scratch", "watch"), ("scratch", "none"),
+                                         ("mount", "watch")])
+def test_the_mount_stays_whatever_the_host_does_to_its_name(runner, kind, cache):
+    scratch = runner.scratch
+    scratch.mkdir("source/app")
+    option = {"scratch": "--scratch=app/deps",
+              "mount": f"--mount={scratch.mkdir('deps')}:/workspace/app/deps:rw"}[kind]
+    session = Session(runner, option, f"--cache={cache}")
+    for step, _ in enumerate(changes_to(scratch, scratch.source / "app/deps")):
+        # Once the container sees this, the daemon has heard of the change before it.
+        scratch.write(f"source/app/sign-{step}")
+        assert session.succeeds(f"until ls app | grep -q sign-{step}; do :; done")
+        assert session.succeeds(f"ls -l app; touch app/deps/{step}; test -e app/deps/0")
+        (scratch.source / f"app/sign-{step}").unlink()
+    session.end()
+
+    target = private_directory(runner, option) if kind == "scratch" else scratch.path / "deps"
+    assert files_in(target) == list("0123456")
+    assert files_in(scratch.source) == files_in(scratch.path / "moved") == []
+    scratch.assert_outside_unchanged()
+
+
+@pytest.mark.once
+def test_the_mount_of_one_file_stays_when_the_host_saves_over_it(runner):
+    scratch = runner.scratch
+    scratch.write("source/settings", "host\n")
+    session = Session(runner, f"--mount={scratch.write('mine')}:/workspace/settings:rw",
+                      "--cache=timed")
+    scratch.write("source/new", "host\n").rename(scratch.source / "settings")
+    outlast_the_timed_cache()
+    assert session.succeeds("echo inside >>settings")
+    session.end()
+    assert (scratch.path / "mine").read_text() == "inside\n"
+    assert (scratch.source / "settings").read_text() == "host\n"
+
+
+@engines(*SANDBOXES)
+def test_writes_fail_once_the_host_has_replaced_a_parent(runner):
+    scratch = runner.scratch
+    scratch.mkdir("source/app")
+    session = Session(runner, "--scratch=app/deps", "--cache=none")
+    (scratch.source / "app").rmdir()
+    scratch.write("source/app/deps/hosts", CANARY)
+    before = snapshot(scratch.source)
+
+    for line in ("touch app/deps/new", "mkdir -p app/deps/new", "cat app/deps/hosts",
+                 "rmdir app/deps", "mv app/deps app/old", "chmod 700 app/deps"):
+        assert not session.succeeds(line), line
+    assert 'denied create "app/deps/new" and 4 more: mountpoint /app/deps/' in session.end()
+    assert snapshot(scratch.source) == before
+
+
+@engines(*SANDBOXES)
+@pytest.mark.parametrize("name", ["a", "a/b"])
+def test_a_link_swapped_in_as_the_engine_starts_redirects_nothing(runner, name):
+    scratch = runner.scratch
+    scratch.mkdir("source/a/b")
+    scratch.mkdir("source/elsewhere/b")
+    target = "../" * name.count("/") + "elsewhere"
+    runner.intercept("run*|--unshare",
+                     f"cd {scratch.source}; mv {name} real; ln -s {target} {name}; cd /")
+    done = runner.sh("touch a/b/new; ls elsewhere/b", "--scratch=a/b", check=False)
+    assert (done.returncode, done.stdout) == (125 if name == "a" else 0, "")
+    assert "new" not in files_in(scratch.source)
+
+
+@pytest.mark.race
+@engines(*SANDBOXES)
+@pytest.mark.parametrize("name", ["a", "a/b"])
+def test_racing_swaps_of_the_path_reach_nothing_outside(runner, name, rng, figures):
+    scratch = runner.scratch
+    scratch.write("source/a/b/canary", CANARY)
+    path, link = scratch.source / name, scratch.symlink("link", scratch.outside)
+    start_time = 0.6 if runner.engine.takes_image else 0.06
+
+    def swap():
+        while True:
+            rename2(link, path, RENAME_EXCHANGE)
+            time.sleep(rng.expovariate(1 / rng.choice([0.001, start_time])))
+
+    outcomes = collections.Counter()
+    rounds = length(3, 200) if runner.engine.takes_image else length(15, 2000)
+    with runner.actor.background(swap):
+        while not {0, 125} <= set(outcomes) or outcomes.total() < rounds:
+            done = runner.sh("touch a/b/new; ! cat a/canary a/b/canary", "--scratch=a/b",
+                             check=False)
+            assert done.stdout == ""
+            outcomes[done.returncode] += 1
+    figures(f"by status: {dict(outcomes)}")
+    assert files_in(scratch.outside) == ["canary"] == os.listdir(scratch.outside)
+    assert "new" not in files_in(scratch.source) + files_in(link)
+
+
+@pytest.mark.once
+def test_a_run_that_was_busy_in_such_a_directory_suggests_it(runner):
+    runner.scratch.write("source/build/tracked")
+    git(runner, "git init -q; git add build")
+    script = """
+        mkdir -p src app/node_modules/a .venv; touch .venv/f
+        for file in src/f build/f app/node_modules/a/f; do
+            dd if=/dev/zero of=$file bs=1 count=20000 status=none
+        done"""
+    done = runner.on_terminal(command=["sh", "-ec", script])
+    assert done.count("--scratch") == 1 and 'With --scratch "app/node_modules" it' in done
+    assert runner.sh(script.replace("src/f build/f", "")).stderr == ""
+
+
+@engines(PODMAN)
+def test_the_directories_above_it_are_closed_to_other_users(runner):
+    image = runner.image("USER dev")
+    runner.sh("cp /bin/busybox node_modules; chmod 4755 node_modules/busybox", SCRATCH, image=image)
+    directory = private_directory(runner, SCRATCH, image=image)
+    assert os.listdir(directory) == ["busybox"] and directory.stat().st_uid != runner.actor.uid
+    assert [(above.stat().st_mode & 0o777, above.stat().st_uid)
+            for above in directory.parents[:3]] == [(0o700, runner.actor.uid)] * 3

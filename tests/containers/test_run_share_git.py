@@ -1,0 +1,203 @@
+"""`wsfs run --share-git`: git in a linked worktree, whose repository lies outside the workspace."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import CANARY, need_programs, snapshot
+from harness.engines import IMAGES
+
+SHARE = ("--share-git", "--preset=agent")
+WITH_AND_WITHOUT_RULES = pytest.mark.parametrize("options", [SHARE, ("--share-git",)],
+                                                 ids=["agent", "bare"])
+
+
+class Worktrees:
+    """The repository `main`, with the linked worktrees `source` and `other`."""
+
+    def __init__(self, runner, *options):
+        need_programs("git")
+        self.runner, self.scratch = runner, runner.scratch
+        self.common = self.scratch.path / "main/.git"
+        self.sh(f"""
+            git init -qb main main; cd main
+            git config user.name Tester; git config user.email tester@localhost
+            echo 1 >file; git add file; git commit -qm first
+            git worktree add -q {" ".join(options)} -b work ../source
+            git worktree add -q --detach ../other
+            echo main >main-only; git add main-only; git commit -qm second""")
+
+    def sh(self, script):
+        return self.runner.actor.sh(script, cwd=self.scratch.path)
+
+    def guarded(self):
+        """All that does not belong to the workspace, nor to every worktree."""
+        shared = ("objects", "refs", "logs/refs", "packed-refs", "info/refs", "worktrees/source")
+        return {path: state for path, state in snapshot(self.common).items()
+                if not path.startswith(shared) and path not in (".", "info")}
+
+
+@pytest.fixture
+def trees(each_git, runner):
+    """The git under test is also the container's."""
+    runner.env["PATH"] = os.environ["PATH"]
+    made = Worktrees(runner)
+    version = made.sh("git version")
+    made.inside = lambda script, *options, **how: runner.sh(
+        f'test "$(git version)" = "{version.strip()}"; {script}', "--host-tools", *options, **how)
+    return made
+
+
+def test_status_commit_rebase_and_stash_work(trees):
+    before = trees.guarded()
+    done = trees.inside("""
+        echo 2 >>file; git status --short; git commit -qam third
+        git rebase -q main; echo 3 >>file; git stash -q; git status --short; git stash pop -q
+        git commit -qam fourth; git switch -qc fix.key; git tag t; git tag -d t >/dev/null
+        git worktree list | wc -l""", *SHARE, "--hide=*.key")
+    assert (done.stdout, done.stderr) == (" M file\n3\n", "")
+    assert trees.sh("cd source; git fsck --no-dangling; git status -s; git log --format=%s fix.key"
+                    ).split() == ["fourth", "third", "second", "first"]
+    assert trees.guarded() == before
+    assert not (trees.common / "worktrees/source/locked").exists()
+
+
+@WITH_AND_WITHOUT_RULES
+def test_gc_and_prune_harm_no_worktree(trees, options):
+    trees.sh("""
+        cd other; echo detached >file; git commit -qam detached; echo staged >new; git add new
+        cd ../main; echo staged-in-main >new; git add new""")
+    before = trees.guarded()
+    assert trees.inside("echo own >new; git add new; git gc -q --prune=now", *options).stderr == ""
+    trees.inside("""
+        git worktree prune --expire=now || true; git worktree remove -f -f other || true
+        git -c gc.worktreePruneExpire=now gc -q --prune=now || true; git worktree repair || true
+        git reflog expire --all --expire=now || true; git prune; git status""", *options)
+    assert trees.guarded() == before
+    assert trees.sh("""
+        for tree in main other source; do git -C $tree fsck --no-dangling; git -C $tree show :new
+        done; git -C other show HEAD:file""").split() == [
+            "staged-in-main", "staged", "own", "detached"]
+
+
+@WITH_AND_WITHOUT_RULES
+def test_hooks_configuration_and_the_other_worktrees_stay_guarded(trees, options):
+    before = trees.guarded()
+    pointers = [trees.common / "worktrees/source" / name for name in ("gitdir", "commondir")]
+    texts = [path.read_text() for path in pointers]
+    done = trees.inside(f"""
+        cd {trees.common}
+        for file in config config.lock config.worktree hooks/pre-commit HEAD index logs/HEAD \\
+                commondir MERGE_AUTOSTASH info/attributes objects/info/alternates \\
+                worktrees/other/HEAD worktrees/other/index worktrees/other/config.worktree \\
+                worktrees/source/config.worktree worktrees/source/commondir \\
+                worktrees/source/gitdir worktrees/source/MERGE_AUTOSTASH; do
+            if (echo planted >>$file); then echo $file; fi
+        done
+        for action in 'mkdir rebase-merge' 'mkdir modules' 'mkdir worktrees/new' \\
+                'mkdir refs/bisect' 'rm -r worktrees/other' 'mv worktrees/other refs/' \\
+                'mv worktrees/source refs/' 'mv worktrees objects/' 'mv logs objects/' \\
+                'mv hooks refs/' 'ln HEAD refs/heads/head' 'ln -s ../../config refs/heads/link' \\
+                'git -C /workspace config core.pager planted'; do
+            if $action; then echo $action; fi
+        done""", *options)
+    assert done.stdout == ""
+    assert trees.guarded() == before and [path.read_text() for path in pointers] == texts
+
+
+def test_what_the_hosts_git_would_act_on_is_reported(trees):
+    done = trees.inside(f"""
+        cd {trees.common}; echo "$(git rev-parse HEAD) MERGE_AUTOSTASH" >>packed-refs
+        mkdir worktrees/source/rebase-merge; : >worktrees/source/rebase-merge/git-rebase-todo
+        """, *SHARE)
+    assert f"{trees.common}/worktrees/source/rebase-merge/git-rebase-todo" in done.stderr
+    assert "lists MERGE_AUTOSTASH" in done.stderr
+
+
+def test_without_the_flag_a_failure_names_it(trees):
+    done = trees.inside("git status", check=False)
+    assert done.returncode == 128
+    assert f'is a linked worktree, and its repository, "{trees.common}"' in done.stderr
+    assert done.stderr.endswith("Add --share-git.\n")
+    assert trees.inside("true").stderr == ""
+    assert "--share-git" in trees.runner.on_terminal(command=["true"])
+    assert trees.inside("false", *SHARE, check=False).stderr == ""
+
+
+def test_relative_pointers_work(new_git, runner):
+    trees = Worktrees(runner, "--relative-paths")
+    runner.sh("git commit -qm inside --allow-empty; git worktree prune 2>/dev/null", *SHARE,
+              "--host-tools", "--workdir=/a/b")
+    assert trees.sh("git -C source log -1 --format=%s") == "inside\n"
+
+
+def test_worktrees_inside_a_bare_repository_are_not_shown(runner):
+    trees = Worktrees(runner)
+    trees.sh("""
+        git clone -q --bare main bare.git; cd bare.git; git worktree add -q other main
+        git worktree add -qb mine 'a [*], b' work""")
+    runner.scratch.write("bare.git/other/notes", CANARY)
+    bare = runner.scratch.path / "bare.git"
+    runner.scratch.write(bare / "a [*], b/.env", CANARY)
+    done = runner.sh(f"""git -c user.name=a -c user.email=a@b commit -qm inside --allow-empty
+        ! grep -rl canary {bare}""", *SHARE, source=bare / "a [*], b")
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_it_changes_nothing_in_an_ordinary_or_read_only_workspace(runner):
+    trees = Worktrees(runner)
+    assert len(runner.plan(*SHARE, source=trees.common.parent)["mounts"]) == 1
+    before = snapshot(trees.common)
+    runner.sh("git status; ! git tag t", *SHARE, "--read-only")
+    assert snapshot(trees.common) == before
+
+
+@pytest.mark.parametrize("pointer, cause", [
+    ("gitdir: {top}/main/.git/worktrees/other", 'names "{top}/other/.git", and not "{top}/source'),
+    ("gitdir: {top}/main/.git", "which is not a linked worktree's git directory"),
+    ("gitdir: {top}/main/.git/worktrees/..", "which is not a linked worktree's git directory"),
+    ("gitdir: {top}/main/.git/worktrees/absent", "absent/gitdir\": No such file"),
+    ("gitdir: {top}/outside/worktrees/source", '"{top}/outside" is not a git directory'),
+    ("gitdir: {top}/source/copy/worktrees/source", "lies in the workspace itself"),
+    ("gitdir: {top}/link/.git/worktrees/source", '"link" is a symlink'),
+    ("gitdir: {top}/copy/worktrees/source", 'commondir" names "{top}/main/.git"'),
+    ("\x1b[2J", '".git" does not start with "gitdir: "'),
+    ("gitdir: /" + "a/" * 5000, 'cannot read ".git"'),
+], ids=range(10))
+def test_a_forged_pointer_is_refused(runner, pointer, cause):
+    trees, scratch = Worktrees(runner), runner.scratch
+    trees.sh("cp -r main/.git source/copy; cp -r main/.git copy; cp -r copy/worktrees outside")
+    scratch.write("copy/worktrees/source/commondir", f"{trees.common}\n")
+    scratch.symlink("link", "main")
+    scratch.write("source/.git", pointer.format(top=scratch.path) + "\r\n")
+    assert cause.format(top=scratch.path) in runner.refusal(*SHARE)
+
+
+def test_the_repository_must_pass_the_allowlist(runner):
+    trees = Worktrees(runner)
+    assert "outside the allowed roots" in runner.refusal(
+        *SHARE, f"--allowed-root={runner.scratch.source}")
+    assert "overlaps the workspace" in runner.refusal(*SHARE, f"--workdir={trees.common.parent}")
+
+
+def with_git(root):
+    program = "/usr/bin/git"
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout.split()
+    for path in (program, *(word for word in libraries if word.startswith("/"))):
+        target = root / ("bin/git" if path == program else path[1:])
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, target)
+
+
+@pytest.mark.engines(*IMAGES)
+def test_it_works_for_an_images_user(runner):
+    trees = Worktrees(runner)
+    before = trees.guarded()
+    runner.sh("""
+        echo 2 >>file; git commit -qam inside; git worktree prune; git status
+        ! git config core.pager planted""", *SHARE,
+              image=runner.image("USER dev", prepare=with_git))
+    assert trees.sh("git -C source log -1 --format=%s") == "inside\n"
+    assert trees.guarded() == before
