@@ -11,7 +11,7 @@ struct drop_behind drop_behind_plan(struct handle *handle, off_t offset, size_t 
     struct fs *fs = handle->opens->fs;
     struct drop_behind plan = {.fs = fs};
     off_t end = offset + (off_t)size;
-    off_t total = handle->bytes_read += (off_t)size;
+    off_t total = atomic_fetch_add(&handle->bytes_read, (off_t)size) + (off_t)size;
     bool is_sequential = total > end - WINDOW_BYTES && total < end + WINDOW_BYTES;
     if (handle->writable || !is_sequential || offset / WINDOW_BYTES == end / WINDOW_BYTES)
         return plan;
