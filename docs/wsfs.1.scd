@@ -59,7 +59,8 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 
 *wsfs prune*
 	Show what is stored for the workspace, and free it: the runs and the parts
-	that are named, or else *journal*.
+	that are named, or else *journal* and *scratch*. The kept *home* goes only
+	when it is named.
 
 *wsfs check*
 	Validate _SOURCE_ and the policy without mounting. Print each setting with

@@ -1,5 +1,19 @@
-/* The parts of a store that `wsfs run` binds into a container. */
+/* The parts of a store that `wsfs run` binds into a container.
+ *
+ *   scratch/OWNER/NAME   home/OWNER
+ *
+ * OWNER is "own", or the engine and user whose files lie there: "podman-1000". A run holds a shared
+ * lock on the part. */
 #pragma once
+
+#include "wsfs/store.h"
 
 #define SCRATCH_PART "scratch"
 #define HOME_PART "home"
+
+/* In a part: the id of an image whose user, under Docker, has left files there. */
+#define DOCKER_IMAGE_FILE "docker-image"
+
+/* Removes the part NAME, with an engine's help for files that are not this user's. EBUSY while a
+ * run uses it. */
+int private_part_remove(const struct store *store, const char *name, struct error *error);

@@ -6,6 +6,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/private_parts.h"
 #include "wsfs/size_text.h"
 
 struct pruning {
@@ -24,6 +25,8 @@ static const struct part {
     int (*free)(const struct store *store, const char *name, struct error *error);
 } parts[] = {
     {"journal", true, free_journal},
+    {SCRATCH_PART, true, private_part_remove},
+    {HOME_PART, false, private_part_remove},
 };
 
 static const struct part *part_named(const char *name)

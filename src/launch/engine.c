@@ -59,13 +59,20 @@ static char *add_csv_field(char *end, const char *key, const char *value)
     return stpcpy(end, "\"");
 }
 
+char *engine_mount_paths(const char *source, const char *destination)
+{
+    char *paths = malloc(2 * (strlen(source) + strlen(destination)) + 32);
+    if (paths)
+        add_csv_field(add_csv_field(paths, "src=", source), "dst=", destination);
+    return paths;
+}
+
 static int add_bind(const struct launch *launch, const char *source, const char *destination,
                     bool read_only, const char *more, struct strlist *argv)
 {
-    AUTO_FREE char *paths = malloc(2 * (strlen(source) + strlen(destination)) + 32);
+    AUTO_FREE char *paths = engine_mount_paths(source, destination);
     if (!paths)
         return -ENOMEM;
-    add_csv_field(add_csv_field(paths, "src=", source), "dst=", destination);
     return strlist_addf(argv, "--mount=type=bind%s,bind-propagation=rprivate,%s,ro=%s%s", paths,
                         launch->has_bind_recursive ? "bind-recursive=disabled"
                                                    : "bind-nonrecursive",

@@ -79,5 +79,8 @@ int engine_add_command(const struct launch *launch, const char *shell, struct st
 /* Adds the variables that wsfs and the request set, each after OPTION if there is one. */
 int engine_add_variables(const struct launch *launch, const char *option, struct strlist *list);
 
+/* The fields of --mount for a bind, each after a comma. Returns a new string, or NULL. */
+char *engine_mount_paths(const char *source, const char *destination);
+
 /* The command line that Podman and Docker have in common, with the engine's own OPTIONS. */
 int engine_run_image(const struct launch *launch, const char *const *options, struct strlist *argv);

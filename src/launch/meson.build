@@ -26,6 +26,7 @@ sources += files(
   'none.c',
   'podman.c',
   'private_dirs.c',
+  'private_parts.c',
   'request.c',
   'rootless.c',
   'shared_git.c',

@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "destinations.h"
+#include "docker.h"
 #include "engine.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
@@ -36,7 +38,7 @@ static int check_apart(const struct launch *launch, const struct private_dir *di
                              i == 0 ? "workspace" : "mount",
                              ESCAPED(launch->shares[i].destination));
     for (const struct private_dir *other = launch->private_dirs; other < dir; other++)
-        if (container_paths_overlap(dir->destination, other->destination))
+        if (other->value && container_paths_overlap(dir->destination, other->destination))
             return error_set(error, EBUSY, "it overlaps scratch \"%s\" (%s)",
                              ESCAPED(other->value->written), other->value->origin);
     return 0;
@@ -53,6 +55,7 @@ static int add(struct launch *launch, const struct setting_value *value, const c
         .destination =
             path ? text_format("%s/%s", launch->shares[0].destination, path) : strdup(KEPT_HOME),
         .root = -1,
+        .part = -1,
     };
     if (!dir->destination)
         return out_of_memory(error);
@@ -130,10 +133,25 @@ static void name_scratch(const char *path, char out[static NAME_MAX + 1])
             *letter = '_';
 }
 
-/* Opens each of NAMES in the one before it, starting in the store. */
-static int open_below(const struct store *store, const char *const *names, bool create)
+/* Waits for a prune that is under way, which then has removed the directory. */
+static int lock_part(const struct store *store, const char *name, bool create)
 {
-    AUTO_CLOSE int fd = store_open_part(store, *names++, create);
+    for (;;) {
+        AUTO_CLOSE int part = store_open_part(store, name, create);
+        AUTO_CLOSE int fd = part < 0 ? part : jail_reopen(part, O_RDONLY | O_DIRECTORY);
+        struct jail_stat found = {0};
+        int r = fd < 0 ? fd : or_errno(flock(fd, LOCK_SH));
+        if (r == 0)
+            r = jail_stat(fd, &found);
+        if (r < 0 || found.st.st_nlink > 0)
+            return r < 0 ? r : take_fd(&fd);
+    }
+}
+
+/* Opens each of NAMES in the one before it, starting in PART. */
+static int open_below(int part, const char *const *names, bool create)
+{
+    AUTO_CLOSE int fd = part < 0 ? part : jail_reopen(part, O_PATH | O_DIRECTORY);
     for (; fd >= 0 && *names; names++) {
         int r = create ? jail_mkdir(fd, *names, S_IRWXU) : 0;
         AUTO_CLOSE int parent = take_fd(&fd);
@@ -172,12 +190,15 @@ static int open_one(struct launch *launch, struct private_dir *dir, const char *
         return out_of_memory(error);
 
     bool create = !launch->request->dry_run;
-    if (launch->store.path)
-        dir->root = open_below(&launch->store, WORDS(part, owner, dir->path ? name : NULL), create);
+    dir->part = launch->store.path ? lock_part(&launch->store, part, create) : -ENOENT;
+    dir->root = open_below(dir->part, WORDS(owner, dir->path ? name : NULL), create);
     int r = create && dir->root >= 0 ? give_to_command(launch, dir) : dir->root;
+    const char *image = launch->image.config.id;
+    if (r == 0 && create && launch->engine == &engine_docker && !runs_as_user(launch))
+        r = jail_replace_file(dir->part, DOCKER_IMAGE_FILE, image, strlen(image));
     if (r < 0 && create)
-        return error_set(error, r, "cannot prepare \"%s\": %s\n\"wsfs prune\" removes it.",
-                         ESCAPED(dir->source), strerror(-r));
+        return error_set(error, r, "cannot prepare \"%s\": %s\n\"wsfs prune %s\" removes it.",
+                         ESCAPED(dir->source), strerror(-r), part);
     return 0;
 }
 
@@ -215,6 +236,7 @@ void private_dirs_free(struct launch *launch)
 {
     for (size_t i = 0; i < launch->private_count; i++) {
         close_fd(&launch->private_dirs[i].root);
+        close_fd(&launch->private_dirs[i].part);
         free(launch->private_dirs[i].source);
         free(launch->private_dirs[i].destination);
     }

@@ -55,6 +55,7 @@ struct private_dir {
     char *destination;                 /* in the container */
     char *source;                      /* on the host */
     int root;                          /* O_PATH; negative in a dry run if it is yet to be made */
+    int part;                          /* that holds it, locked against prune */
 };
 
 struct launch {

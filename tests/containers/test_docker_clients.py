@@ -81,8 +81,8 @@ def assert_is_private_and_not_recursive(service, done):
     assert bind["BindOptions"] == {"Propagation": "rprivate", "NonRecursive": True}
 
 
-def run(actor, scratch, env):
-    return actor.run(WSFS, "run", "--engine=docker", "--image=x", scratch.source, env=env,
+def run(actor, scratch, env, *options):
+    return actor.run(WSFS, "run", "--engine=docker", "--image=x", *options, scratch.source, env=env,
                      check=False)
 
 
@@ -96,6 +96,15 @@ def test_the_client_accepts_the_command_of_a_run(scratch, env, service):
     assert_is_private_and_not_recursive(service, run(ROOT, scratch, env))
     identity, = service.created[0]["HostConfig"]["Binds"]
     assert identity.endswith(":/dev/wsfs-gitconfig:ro,Z")
+
+
+def test_the_client_accepts_private_directories_and_a_working_directory(scratch, env, service):
+    done = run(ROOT, scratch, env, '--scratch=a,"b', "--keep-home", '--chdir=a,"b')
+    assert len(service.created) == 1, done.stderr
+    _, *binds = service.created[0]["HostConfig"]["Mounts"]
+    assert [bind["Target"] for bind in binds] == ['/workspace/a,"b', "/home/wsfs"]
+    assert all(Path(bind["Source"]).is_dir() and not bind.get("ReadOnly") for bind in binds)
+    assert service.created[0]["WorkingDir"] == '/workspace/a,"b'
 
 
 def test_the_client_accepts_the_command_of_the_example(scratch, env, service, mount):

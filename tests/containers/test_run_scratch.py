@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CANARY, RENAME_EXCHANGE, length, need_programs, outlast_the_timed_cache,
-                     rename2, snapshot)
+from harness import (CANARY, RENAME_EXCHANGE, WSFS, length, need_programs,
+                     outlast_the_timed_cache, rename2, snapshot)
 from harness.engines import ALL_SANDBOXES, IMAGES, PODMAN, SANDBOXES
 
 engines = pytest.mark.engines
@@ -272,6 +272,60 @@ def test_a_run_that_was_busy_in_such_a_directory_suggests_it(runner):
     done = runner.on_terminal(command=["sh", "-ec", script])
     assert done.count("--scratch") == 1 and 'With --scratch "app/node_modules" it' in done
     assert runner.sh(script.replace("src/f build/f", "")).stderr == ""
+
+
+def prune(runner, *words, **how):
+    return runner.actor.run(WSFS, "prune", *words, env=runner.env, cwd=runner.scratch.path, **how)
+
+
+def stored_parts(runner):
+    return sorted(path.name for path in runner.scratch.path.glob("state/wsfs/*/*") if path.is_dir())
+
+
+@engines(*ALL_SANDBOXES)
+def test_prune_frees_it_whoever_owns_its_files_and_the_home_only_if_asked(runner):
+    options = (SCRATCH, "--keep-home", "--journal=off")
+    script = f"""for dir in node_modules ~; do
+        mkdir -p $dir/a/b; touch $dir/a/b/file; ln -s {runner.scratch.outside} $dir/link
+        chown -R 1234 $dir/a 2>/dev/null || true; chmod 0 $dir/a/b $dir/a; done"""
+    runner.sh(script, *options)
+    if runner.engine.takes_image:
+        runner.sh(script, *options, image=runner.image("USER dev"))
+
+    prune(runner, "-C", "source", "-n")
+    assert stored_parts(runner) == ["home", "scratch"]
+    prune(runner, "-C", "source")
+    assert stored_parts(runner) == ["home"]
+    prune(runner, "-C", "source", "home")
+    assert stored_parts(runner) == []
+    assert runner.sh("ls -A node_modules; ls -A ~", *options).stdout == ""
+    runner.scratch.assert_outside_unchanged()
+
+
+@engines(PODMAN)
+def test_prune_removes_all_of_a_workspace_that_is_gone(runner):
+    runner.sh("mkdir node_modules/a ~/a; touch node_modules/a/f ~/a/f", SCRATCH, "--keep-home",
+              image=runner.image("USER dev"))
+    runner.scratch.source.rmdir()
+    prune(runner, "--all")
+    assert os.listdir(runner.scratch.path / "state/wsfs") == []
+
+
+def test_prune_spares_what_a_run_is_using(runner):
+    session = Session(runner, SCRATCH)
+    assert session.succeeds("touch node_modules/file")
+    done = prune(runner, "-C", "source", "scratch", check=False)
+    assert done.returncode == 1 and "is in use by a run, and stays" in done.stderr
+    assert session.succeeds("test -e node_modules/file")
+    assert runner.sh("ls node_modules", SCRATCH).stdout == "file\n"
+    session.end()
+
+
+def test_undo_leaves_it_alone(runner):
+    runner.sh("touch new node_modules/kept", SCRATCH)
+    runner.actor.run(WSFS, "undo", env=runner.env, cwd=runner.scratch.source)
+    assert os.listdir(runner.scratch.source) == []
+    assert runner.sh("ls node_modules", SCRATCH).stdout == "kept\n"
 
 
 @engines(PODMAN)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import CANARY, need_programs, snapshot
+from harness import CANARY, WSFS, need_programs, snapshot
 from harness.engines import IMAGES
 
 SHARE = ("--share-git", "--preset=agent")
@@ -114,6 +114,14 @@ def test_what_the_hosts_git_would_act_on_is_reported(trees):
         """, *SHARE)
     assert f"{trees.common}/worktrees/source/rebase-merge/git-rebase-todo" in done.stderr
     assert "lists MERGE_AUTOSTASH" in done.stderr
+
+
+def test_undo_in_the_repository_takes_the_commits_back_and_keeps_their_objects(trees):
+    commit = trees.inside("echo 2 >>file; git commit -qam new; git rev-parse HEAD", *SHARE).stdout
+    for directory in (trees.scratch.source, trees.common):
+        trees.runner.actor.run(WSFS, "undo", "-C", directory, env=trees.runner.env)
+    assert trees.sh(f"cd source; git status -s; git log --format=%s; git cat-file -t {commit}") == \
+        "first\ncommit\n"
 
 
 def test_without_the_flag_a_failure_names_it(trees):

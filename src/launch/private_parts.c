@@ -1,0 +1,94 @@
+#include "wsfs/private_parts.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+
+#include "engine.h"
+#include "podman.h"
+#include "rootless.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/jail_tree.h"
+#include "wsfs/program.h"
+
+#define TIMEOUT 60
+#define DOCKER_DESTINATION "/wsfs-prune"
+
+/* The files of subordinate ids are root's to remove in Podman's user namespace. */
+static void remove_as_podman(int dir, const char *name)
+{
+    AUTO_FREE char *podman = program_find("podman");
+    pid_t pid = podman ? fork() : -1;
+    if (pid > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    if (pid != 0)
+        return;
+
+    struct error ignored;
+    const struct launch launch = {
+        .request = &(struct launch_request){.engine_timeout = TIMEOUT},
+        .monitor = &(struct monitor){.signals = -1},
+        .engine = &engine_podman,
+        .program = podman,
+    };
+    _exit(rootless_join(&launch, &ignored) < 0 || jail_remove_tree(dir, name) < 0);
+}
+
+/* Only a container can remove them. Its image is one that has had these files before. */
+static void empty_as_docker(int dir, const char *dir_path, const char *name)
+{
+    AUTO_FREE char *docker = program_find("docker");
+    AUTO_FREE char *source = text_format("%s/%s", dir_path, name);
+    AUTO_FREE char *paths = source ? engine_mount_paths(source, DOCKER_DESTINATION) : NULL;
+    AUTO_FREE char *mount = paths ? text_format("--mount=type=bind%s", paths) : NULL;
+    AUTO_FREE char *image = NULL;
+    if (!docker || !mount ||
+        jail_read_file(&(struct jail){.root = dir}, DOCKER_IMAGE_FILE, 64, &image, &(size_t){0}) <
+            0)
+        return;
+
+    /* It fails at the end, on the mountpoint itself. */
+    struct error ignored;
+    (void)tool_run(&(struct tool){.program = docker, .timeout = TIMEOUT * LONG_JOB_FACTOR},
+                   WORDS("run", "--rm", "--pull=never", "--network=none", "--userns=host",
+                         "--user=0:0", "--workdir=/", mount, "--entrypoint=rm", "--", image, "-rf",
+                         DOCKER_DESTINATION),
+                   NULL, &ignored);
+}
+
+static int remove_owner(int dir, const char *name, void *dir_path)
+{
+    if (strcmp(name, DOCKER_IMAGE_FILE) == 0 || jail_remove_tree(dir, name) == 0)
+        return 0;
+    if (strncmp(name, "docker-", strlen("docker-")) == 0)
+        empty_as_docker(dir, dir_path, name);
+    else if (geteuid() != 0)
+        remove_as_podman(dir, name);
+    return jail_remove_tree(dir, name);
+}
+
+int private_part_remove(const struct store *store, const char *name, struct error *error)
+{
+    AUTO_FREE char *path = text_format("%s/%s", store->path, name);
+    if (!path)
+        return out_of_memory(error);
+    AUTO_CLOSE int dir = jail_open_in(store->jail.root, name, O_RDONLY | O_DIRECTORY);
+    if (dir == -ENOENT)
+        return 0;
+    if (dir >= 0 && flock(dir, LOCK_EX | LOCK_NB) < 0)
+        return error_set(error, EBUSY, "the %s of \"%s\" is in use by a run, and stays", name,
+                         ESCAPED(store->workspace));
+
+    int r = dir < 0 ? dir : jail_list(dir, remove_owner, path);
+    if (r == 0)
+        r = jail_remove_tree(store->jail.root, name);
+    if (r == -EACCES || r == -EPERM)
+        return error_set(error, r,
+                         "cannot remove \"%s\": it holds files of a container's user, and the "
+                         "engine did not remove them\nRemove that directory as root.",
+                         ESCAPED(path));
+    return r < 0 ? error_errno(error, r, "cannot remove \"%s\"", ESCAPED(path)) : 0;
+}
