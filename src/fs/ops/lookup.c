@@ -13,7 +13,9 @@
 int entry_find(struct request *request, struct place place, int dir, struct entry *entry)
 {
     struct fs *fs = request->fs;
-    AUTO(lookup_close) struct lookup lookup = lookup_of(place, dir, false);
+    /* Only a retry needs the file opened. */
+    bool quick = fs->is_local && !retry_is_pending(request);
+    AUTO(lookup_close) struct lookup lookup = lookup_of(place, dir, quick);
     AUTO_NODE(found, fs, NULL);
     int r = lookup_for_kernel(fs, &lookup, &found.node);
 

@@ -88,6 +88,18 @@ static int is_listed(struct fs *fs, struct place place, unsigned char type)
            (type == DT_DIR || policy_permits(as_file, ACTION_SEE));
 }
 
+/* Git looks each tracked file up before it lists the directories. Describing such a file again
+ * would tell the kernel nothing. Should it lack something after all, it asks. */
+static bool is_cached(struct fs *fs, struct place place, const struct dirent64 *found)
+{
+    if (found->d_type != DT_REG || !node_has(place.dir, NODE_WATCHED))
+        return false;
+    AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
+    return known.node && known.node->ino == found->d_ino && known.node->written_at == 0 &&
+           !node_has(known.node, NODE_EDITED | NODE_HARD_LINKED | NODE_UNCACHED) &&
+           node_is_known_to_kernel(&fs->nodes, known.node);
+}
+
 static int list_one(struct fs *fs, struct node *node, int dir, const struct dirent64 *found,
                     struct readdir_page *page)
 {
@@ -95,7 +107,7 @@ static int list_one(struct fs *fs, struct node *node, int dir, const struct dire
     struct entry entry = bare_entry(fs, node, found->d_ino, found->d_type);
     if (policy_stub_at(fs, place))
         return 0;
-    if (!is_dot_or_dotdot(place.name)) {
+    if (!is_dot_or_dotdot(place.name) && !is_cached(fs, place, found)) {
         int r = page->with_entries ? entry_list(fs, place, dir, &entry) : -ENODATA;
         if (r == -ENOENT)
             return 0;

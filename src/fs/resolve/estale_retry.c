@@ -155,6 +155,11 @@ bool retry_since(const struct request *request, int64_t time)
     return retry && (retry->state != RETRY_DONE || retry->began >= time);
 }
 
+bool retry_is_pending(const struct request *request)
+{
+    return retry_since(request, INT64_MAX);
+}
+
 void retry_keep(const struct request *request, struct node *node, int *fd)
 {
     struct fs *fs = request->fs;

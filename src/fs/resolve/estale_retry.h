@@ -27,6 +27,8 @@ int retry_once(const struct request *request, struct node *node);
 /* Whether the caller has got ESTALE since TIME, or may be in the middle of its retry. */
 bool retry_since(const struct request *request, int64_t time);
 
+bool retry_is_pending(const struct request *request);
+
 /* Takes over *FD, which holds NODE, if the caller is retrying. */
 void retry_keep(const struct request *request, struct node *node, int *fd);
 
