@@ -155,7 +155,7 @@ def test_no_directory_on_the_way_up_from_a_link_that_was_read_may_rise(ws, scrat
 
     os.unlink(ws / "a/b/c/l")
     os.symlink("../../../outside/canary", ws / "a/b/c/l")
-    os.chdir(ws / "a/b/c")
+    os.open(ws / "a/b/c/l", THE_LINK_ITSELF)  # As a walk does, so that the kernel keeps it.
     assert (ws / "a/b/c/l").read_text() == "inside"
     with fails_with(errno.EXDEV):
         if way == "rename":
@@ -168,7 +168,7 @@ def test_no_directory_on_the_way_up_from_a_link_that_was_read_may_rise(ws, scrat
 def test_nor_may_a_directory_into_which_one_of_those_has_moved(ws, scratch):
     scratch.symlink("source/a/b/c/l", "../../../outside/canary")
     scratch.mkdir("source/x/y")
-    os.chdir(ws / "a/b/c")
+    os.open(ws / "a/b/c/l", THE_LINK_ITSELF)  # As a walk does, so that the kernel keeps it.
     assert (ws / "a/b/c/l").read_text() == "inside"
     os.rename(ws / "a/b/c", ws / "x/y/c")
     with fails_with(errno.EXDEV):

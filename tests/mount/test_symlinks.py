@@ -195,3 +195,34 @@ def test_a_link_that_moved_out_keeps_its_old_directory_down(ws):
         os.rename(ws / "a/b", ws / "b")
     os.unlink(ws / "x/y/c/l")
     os.rename(ws / "a/b", ws / "b")
+
+
+def test_a_link_read_just_after_its_move_keeps_its_old_directory_down(ws, scratch):
+    """Until the kernel has applied the move, a walk may step from c to b."""
+    scratch.symlink("source/a/b/c/l", "../../../x")
+    for name in ("x/y", "p/q"):
+        (ws / name).mkdir(parents=True)
+    os.rename(ws / "a/b/c", ws / "x/y/c")
+    with opened(ws / "x/y/c/l", os.O_PATH | os.O_NOFOLLOW):
+        os.readlink(ws / "x/y/c/l")
+        os.rename(ws / "p/q", ws / "q")
+        with fails_with(errno.EXDEV):
+            os.rename(ws / "a/b", ws / "b")
+    os.unlink(ws / "x/y/c/l")
+    os.rename(ws / "a/b", ws / "b")
+
+
+def test_a_link_that_took_the_inode_of_another_keeps_its_directory_down(scratch, mount):
+    """Without birth times, which FUSE lacks, the two links have one identity."""
+    source = mount("--symlinks", "preserve", "--cache", "none", at=scratch.mkdir("inner"))
+    ws = mount(source=source)
+    for name in map(str, range(10)):
+        host, link = source / "a" / name / "l", ws / "a" / name / "l"
+        host.parent.mkdir(parents=True)
+        for target in ("../x", "../../x"):
+            host.unlink(missing_ok=True)
+            host.symlink_to(target)
+            assert os.readlink(link) == target
+        with opened(link, os.O_PATH | os.O_NOFOLLOW), fails_with(errno.EXDEV):
+            os.readlink(link)
+            os.rename(link.parent, ws / name)

@@ -22,7 +22,6 @@ struct last_move {
 struct read_link {
     uint64_t id;
     uint64_t serial; /* of the last move before it was first read */
-    unsigned steps;
 };
 
 /* Under the rename lock. */
@@ -37,15 +36,6 @@ int symlink_depth_create(struct fs *fs)
 {
     fs->symlink_depth = calloc(1, sizeof *fs->symlink_depth);
     return fs->symlink_depth ? 0 : -ENOMEM;
-}
-
-static void forget_move(struct fs *fs)
-{
-    for (size_t i = 0; i < 2; i++) {
-        node_unref(&fs->nodes, take_pointer(&fs->symlink_depth->last_move.moved[i]));
-        node_unref(&fs->nodes, take_pointer(&fs->symlink_depth->last_move.old_parent[i]));
-    }
-    fs->symlink_depth->last_move.serial++;
 }
 
 void symlink_depth_destroy(struct fs *fs)
@@ -103,6 +93,37 @@ static void mark(struct node *dir, unsigned steps, const struct last_move *befor
         mark_way(old_parent_of(dir), steps - 1, before);
 }
 
+static void note_marks_moved(struct node *dir, unsigned steps, uint64_t serial)
+{
+    for (; dir && steps > 0; steps--, dir = parent_of(dir, NULL)) {
+        dir->dir->marks_moved = serial;
+        struct node *other = old_parent_of(dir);
+        for (unsigned left = steps - 1; other && left > 0; left--, other = parent_of(other, NULL))
+            other->dir->marks_moved = serial;
+    }
+}
+
+/* A walk that began before the kernel applied MOVE may have gone up the old way. */
+static void keep_old_ways_marked(struct fs *fs, const struct last_move *move)
+{
+    LOCKED_IN_ORDER(&fs->nodes.lock);
+    for (size_t i = 0; i < 2; i++)
+        if (move->moved[i] && move->moved[i]->dir->dotdot_steps > 0)
+            note_marks_moved(move->old_parent[i], move->moved[i]->dir->dotdot_steps - 1,
+                             move->serial);
+}
+
+static void forget_move(struct fs *fs)
+{
+    struct last_move *move = &fs->symlink_depth->last_move;
+    move->serial++;
+    keep_old_ways_marked(fs, move);
+    for (size_t i = 0; i < 2; i++) {
+        node_unref(&fs->nodes, take_pointer(&move->moved[i]));
+        node_unref(&fs->nodes, take_pointer(&move->old_parent[i]));
+    }
+}
+
 bool symlink_depth_fits(struct fs *fs, struct node *dir, unsigned steps)
 {
     LOCKED_IN_ORDER(&fs->nodes.lock);
@@ -135,16 +156,14 @@ static void drop_forgotten_links(struct fs *fs)
         if (link && link->lookups > 0)
             depth->links[kept++] = depth->links[i];
         else if (link)
-            node_clear(link, NODE_LINK_READ);
+            link->link_steps = 0;
     }
     depth->count = kept;
 }
 
-static bool list_link(struct fs *fs, struct node *link, unsigned steps)
+static bool list_link(struct fs *fs, struct node *link)
 {
     struct symlink_depth *depth = fs->symlink_depth;
-    if (node_has(link, NODE_LINK_READ))
-        return true;
     if (depth->count == depth->capacity) {
         drop_forgotten_links(fs);
         size_t capacity = 2 * depth->count + 64;
@@ -155,8 +174,7 @@ static bool list_link(struct fs *fs, struct node *link, unsigned steps)
         depth->capacity = capacity;
     }
     depth->links[depth->count++] =
-        (struct read_link){node_id(&fs->nodes, link), depth->last_move.serial, steps};
-    node_set(link, NODE_LINK_READ);
+        (struct read_link){node_id(&fs->nodes, link), depth->last_move.serial};
     return true;
 }
 
@@ -168,8 +186,11 @@ static int judge(struct fs *fs, struct node *link, unsigned steps)
         return 0;
     if (!fits_everywhere(link, steps, &fs->symlink_depth->last_move))
         return -EAGAIN;
-    if (!list_link(fs, link, steps))
+    if (link->link_steps == 0 && !list_link(fs, link))
         return 0;
+    /* Without birth times, a node can stand for a new link that has the old one's inode number. */
+    if (link->link_steps < steps)
+        link->link_steps = (uint16_t)steps;
     mark_everywhere(fs, link, steps);
     return 1;
 }
@@ -210,9 +231,10 @@ static void recompute_mark(struct fs *fs, struct node *dir)
     drop_forgotten_links(fs);
     for (size_t i = 0; i < depth->count; i++) {
         const struct read_link *link = &depth->links[i];
-        mark_everywhere(fs, node_of(&fs->nodes, link->id), link->steps);
+        const struct node *node = node_of(&fs->nodes, link->id);
+        mark_everywhere(fs, node, node->link_steps);
         /* A walk that began before that move can be here, wherever its link is now. */
-        unsigned steps = link->steps < before ? link->steps : before;
+        unsigned steps = node->link_steps < before ? node->link_steps : before;
         if (link->serial < dir->dir->marks_moved && dir->dir->dotdot_steps < steps)
             dir->dir->dotdot_steps = steps;
     }
@@ -249,16 +271,6 @@ bool symlink_depth_allows_move(struct fs *fs, struct node *dir, const struct nod
         r = judge_move(fs, dir, parent);
     }
     return r > 0;
-}
-
-static void note_marks_moved(struct node *dir, unsigned steps, uint64_t serial)
-{
-    for (; dir && steps > 0; steps--, dir = parent_of(dir, NULL)) {
-        dir->dir->marks_moved = serial;
-        struct node *other = old_parent_of(dir);
-        for (unsigned left = steps - 1; other && left > 0; left--, other = parent_of(other, NULL))
-            other->dir->marks_moved = serial;
-    }
 }
 
 static void note_one(struct fs *fs, size_t slot, struct node *node, struct node *old_parent,

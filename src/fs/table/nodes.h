@@ -31,7 +31,6 @@ enum node_flag {
     NODE_EDITED = 1 << 10,        /* a host event has come since the last open */
     NODE_UNCACHED = 1 << 11,      /* the kernel must ask for its attributes at each use */
     NODE_CLAIMED = 1 << 12,       /* only the mount uses it, and the kernel's copy is up to date */
-    NODE_LINK_READ = 1 << 13,     /* a symlink that access/symlink_depth.c has on its list */
 };
 
 /* One place where a node is, or was. */
@@ -91,7 +90,8 @@ struct node {
     uint16_t permissions;
     _Atomic uint16_t flags;
     _Atomic uint16_t dropping; /* threads that are dropping its pages to make them NODE_CURRENT */
-    struct directory dir[];    /* one element for a directory */
+    uint16_t link_steps;    /* the most ".." steps of a symlink that symlink_depth.c lists, or 0 */
+    struct directory dir[]; /* one element for a directory */
 };
 
 struct nodes {
