@@ -113,6 +113,12 @@ MUTANTS = [
            [("fs/access/symlink_depth.c", "if (link->serial < dir",
              "if (false && link->serial < dir")],
            on_mount("symlinks", "a_link_that_moved_out_keeps_its_old_directory_down")),
+    Mutant("depth marks: kept on the way up before a move",
+           [("fs/access/symlink_depth.c", "if (move->moved[i] &&", "if (false &&")],
+           on_mount("symlinks", "a_link_read_just_after_its_move_keeps_its_old_directory_down")),
+    Mutant("depth marks: kept for a link that took another's inode",
+           [("fs/access/symlink_depth.c", "link->link_steps < steps", "link->link_steps == 0")],
+           on_mount("symlinks", "a_link_that_took_the_inode_of_another_keeps_its_directory_down")),
 
     # G3
     Mutant("move test",
@@ -131,6 +137,19 @@ MUTANTS = [
            [("fs/change/judge.c", "policy_check_node(request, change->node, ACTION_LINK_FROM)",
              "0")],
            on_mount("policy_rules", "a_rule_holds_for_every_operation")),
+    Mutant("git preset: an unknown key is a command",
+           [("policy/git_keys.c", "return GIT_KEY_UNKNOWN;", "return GIT_KEY_DATA;")],
+           on_mount("policy_git_keys", "every_key_that_git_lists_is_guarded_unless_it_holds_data"
+                    "[system-git-{}-493]")),
+    Mutant("git preset: a path after :(optional)",
+           [("policy/repository.c", "r == 0 && optional ?", "false && optional ?")],
+           on_mount("policy_git_keys",
+                    "no_hook_can_be_planted_under_an_optional_path[system-git]")),
+    Mutant("git preset: commands run from the git directory",
+           [("policy/survey_programs.c", "is_gits_own(path) ?", "is_gits_own(path) || true ?")],
+           on_mount("policy_git_keys",
+                    "any_script_in_a_git_directory_is_protected_but_not_gits_own_files"
+                    "[system-git---bare-]")),
 
     # G4
     Mutant("set-id: chmod",

@@ -159,12 +159,12 @@ static int note_variable(void *context, const char *key, const char *value)
     }
 
     /* A URL of this form is a command. */
+    enum git_key_kind kind = git_key_kind(key);
     const char *transport = after_prefix(value, "ext::");
-    if (transport)
+    if (transport && kind != GIT_KEY_HOOKS && kind != GIT_KEY_INCLUDE)
         return note_value(repository, GIT_KEY_COMMAND, transport);
 
     /* An older git takes the prefix for a part of the path, so both readings count. */
-    enum git_key_kind kind = git_key_kind(key);
     const char *optional = after_prefix(value, GIT_OPTIONAL);
     int r = note_value(repository, kind, value);
     return r == 0 && optional ? note_value(repository, kind, optional) : r;

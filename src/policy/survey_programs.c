@@ -18,13 +18,17 @@
 #define SEPARATORS " \t\n;&|()<>`"
 #define MAX_QUOTING 3
 
-#define INTERPRETERS ".|source|sh|bash|dash|zsh|python|python3|perl|ruby|node"
+#define INTERPRETERS "source|sh|bash|dash|zsh|python|perl|ruby|node|php|lua"
+
+/* Git inside must be able to write these, and those in capitals, such as ORIG_HEAD. */
+#define GIT_OWN_NAMES "index|packed-refs|shallow|refs|logs|reftable|objects"
 
 /* What must be at the path that a word names for it to be protected. */
 enum match {
     MATCH_ANYTHING,   /* also nothing; the word must have a slash, or the shell would search PATH */
     MATCH_EXECUTABLE, /* the same, but only an executable file */
     MATCH_FILE,
+    MATCH_FILE_IN_GIT, /* in a git directory: any file but git's own */
 };
 
 /* How one command is read. */
@@ -114,9 +118,25 @@ static void take_word(const char **cursor, char *out)
     *cursor = at;
 }
 
+/* Whether the first LENGTH bytes of TEXT are one of CHOICES. */
+static bool starts_with_choice(const char *text, size_t length, const char *choices)
+{
+    char start[NAME_MAX + 1];
+    (void)snprintf(start, sizeof start, "%.*s", (int)length, text);
+    return value_choice(choices, start) >= 0;
+}
+
+static bool is_gits_own(const char *path)
+{
+    return path[strspn(path, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")] == '\0' ||
+           starts_with_choice(path, strcspn(path, "/"), GIT_OWN_NAMES);
+}
+
 /* Returns 1 if PATH, taken from DIR, leads to what MATCH asks for. */
 static int matches(struct survey *survey, const char *dir, const char *path, enum match match)
 {
+    if (match == MATCH_FILE_IN_GIT)
+        match = is_gits_own(path) ? MATCH_EXECUTABLE : MATCH_FILE;
     if (match != MATCH_FILE && !strchr(path, '/'))
         return 0;
     if (match == MATCH_ANYTHING)
@@ -174,7 +194,11 @@ static int protect_after_expansion(const struct command_reader *reader, const ch
 static bool is_interpreter(const char *word)
 {
     const char *slash = strrchr(word, '/');
-    return value_choice(INTERPRETERS, slash ? slash + 1 : word) >= 0;
+    const char *name = slash ? slash + 1 : word;
+    size_t length = strcspn(name, "0123456789");
+    bool rest_is_version = name[length + strspn(name + length, "0123456789.")] == '\0';
+    return strcmp(word, ".") == 0 ||
+           (rest_is_version && starts_with_choice(name, length, INTERPRETERS));
 }
 
 /* A quoted word may be a command again, as after "sh -c". DEPTH bounds how often. */
@@ -217,8 +241,8 @@ static int protect_command(const struct command_reader *reader, const char *comm
 int survey_protect_commands(struct survey *survey, const char *dir, bool is_git_directory,
                             const struct programs *programs)
 {
-    /* Any file among the arguments may be a script. But "HEAD" and "index" are not. */
-    enum match arguments = is_git_directory ? MATCH_EXECUTABLE : MATCH_FILE;
+    /* Any file among the arguments may be a script. */
+    enum match arguments = is_git_directory ? MATCH_FILE_IN_GIT : MATCH_FILE;
     const struct {
         const struct strlist *commands;
         struct command_reader reader;

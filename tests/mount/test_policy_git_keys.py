@@ -65,11 +65,39 @@ def test_a_program_that_does_not_exist_yet_cannot_be_made(scratch):
                     protected=" ".join(f"tools/{name}" for name in [*COMMAND_KEYS, "ext", "alias"]))
 
 
+def test_a_path_that_starts_like_a_command_url_is_still_a_path(scratch):
+    configure(scratch, {"core.hooksPath": "ext::hooks", "include.path": "ext::more"})
+    assert_verdicts(scratch.source, "--preset=git", protected="ext::hooks/a .git/ext::more")
+
+
 def test_what_a_push_runs_is_found_from_the_git_directory(scratch):
     scratch.write("source/lint.sh")
     configure(scratch, {"hook.a.command": "sh ../lint.sh HEAD", "hook.b.command": "bin/check"})
     assert_verdicts(scratch.source, "--preset=git", protected="lint.sh .git/bin/check",
                     writable=".git/HEAD")
+
+
+@pytest.mark.parametrize("options, inside", [("--bare", ""), ("", ".git/")])
+def test_any_script_in_a_git_directory_is_protected_but_not_gits_own_files(scratch, options,
+                                                                           inside):
+    own = ["HEAD", "ORIG_HEAD", "index", "packed-refs", "refs/heads/main", "logs/HEAD"]
+    git_script(ROOT, scratch.source, f"git init -q {options}")
+    for name in ["check.awk", "tools/check.php", *own[1:]]:
+        scratch.write(f"source/{inside}{name}", "")
+    git_script(ROOT, scratch.source, f"""
+        rm {inside}index
+        git config hook.a.command 'awk -f check.awk {" ".join(own)}'
+        git config hook.b.command 'php tools/check.php'""")
+    assert_verdicts(scratch.source, "--preset=git",
+                    protected=f"{inside}check.awk {inside}tools/check.php",
+                    writable=" ".join(inside + name for name in own))
+
+
+def test_an_alias_protects_the_script_of_an_interpreter_with_a_version(scratch):
+    scratch.write("source/a.py")
+    scratch.write("source/b.txt")
+    configure(scratch, {"alias.a": "!/usr/bin/python3.12 -u a.py", "alias.b": "!shuf b.txt"})
+    assert_verdicts(scratch.source, "--preset=git", protected="a.py", writable="b.txt")
 
 
 def test_a_submodules_update_command_is_found_from_the_submodule(scratch, tmpfs):
@@ -126,3 +154,13 @@ def test_many_values_are_read_up_to_the_limit(scratch):
     assert check("--preset=git", scratch.source, prefix=CAPS)["warnings"] == []
     git_script(ROOT, scratch.source, "git config alias.last 'log a/b'")
     assert "it names too many files" in refusal("--preset=git", scratch.source, prefix=CAPS)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("length", [60, 1 << 20])
+def test_many_long_keys_are_read_quickly(scratch, length):
+    configure(scratch, {})
+    with open(scratch.source / ".git/config", "a") as config:
+        config.write(f"[{'s' * length}]\n" + "k=\n" * 500_000 + "cmd = tools/absent\n")
+    rules = check("--preset=git", scratch.source, prefix=CAPS)["rules"]
+    assert "/tools/absent" in str(rules)
