@@ -46,6 +46,15 @@ WORKLOADS = {
     "walk-100k": Workload(walk("large")),
 }
 
+# These destroy what was there, so that a journal has the most to save. They run only when named.
+OVERWRITING = {
+    "overwrite-small": Workload("tar -xf \"$ARCHIVE\" --no-same-owner --overwrite -C out",
+                                setup=UNPACK),
+    "replace-small": Workload("find out -type f -exec sed -i s/needle/thread/ {} +", setup=UNPACK),
+    "overwrite-large": Workload(WORKLOADS["write-seq"].command, setup="cp big written"),
+    "remove-large": Workload("rm written", setup="cp big written"),
+}
+
 
 def shell(command: str, cwd: Path) -> str:
     return subprocess.run(["sh", "-ec", command], cwd=cwd, check=True, text=True,
