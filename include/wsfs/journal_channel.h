@@ -12,7 +12,7 @@ struct journal_channel {
 
 #define JOURNAL_CHANNEL_NONE ((struct journal_channel){-1, -1})
 
-/* Makes CALL and waits for the result. One thread at a time. */
+/* Makes CALL and waits for the result. One thread at a time. EPIPE once the supervisor has gone. */
 int journal_channel_call(int calls, const struct store_call *call, const char *path);
 
 /* Receives a call. PATH is empty if it has none. EPIPE once the worker has gone. */

@@ -68,7 +68,7 @@ struct stamp {
     int64_t ctime;
     int64_t busy_since; /* when a change began that has not ended, or 0 */
     uint64_t index_entries;
-    uint64_t xattr_hash; /* of a directory */
+    uint64_t xattr_hash; /* of a directory, or a file with several names; else 0 */
     uint32_t mode;
     uint32_t links;
     uint64_t unused;
@@ -89,9 +89,10 @@ static inline struct stamp stamp_of(const struct file_state *state)
 
 enum change_flag {
     PATH_SAME_CONTENT = 1 << 0,
-    PATH_SAME = 1 << 1,    /* at most its inode and its times differ */
-    PATH_EDITED = 1 << 2,  /* somebody else changed it during the run */
-    PATH_WITNESS = 1 << 3, /* unchanged, but git's index belongs with it as it is */
+    PATH_SAME = 1 << 1,        /* at most its inode and its times differ */
+    PATH_EDITED = 1 << 2,      /* somebody else changed it during the run */
+    PATH_WITNESS = 1 << 3,     /* unchanged, but git's index belongs with it as it is */
+    PATH_FILE_EDITED = 1 << 4, /* somebody else changed BEFORE's file, perhaps by another name */
 };
 
 struct change_record {
@@ -100,6 +101,9 @@ struct change_record {
     struct file_state theirs; /* what somebody else made of it, and the run then destroyed */
     uint64_t left_version;    /* of BEFORE's file at the end, or 0 if it has no name any more */
     uint64_t left_size;
+    uint64_t left_xattr_hash; /* or 0 if unknown */
+    uint32_t left_mode;
+    uint32_t unused;
     uint32_t flags;
     uint32_t git; /* in a git directory: one more than the length of that one's path */
 };

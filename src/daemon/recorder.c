@@ -193,8 +193,10 @@ void recorder_close(struct recorder *self, bool has_served)
 
     struct run_report report = {0};
     int status = 0;
-    if (self->starter >= 0 && self->run_id != 0 &&
-        recv(self->starter, &status, sizeof status, MSG_DONTWAIT) == sizeof status)
+    /* In any case: to close a socket with something unread would reset it. */
+    if (self->starter >= 0 &&
+        recv(self->starter, &status, sizeof status, MSG_DONTWAIT) == sizeof status &&
+        self->run_id != 0)
         run_set(&self->recording.run, "status", status);
     if (self->run_id != 0)
         end_run(self, &self->recording, &report);

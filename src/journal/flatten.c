@@ -71,7 +71,8 @@ static void set_before(struct change_record *record, const struct known_file *fi
     }
     record->before = file->first;
     record->left_version = file->is_gone ? 0 : file->last.version;
-    record->left_size = file->last.size;
+    if (file->is_edited)
+        record->flags |= PATH_FILE_EDITED;
 }
 
 static void set_after(struct change_record *record, const struct known_file *file)

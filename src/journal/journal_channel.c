@@ -17,12 +17,16 @@ int journal_channel_call(int calls, const struct store_call *call, const char *p
     struct iovec parts[] = {{(void *)call, sizeof *call}, {(void *)path, path ? strlen(path) : 0}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
     if (TEMP_FAILURE_RETRY(sendmsg(calls, &message, MSG_NOSIGNAL)) < 0)
-        return negative_errno();
+        return errno == ECONNRESET ? -EPIPE : negative_errno();
 
     int result = 0;
     if (TEMP_FAILURE_RETRY(recv(calls, &result, sizeof result, 0)) != sizeof result)
         return -EPIPE;
-    return result >= 0 && returns_descriptor(call) ? fd_receive(calls) : result;
+    if (result < 0 || !returns_descriptor(call))
+        return result;
+    int fd = fd_receive(calls);
+    /* A peer that has gone sends nothing more, and no descriptor. */
+    return fd < 0 && recv(calls, &result, 1, MSG_DONTWAIT) == 0 ? -EPIPE : fd;
 }
 
 int journal_channel_receive(int calls, struct store_call *call, char path[static JOURNAL_MAX_PATH])

@@ -15,6 +15,7 @@
 #include "wsfs/jail_tree.h"
 
 #define MAX_KEPT ((uint64_t)64 << 20)
+#define ENDING_TIME (3 * SECOND)
 #define NEW_CHANGES "changes.new"
 
 static int compare_numbers(const void *one, const void *other)
@@ -186,11 +187,21 @@ static void ask_recorder(int fifo, const char *name)
     sigaction(SIGPIPE, &saved, NULL);
 }
 
+/* A worker holds the lock for a moment after its recorder was killed. */
+static bool is_ending(const struct journal_run *run)
+{
+    AUTO_CLOSE int fifo = jail_open_in(run->dir, "mark", O_WRONLY);
+    return fifo < 0 && run_goes_on(run);
+}
+
 int run_mark(struct journal_run *run, const char *name, struct error *error)
 {
     AUTO_CLOSE int fifo = jail_open_in(run->dir, "mark", O_WRONLY);
     if (fifo >= 0)
         ask_recorder(fifo, name);
+    const struct timespec pause = to_timespec(5 * MILLISECOND);
+    for (int64_t deadline = clock_now() + ENDING_TIME; is_ending(run) && clock_now() < deadline;)
+        nanosleep(&pause, NULL);
     if (!run_has_ended(run->journal, run->id) && flock(run->log, LOCK_EX | LOCK_NB) == 0)
         end_if_killed(run);
     (void)flock(run->log, LOCK_UN);

@@ -19,6 +19,12 @@ enum side {
     TO
 };
 
+/* Once the store's holder is gone the mount is ending, and nothing need be lost meanwhile. */
+static bool refuses(const struct journal_writer *writer, int failure)
+{
+    return writer->config.is_strict || failure == -EPIPE;
+}
+
 static void close_run(struct journal_writer *writer)
 {
     hashtable_free_items(&writer->files);
@@ -228,9 +234,10 @@ static int save(struct journal_writer *writer, struct journal_change *change, en
     const char *path = side == FROM ? change->from.path : change->to.path;
     int r =
         save_content(writer, operand, loses_name(change, side) && !change->is_open ? path : NULL);
-    if (r < 0 && !writer->config.is_strict)
-        save_give_up(writer, file, r);
-    return writer->config.is_strict ? r : 0;
+    if (r == 0 || refuses(writer, r))
+        return r;
+    save_give_up(writer, file, r);
+    return 0;
 }
 
 static int describe_side(struct journal_writer *writer, struct journal_name name,
@@ -317,7 +324,7 @@ static int prepare(struct journal_writer *writer, struct journal_change *change)
         return r;
     r = save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE);
     /* With some changes missing, later records could mislead. */
-    if (r < 0 && !writer->config.is_strict)
+    if (r < 0 && !refuses(writer, r))
         writer->log.failure = r;
 
     if (r == 0)
@@ -337,9 +344,10 @@ static void restamp(struct journal_writer *writer, struct tracked_file *file, in
                     const struct jail_stat *stat, const char *new_path)
 {
     struct file_state state = file_state_of(stat);
-    if (S_ISDIR(state.mode))
+    /* Nobody can ask a file later whose other names the run does not know. */
+    if (S_ISDIR(state.mode) || state.links > 1 || file->stamp.links > 1)
         state.xattr_hash = xattrs_hash_of(fd);
-    else if (S_ISREG(state.mode) && new_path)
+    if (S_ISREG(state.mode) && new_path)
         state.index_entries = file_index_entries(fd, new_path);
     else if (state.version == file->stamp.version)
         state.index_entries = file->stamp.index_entries;
@@ -421,7 +429,7 @@ int journal_begin(struct journal_writer *writer, struct journal_change *change)
     pthread_rwlock_rdlock(&writer->run_lock);
     pthread_mutex_lock(&writer->lock);
     int r = prepare(writer, change);
-    bool goes_on = r == 0 || (r != -ENOKEY && !writer->config.is_strict);
+    bool goes_on = r == 0 || (r != -ENOKEY && !refuses(writer, r));
     if (r < 0)
         finish(writer, change, false);
     if (r < 0 && goes_on)

@@ -325,17 +325,18 @@ static void complete_left(const struct finding *self, const struct change_list *
 {
     for (size_t i = 0; i < list->count; i++) {
         const struct file_state *after = &list->items[i]->record.after;
-        if (after->mode != 0) {
-            self->replay.files[after->file]->last.version = after->version;
-            self->replay.files[after->file]->last.size = after->size;
-        }
+        if (after->mode != 0)
+            self->replay.files[after->file]->last = stamp_of(after);
     }
     for (size_t i = 0; i < list->count; i++) {
         struct change_record *record = &list->items[i]->record;
-        if (record->left_version != 0) {
-            record->left_version = self->replay.files[record->before.file]->last.version;
-            record->left_size = self->replay.files[record->before.file]->last.size;
-        }
+        if (record->left_version == 0)
+            continue;
+        const struct stamp *left = &self->replay.files[record->before.file]->last;
+        record->left_version = left->version;
+        record->left_size = left->size;
+        record->left_mode = left->mode;
+        record->left_xattr_hash = left->xattr_hash;
     }
 }
 

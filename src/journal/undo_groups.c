@@ -63,6 +63,45 @@ int plan_group_reused_files(struct plan *plan)
     return 0;
 }
 
+struct departure {
+    uint32_t file;
+    size_t step;
+};
+
+static int compare_departures(const void *one, const void *other)
+{
+    uint32_t first = ((const struct departure *)one)->file;
+    uint32_t second = ((const struct departure *)other)->file;
+    return (first > second) - (first < second);
+}
+
+int plan_pair_moves(struct plan *plan)
+{
+    AUTO_FREE struct departure *all = calloc(plan->count + 1, sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    size_t count = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct change_record *record = &plan->steps[i].change->record;
+        if (record->left_version != 0 && !S_ISDIR(record->before.mode) &&
+            record->before.file != record->after.file)
+            all[count++] = (struct departure){record->before.file, i};
+    }
+    qsort(all, count, sizeof *all, compare_departures);
+
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct change_record *record = &plan->steps[i].change->record;
+        const struct departure *found = bsearch(&(struct departure){record->after.file, 0}, all,
+                                                count, sizeof *all, compare_departures);
+        if (!found || record->after.mode == 0 || record->after.file == record->before.file ||
+            plan->steps[found->step].successor != NO_STEP)
+            continue;
+        plan->steps[i].origin = found->step;
+        plan->steps[found->step].successor = i;
+    }
+    return 0;
+}
+
 /* Whether the run made the whole of the repository that STEP lies in. */
 static bool is_in_new_repository(const struct plan *plan, const struct step *step)
 {
@@ -130,13 +169,17 @@ int plan_group_repositories(struct plan *plan)
     return 0;
 }
 
-/* A path brings along its group, its repository's logs, and the directories that it needs. */
+/* A path brings along its origin, its group, its repository's logs, and the directories that it
+ * needs. */
 void plan_select_steps(struct plan *plan)
 {
     struct step *steps = plan->steps;
     for (size_t i = 0; i < plan->count; i++)
         if (path_is_selected(steps[i].change, plan->request->paths))
-            steps[plan_group_of(plan, i)].is_selected = true;
+            for (size_t at = i; at != NO_STEP && !steps[at].is_selected; at = steps[at].origin)
+                steps[at].is_selected = true;
+    for (size_t i = 0; i < plan->count; i++)
+        steps[plan_group_of(plan, i)].is_selected |= steps[i].is_selected;
     for (size_t i = 0; i < plan->count; i++)
         steps[i].is_selected |= steps[plan_group_of(plan, i)].is_selected ||
                                 (step_follows_refs(&steps[i]) &&

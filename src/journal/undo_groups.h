@@ -6,6 +6,9 @@
 /* The names of one file. */
 int plan_group_reused_files(struct plan *plan);
 
+/* Gives the steps their origins. A file leaves its new path only if it gets its old one back. */
+int plan_pair_moves(struct plan *plan);
+
 /* The refs, HEAD and index of one repository. */
 int plan_group_repositories(struct plan *plan);
 

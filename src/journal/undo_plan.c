@@ -25,6 +25,8 @@ int plan_make(struct plan *plan)
             .change = change,
             .group = i,
             .repository = NO_STEP,
+            .origin = NO_STEP,
+            .successor = NO_STEP,
             .parent = slash ? plan_find_step(plan, change->path, (size_t)(slash - change->path))
                             : NO_STEP,
         };
@@ -35,6 +37,8 @@ int plan_make(struct plan *plan)
         r = plan_find_interrupted(plan);
     if (r == 0)
         r = plan_group_reused_files(plan);
+    if (r == 0)
+        r = plan_pair_moves(plan);
     if (r == 0)
         r = plan_group_repositories(plan);
     if (r < 0)

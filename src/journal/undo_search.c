@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "undo_verdicts.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/jail_tree.h"
 
@@ -66,6 +67,10 @@ static int search_name(int dir, const char *name, void *context)
         size_t step = found ? plan_find_step(search->plan, search->path, length + added) : NO_STEP;
         if (!found || found->file->path ||
             (step != NO_STEP && step_is_taken(&search->plan->steps[step])))
+            return 0;
+        AUTO(present_close) struct present present = {.fd = -1};
+        if (present_describe(&present, jail_open_in(dir, name, O_PATH), search->path) < 0 ||
+            !plan_may_reuse(search->plan, &present, found->file->record))
             return 0;
         found->file->path = found->file->owned_path = strdup(search->path);
         return found->file->path ? 0 : -ENOMEM;

@@ -33,6 +33,18 @@ static bool skip_groups(struct plan *plan, bool *blocked)
     return has_skipped;
 }
 
+static bool skip_moves(struct plan *plan)
+{
+    bool has_skipped = false;
+    for (size_t i = 0; i < plan->count; i++)
+        for (const struct step *step = &plan->steps[i];
+             is_skipped(step) && step->successor != NO_STEP &&
+             skip(&plan->steps[step->successor], UNDO_DEPENDS);
+             step = &plan->steps[step->successor])
+            has_skipped = true;
+    return has_skipped;
+}
+
 static bool will_be_directory(const struct step *step)
 {
     return S_ISDIR(step_is_taken(step) ? step_target(step)->mode : step->present_mode);
@@ -78,6 +90,7 @@ void plan_propagate(struct plan *plan)
             plan->steps[i].failure = ENOMEM;
     for (bool again = blocked && going; again;) {
         again = skip_groups(plan, blocked);
+        again |= skip_moves(plan);
         again |= skip_directories(plan, going);
     }
 }

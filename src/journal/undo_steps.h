@@ -26,6 +26,8 @@ struct step {
     size_t group;                /* of steps that are taken together or not at all */
     size_t repository;           /* the first step of its git directory's refs, or none */
     size_t parent;               /* the step of its directory, or none */
+    size_t origin;    /* the step of the path from which AFTER's file has moved here, or none */
+    size_t successor; /* the converse */
     uint32_t present_mode;
     uint64_t present_version;
     uint32_t others; /* of a directory that is to go: names in it that are not to go */

@@ -7,12 +7,21 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/jail_tree.h"
 
-static bool is_file_of(const struct plan *plan, const struct present *present,
-                       const struct change_record *record)
+bool plan_may_reuse(const struct plan *plan, const struct present *present,
+                    const struct change_record *record)
 {
-    return is_same_type(present->state.mode, record->before.mode) &&
-           (present_has_version(present, &plan->versions, record->left_version) ||
-            present_has_version(present, &plan->versions, record->before.version));
+    if (!is_same_type(present->state.mode, record->before.mode) ||
+        !(present_has_version(present, &plan->versions, record->left_version) ||
+          present_has_version(present, &plan->versions, record->before.version)))
+        return false;
+    if (plan->request->force)
+        return true;
+    const struct file_state left = {.mode = record->left_mode,
+                                    .xattr_hash = record->left_xattr_hash};
+    return !(record->flags & PATH_FILE_EDITED) &&
+           (present_has_attributes(present, &left) ||
+            present_has_attributes(present, &record->before) ||
+            plan_is_left_by_interrupted(plan, present));
 }
 
 /* A name that the file keeps is the better one to remember. */
@@ -33,7 +42,7 @@ static enum undo_verdict judge_unchanged(const struct plan *plan, struct step *s
                       present_is(present, &plan->versions, plan->request->run, &record->after);
     if (record->flags & PATH_WITNESS)
         return is_as_left || plan->request->force ? UNDO_NOTHING : UNDO_EDITED;
-    if (step->wanted == step->leaving && (is_as_left || is_file_of(plan, present, record)))
+    if (step->wanted == step->leaving && (is_as_left || plan_may_reuse(plan, present, record)))
         note_location(step, step->wanted);
     bool is_touched = is_as_left && path_is_touched(step->change) &&
                       present_has_version(present, &plan->versions, record->after.version) &&
@@ -58,7 +67,7 @@ static enum undo_verdict judge(const struct plan *plan, struct step *step,
     }
 
     bool is_located_here =
-        step->wanted && step->wanted != step->leaving && is_file_of(plan, present, record);
+        step->wanted && step->wanted != step->leaving && plan_may_reuse(plan, present, record);
     bool is_as_left = !is_located_here && present_is(present, versions, run, &record->after);
     bool is_edited = (record->flags & PATH_EDITED) && !plan->request->force;
     if (is_as_left && is_edited)
@@ -71,7 +80,7 @@ static enum undo_verdict judge(const struct plan *plan, struct step *step,
     if (is_located_here || (is_before && step->wanted))
         note_location(step, step->wanted);
     else if (step->leaving &&
-             (is_as_left || is_file_of(plan, present, step->leaving->record) ||
+             (is_as_left || plan_may_reuse(plan, present, step->leaving->record) ||
               (plan->request->force && !is_before && !is_half_done &&
                is_same_type(present->state.mode, record->after.mode))) &&
              (is_as_left || is_half_done || plan->request->force))

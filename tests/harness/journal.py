@@ -12,7 +12,9 @@ from .environment import WSFS
 File = collections.namedtuple("File", "mode content xattrs names")
 
 GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_AUTHOR_NAME": "t", "GIT_AUTHOR_EMAIL": "t@t",
-       "GIT_COMMITTER_NAME": "t", "GIT_COMMITTER_EMAIL": "t@t"}
+       "GIT_COMMITTER_NAME": "t", "GIT_COMMITTER_EMAIL": "t@t",
+       # It would go on in the background, into the next run.
+       "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'"}
 
 
 def tree_of(root):

@@ -193,7 +193,7 @@ int record_begin(struct request *request, const struct change *change,
     if (r == 0)
         return 0;
     release(out);
-    return refuse(request, change, r);
+    return r == -EPIPE ? -ENOTCONN : refuse(request, change, r);
 }
 
 void record_end(const struct change *change, struct change_in_journal *recorded, int result)
