@@ -217,6 +217,10 @@ static int protect_words(const struct command_reader *reader, const char *comman
         enum match match = expects_script ? MATCH_FILE : reader->arguments;
         bool is_program = depth == 0 && is_first && !strpbrk(word, "=$`");
         r = protect_word(reader, word, is_program ? reader->program : match);
+        /* As in "--require=./setup.js" and "BASH_ENV=./env.sh". */
+        const char *equals = strchr(word, '=');
+        if (r == 0 && equals && equals[1] != '\0')
+            r = protect_word(reader, equals + 1, reader->arguments);
         if (r == 0 && (follows_substitution || strchr(word, '$')))
             r = protect_after_expansion(reader, word, match);
         if (r == 0 && depth < MAX_QUOTING && strpbrk(word, SEPARATORS "\"'"))

@@ -100,6 +100,14 @@ def test_an_alias_protects_the_script_of_an_interpreter_with_a_version(scratch):
     assert_verdicts(scratch.source, "--preset=git", protected="a.py", writable="b.txt")
 
 
+def test_a_file_after_an_equals_sign_is_protected(scratch):
+    for name in ("setup.js", "env.sh", "other.js"):
+        scratch.write(f"source/{name}")
+    configure(scratch, {"core.pager": "BASH_ENV=./env.sh node --require=setup.js"})
+    assert_verdicts(scratch.source, "--preset=git", protected="setup.js env.sh",
+                    writable="other.js")
+
+
 def test_a_submodules_update_command_is_found_from_the_submodule(scratch, tmpfs):
     source = make_repository(scratch, tmpfs)
     scratch.write("source/libs/update.sh", f"touch {scratch.path}/mark")
