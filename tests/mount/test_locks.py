@@ -37,12 +37,12 @@ def is_free(ws, path, lock, operation=fcntl.LOCK_EX, *extent):
 
 
 @contextlib.contextmanager
-def waiting(ws, function):
-    """Yields a task once it has gone to sleep in FUNCTION, which gets a descriptor of "f"."""
+def waiting(ws, function, name="f"):
+    """Yields a task once it has gone to sleep in FUNCTION, which gets a descriptor of NAME."""
     reader, writer = os.pipe()
 
     def wait():
-        fd = os.open(ws / "f", os.O_RDWR)
+        fd = os.open(ws / name, os.O_RDWR)
         os.write(writer, b".")
         return function(fd)
 
@@ -203,3 +203,14 @@ def test_a_readers_lock_leaves_a_program_runnable_on_the_host(ws):
     with opened(ws / "tool", os.O_RDONLY) as fd:
         fcntl.lockf(fd, fcntl.LOCK_SH)
         assert ws.owner.run(ws.source / "tool").stdout == "ran\n"
+
+
+def test_an_exclusive_lock_waits_even_on_a_file_that_is_named_like_a_databases(ws):
+    (ws / "build-lock").touch()
+    with opened(ws.source / "build-lock") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX, 1)
+        with waiting(ws, lambda fd: fcntl.lockf(fd, fcntl.LOCK_EX, 1), "build-lock") as task:
+            wait_for(lambda: status_of(ws.path, ws.owner)["requests"].get("setlkw"))
+            fcntl.lockf(held, fcntl.LOCK_UN, 1)
+            task.result()
+    assert status_of(ws.path, ws.owner)["denials"]["total"] == 0

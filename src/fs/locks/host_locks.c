@@ -147,7 +147,7 @@ static int try_range(struct lock_set *set, const struct lock_request *lock)
 {
     struct node_handles *opens = lock->handle->opens;
     bool unlocks = lock_is_unlock(lock);
-    int r = unlocks ? 0 : claim_begin(&lock->request, lock->handle, &lock->range);
+    int r = unlocks ? 0 : claim_begin(&lock->request, lock->handle, &lock->range, lock->may_wait);
     if (r < 0)
         return r;
     struct flock range = claim_range_on_host(opens, lock->range);

@@ -9,6 +9,7 @@ struct lock_request {
     int flock_operation; /* LOCK_SH, LOCK_EX or LOCK_UN; 0 for a POSIX lock, which the rest is */
     uint64_t owner;
     struct flock range;
+    bool may_wait;
     /* Unless NULL, the request is to close the handle, which this does with all its locks. */
     void (*close)(struct handle *handle);
 };

@@ -198,6 +198,7 @@ void lock_wait_serve(fuse_req_t request, const struct lock_request *lock, bool m
     /* close() returns before its RELEASE is served, so another thread may be about to free this. */
     bool may_be_released = fs->active_threads > 1;
     struct lock_wait wait = {.request = request, .lock = *lock};
+    wait.lock.may_wait = may_wait;
     int r = attempt_if_permitted(fs, &wait);
     if (r == -EAGAIN && (may_wait || may_be_released || !wait.was_tried)) {
         wait.give_up_at = may_wait ? 0 : clock_now() + 2 * SHORTEST_PAUSE;

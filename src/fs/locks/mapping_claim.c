@@ -61,7 +61,7 @@ static void deny(const struct request *request, struct node *node,
 }
 
 int claim_begin(const struct request *request, const struct handle *handle,
-                const struct flock *range)
+                const struct flock *range, bool may_wait)
 {
     struct node_handles *opens = handle->opens;
     const struct shared_memory_kind *kind = opens->claim ? NULL : kind_of(handle, range);
@@ -75,6 +75,9 @@ int claim_begin(const struct request *request, const struct handle *handle,
     struct flock exclusive = {.l_type = F_WRLCK, .l_start = kind->byte, .l_len = 1};
     int r = or_errno(fcntl(fd, F_OFD_SETLK, &exclusive));
     if (r == -EAGAIN || r == -EACCES) {
+        /* No database waits for this byte exclusively, so the name has misled. */
+        if (may_wait && range->l_type == F_WRLCK)
+            return -EAGAIN;
         deny(request, handle->node, kind);
         return -EBUSY;
     }

@@ -12,9 +12,9 @@
 /* For all but the last, the file's handles are locked. */
 
 /* If RANGE is that byte, claims the file unless the mount has it already. Returns 0, -EBUSY with a
- * denial if another side uses the file, or -ENOLCK. */
+ * denial if another side uses the file, -EAGAIN if the caller is to wait for that, or -ENOLCK. */
 int claim_begin(const struct request *request, const struct handle *handle,
-                const struct flock *range);
+                const struct flock *range, bool may_wait);
 
 /* Ends the claim if no user's lock is left. */
 void claim_end_if_unused(struct node_handles *opens);
