@@ -19,6 +19,14 @@ def swaps(test):
     return on_mount("swaps", test)
 
 
+def in_run(file, *tests):
+    return [f"containers/test_run_{file}.py::test_{test}" for test in tests]
+
+
+REFUSED_SCRATCH = in_run("scratch", "a_path_that_must_be_the_hosts_is_refused_with_the_reason")
+LOST_PARENT = in_run("scratch", "writes_fail_once_the_host_has_replaced_a_parent[bwrap-tester]")
+FORGED_POINTER = in_run("share_git", "a_forged_pointer_is_refused")
+SHARED_GC = in_run("share_git", "gc_and_prune_harm_no_worktree[system-git-bwrap-tester-agent]")
 ESCAPING_LINKS = on_mount("symlinks", "by_default_links_that_may_leave_are_refused")
 RISING = swaps("no_directory_on_the_way_up_from_a_link_that_was_read_may_rise")
 FOLLOWING = swaps("a_working_directory_does_not_follow_a_link_to_where_it_went")
@@ -240,6 +248,53 @@ MUTANTS = [
            [("fs/cache/revalidate.c", "if (node_has(node, NODE_PAGES) && node_has",
              "if (false && node_has")],
            on_mount("host_mappings", "a_change_through_the_mount_does_not_hide_a_store")),
+
+    # What `wsfs run` mounts beside the workspace
+    Mutant("a mountpoint is a stub", [("fs/ops/lookup.c", "if (stub) {", "if (false) {")],
+           in_run("scratch", "the_mount_stays_whatever_the_host_does_to_its_name")),
+    Mutant("a mountpoint cannot be changed",
+           [("policy/verdicts.c", "{verdicts->of[RULE_MOUNTPOINT], sealed},", "")], LOST_PARENT),
+    Mutant("nothing is made below a mountpoint",
+           [("policy/states.c", "above->of[RULE_MOUNTPOINT]", "NULL")], LOST_PARENT),
+    Mutant("no scratch on a guarded path",
+           [("policy/survey_scratch.c", "if (rule)", "if (false)")], REFUSED_SCRATCH),
+    Mutant("no scratch on tracked files",
+           [("policy/repository.c", "if (path_below(inside, value->text + 1))", "if (false)")],
+           REFUSED_SCRATCH),
+    Mutant("no scratch through a link",
+           [("launch/private_dirs.c", "if (dir->path && destinations_", "if (0 && destinations_")],
+           REFUSED_SCRATCH),
+    Mutant("no mount in the kept home",
+           [("launch/private_dirs.c", "r = check_apart(launch, dir, error);", "r = 0;")],
+           in_run("home", "nothing_is_mounted_in_the_home_where_a_link_may_have_been_left")),
+    Mutant("--chdir names a real directory",
+           [("launch/start_directory.c", "return r != 0 ? r : check_directory(",
+             "return true ? 0 : check_directory(")],
+           in_run("home", "it_cannot_leave_the_workspace")),
+    Mutant("host tools come without credentials",
+           [("launch/host_view.c", "matches(credentials, ARRAY_SIZE(credentials),",
+             "matches(credentials, 0,")],
+           in_run("host_tools", "what_lies_beside_them_does_not_come_along")),
+    Mutant("host tools are only programs",
+           [("launch/host_tools.c", "if (!is_program(found))", "if (false)")],
+           in_run("host_tools", "what_lies_beside_them_does_not_come_along")),
+    Mutant("host tools leave the workspace out",
+           [("launch/host_tools.c", "launch->shares[i].workspace.path,", "")],
+           in_run("host_tools",
+                  "the_workspace_is_never_shown_without_its_rules_nor_are_its_links_followed")),
+    Mutant("a shared repository names the worktree",
+           [("launch/worktree_pointer.c", "if (strcmp(found, expected) != 0)", "if (false)")],
+           FORGED_POINTER),
+    Mutant("a shared repository lies outside the workspace",
+           [("launch/shared_git.c", "if (path_below(path, workspace->path))", "if (false)")],
+           FORGED_POINTER),
+    Mutant("a shared repository protects the other worktrees",
+           [("launch/shared_git.c", '"/worktrees/*",', "")], SHARED_GC),
+    Mutant("a shared repository locks this worktree",
+           [("launch/shared_git.c", " || lock_worktree(launch) < 0", "")], SHARED_GC),
+    Mutant("a shared repository hides no ref",
+           [("launch/shared_git.c", "    drop_path_rules(settings);", "")],
+           in_run("share_git", "status_commit_rebase_and_stash_work[system-git-bwrap-tester]")),
 
     # G6
     Mutant("no start without openat2",

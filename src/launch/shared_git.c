@@ -26,8 +26,9 @@ static const char *const protected[] = {
 
 /* A bare repository often has its worktrees' files inside it. */
 static const char *const hidden[] = {
-    "/*/",          "!/objects/", "!/refs/",  "!/logs/",         "!/reftable/",     "!/lfs/",
-    "!/worktrees/", "!/info/",    "!/hooks/", "!/rebase-merge/", "!/rebase-apply/", NULL,
+    "/*/",        "!/objects/",   "!/refs/",         "!/logs/",         "!/reftable/",
+    "!/lfs/",     "!/worktrees/", "!/info/",         "!/hooks/",        "!/branches/",
+    "!/remotes/", "!/rr-cache/",  "!/rebase-merge/", "!/rebase-apply/", NULL,
 };
 
 /* Otherwise gc would try to change the other worktrees, and fail. */

@@ -114,7 +114,7 @@ JOBS = {
                             "ninja -C build wsfs >/dev/null; build/wsfs --version",
                    "build", is_scratch=True),
     "pytest": Job(plant_python, "python3 -m pytest -q | tail -1 | cut -d' ' -f1,2"),
-    "git-clone": Job(plant_origin, "git clone -q file:///tmp/cache clone; git -C clone rev-parse HEAD",
-                     "clone"),
+    "git-clone": Job(plant_origin,
+                     "git clone -q file:///tmp/cache clone; git -C clone rev-parse HEAD", "clone"),
     "git-status-grep": Job(plant_repository, "git status --short; git grep -c static | cksum"),
 }

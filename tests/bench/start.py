@@ -5,7 +5,10 @@ usage: tests/host tests/bench/start.py WSFS [ROUNDS]
 
 The engine alone gets the command line that wsfs would give it, with the source bound directly.
 The two take turns. "start" ends at the command's first output, and "total" at the exit. "first" is
-the start with an image that wsfs has not seen yet. WSFS_TEST_DOCKER adds Docker.
+the start with an image that wsfs has not seen yet. "flags" is what a run in a linked
+worktree takes longer to start with two scratch directories, --keep-home, --chdir, --share-git,
+--hold and, for bubblewrap, --host-tools on ten programs of seven installers.
+WSFS_TEST_DOCKER adds Docker.
 """
 
 import contextlib
@@ -23,8 +26,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness import WSFS, Scratch  # noqa: E402
 from harness.engines import (BWRAP, DOCKER, NONE, PODMAN, ROOTFUL, Runner,  # noqa: E402
                              docker_service)
+from harness.toolchains import install_toolchains  # noqa: E402
 
 COMMAND = ["echo", "started"]
+FLAGS = ["--scratch=node_modules", "--scratch=target", "--keep-home", "--chdir=src", "--share-git",
+         "--hold"]
 
 
 def alone(runner, image):
@@ -39,10 +45,11 @@ def alone(runner, image):
     return words
 
 
-def measure(actor, words):
+def measure(runner, words):
     """Milliseconds until the first output, and until the exit."""
     begin = time.monotonic()
-    with actor.popen(*words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with runner.actor.popen(*words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                            env=runner.env) as process:
         assert process.stdout.readline() == "started\n", words
         started = time.monotonic()
     return (started - begin) * 1000, (time.monotonic() - begin) * 1000
@@ -54,6 +61,21 @@ def forget_images():
         facts.unlink()
 
 
+def cost_of_flags(runner, image, rounds):
+    runner.actor.sh("""
+        git init -q main; cd main; git -c user.name=a -c user.email=a@b commit -qm a --allow-empty
+        git worktree add -q ../source; mkdir ../source/src""", cwd=runner.scratch.path)
+    flags = FLAGS
+    if not image:
+        install_toolchains(runner)
+        flags = [*FLAGS, "--host-tools"]
+    sides = [runner.words("--preset=agent", *more, command=COMMAND, image=image)
+             for more in (flags, [])]
+    rows = [[measure(runner, words)[0] for words in sides] for _ in range(rounds)]
+    with_flags, without = map(statistics.median, zip(*rows))
+    return with_flags - without
+
+
 def compare(runner, rounds):
     image = runner.image("USER dev", "WORKDIR /app") if runner.engine.takes_image else None
     plain = alone(runner, image)
@@ -62,10 +84,11 @@ def compare(runner, rounds):
     for _ in range(rounds):
         forget_images()
         rows.append([time for words in (guarded, guarded, plain)
-                     for time in measure(runner.actor, words)])
+                     for time in measure(runner, words)])
     first, _, start, total, own_start, own_total = map(statistics.median, zip(*rows))
+    flags = f"{cost_of_flags(runner, image, rounds):+9.0f}" if runner.engine != NONE else ""
     print(f"{runner.engine!s:14} {own_start:9.0f} {start - own_start:+9.0f} "
-          f"{total - own_total:+9.0f} {first - own_start:+9.0f}", flush=True)
+          f"{total - own_total:+9.0f} {first - own_start:+9.0f} {flags}", flush=True)
 
 
 def main():
@@ -74,7 +97,7 @@ def main():
     shutil.copy(sys.argv[1], WSFS)
     rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 15
     print(f"Medians of {rounds} in ms, with a load of {os.getloadavg()[0]:.1f} before")
-    print(f"{'engine':14} {'own start':>9} {'start':>9} {'total':>9} {'first':>9}")
+    print(f"{'engine':14} {'own start':>9} {'start':>9} {'total':>9} {'first':>9} {'flags':>9}")
     with docker_service() if DOCKER else contextlib.nullcontext():
         for engine in (PODMAN, ROOTFUL, *DOCKER[1:], BWRAP, NONE):
             scratch = Scratch(engine.actor)

@@ -51,6 +51,7 @@ def trees(each_git, runner):
 
 
 def test_status_commit_rebase_and_stash_work(trees):
+    trees.scratch.mkdir(trees.common / "rr-cache")
     before = trees.guarded()
     done = trees.inside("""
         echo 2 >>file; git status --short; git commit -qam third

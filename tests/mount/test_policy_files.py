@@ -273,6 +273,9 @@ EXAMPLES = {
     "agent": dict(writable="src/a config/test.secret.json", protected="deploy/a .git/hooks/a",
                   hidden=".env a.tfstate config/prod.secret.json"),
     "ci": dict(writable="build/a dist/a", protected="src/a Makefile", pinned="dist/"),
+    "node": dict(writable="package.json", protected=".github/workflows/a", hidden=".npmrc"),
+    "python": dict(writable="pyproject.toml", protected=".github/workflows/a", hidden=".pypirc"),
+    "rust": dict(writable="Cargo.toml", protected="a/.cargo/config.toml rust-toolchain.toml"),
     "review": {"read-only": "src/a", "hidden": ".git/HEAD .env", "sealed": "data/"},
     "user": dict(writable="a", hidden=".env"),
 }

@@ -1,0 +1,16 @@
+# A coding agent in a Node project. Its packages are its own, so your host never runs them.
+#
+#     wsfs run --policy node.yaml --network . -- npm ci
+version: 1
+presets: [agent]
+keep_home: true
+host_tools: true
+share_git: true
+
+# In a monorepo, add each package's, such as /packages/web/node_modules.
+scratch:
+  - /node_modules
+
+# These run later, somewhere with more privilege.
+protect:
+  - /.github/workflows/

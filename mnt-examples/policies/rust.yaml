@@ -1,0 +1,18 @@
+# A coding agent in a Rust project. It builds with your rustup toolchains, into a target of its own.
+#
+#     wsfs run --policy rust.yaml --network . -- cargo test
+version: 1
+presets: [agent]
+keep_home: true
+host_tools: true
+share_git: true
+
+scratch:
+  - /target
+
+# Your own cargo runs the compiler, wrapper and runner that these name.
+protect:
+  - .cargo
+  - rust-toolchain
+  - rust-toolchain.toml
+  - /.github/workflows/
