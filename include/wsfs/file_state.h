@@ -11,6 +11,7 @@ enum saved_content {
     SAVED_INLINE,  /* CONTENT is the offset of a record in the log */
     SAVED_COPY,    /* CONTENT numbers a file in the run's directory */
     SAVED_LINK,    /* the same, and that is the very file */
+    SAVED_RANGES,  /* as SAVED_NOTHING, but for the ranges in the chain of records at CONTENT */
     SAVE_FAILED,   /* CONTENT is the errno */
 };
 

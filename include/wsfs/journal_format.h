@@ -46,6 +46,12 @@ struct content_record {
     uint64_t content;
 };
 
+/* Begins a RECORD_BYTES that holds what a file had at OFFSET. */
+struct range_record {
+    uint64_t previous; /* the offset of the file's record before this one, or 0 */
+    uint64_t offset;
+};
+
 struct name_side {
     uint32_t dir;   /* or 0 */
     uint32_t file;  /* or 0. For a new name, the file that gets it */

@@ -64,4 +64,6 @@ int restore_link(struct restorer *restorer, const char *from, const char *to, bo
 /* These change the file at PATH in place, and so under all its names. */
 int restore_attributes(struct restorer *restorer, const char *path, const struct file_image *image);
 int restore_content(struct restorer *restorer, const char *path, const struct content *content);
+int restore_range(struct restorer *restorer, const char *path, uint64_t offset, const void *data,
+                  size_t size);
 int restore_length(struct restorer *restorer, const char *path, uint64_t size);

@@ -36,10 +36,11 @@ struct journal_change {
     struct journal_name to;
     int fd; /* after JOURNAL_CREATE: the new file, or -1 to look it up */
     mode_t mode;
-    uint64_t overwrites_from; /* JOURNAL_MODIFY: the first offset that loses its byte */
-    bool is_open;             /* the file that loses its name can still be reached by a handle */
-    bool has_no_name;         /* none can be found for FD */
-    bool writes_unseen;       /* JOURNAL_MODIFY: until journal_see_writes() */
+    uint64_t overwrites_from;  /* JOURNAL_MODIFY: the first offset that loses its byte */
+    uint64_t overwrites_count; /* how many from there, or 0 for all */
+    bool is_open;              /* the file that loses its name can still be reached by a handle */
+    bool has_no_name;          /* none can be found for FD */
+    bool writes_unseen;        /* JOURNAL_MODIFY: until journal_see_writes() */
 
     /* The writer's own. */
     struct operand {

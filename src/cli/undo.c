@@ -23,6 +23,7 @@ struct undo_options {
 
 struct undo_report {
     bool dry_run;
+    bool is_forced;
     size_t restored;
     size_t removed;
     size_t directories;
@@ -114,7 +115,8 @@ static bool print_report(const struct undo_report *report, unsigned id)
         separator = "\n      ";
         has_skipped = true;
     }
-    if (report->skipped[UNDO_EDITED].count + report->skipped[UNDO_THEIRS].count > 0)
+    if (!report->is_forced &&
+        report->skipped[UNDO_EDITED].count + report->skipped[UNDO_THEIRS].count > 0)
         (void)fprintf(stderr, "\n      \"wsfs undo %u --force\" takes your changes back too.", id);
     (void)fputc('\n', stderr);
     return has_skipped;
@@ -178,6 +180,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
         return error_errno(error, ENOMEM, "cannot undo run %u", selection->run.id);
     struct undo_report report = {
         .dry_run = options->dry_run,
+        .is_forced = options->force,
         .next_progress = isatty(STDERR_FILENO) ? clock_now() + PROGRESS_DELAY : 0,
     };
     const struct undo_request request = {

@@ -304,9 +304,13 @@ int run_open_content(const struct journal_run *run, const struct file_state *sta
     char *data = NULL;
     size_t size = 0;
     int r = record_read_bytes(run->log, state->content, &data, &size);
-    if (r == 0)
-        *out = (struct content){data, -1, size};
-    return r;
+    if (r < 0)
+        return r;
+    /* What a file was before an append is the start of what it was afterwards. */
+    if (S_ISREG(state->mode) && state->size < size)
+        data[size = state->size] = '\0';
+    *out = (struct content){data, -1, size};
+    return 0;
 }
 
 int run_read_xattrs(const struct journal_run *run, const struct file_state *state,

@@ -25,9 +25,18 @@ static bool refuses(const struct journal_writer *writer, int failure)
     return writer->config.is_strict || failure == -EPIPE;
 }
 
+static int give_up_unless_refused(struct journal_writer *writer, struct tracked_file *file,
+                                  int result)
+{
+    if (result == 0 || refuses(writer, result))
+        return result;
+    save_give_up(writer, file, result);
+    return 0;
+}
+
 static void close_run(struct journal_writer *writer)
 {
-    hashtable_free_items(&writer->files);
+    tracking_end(writer);
     record_output_free(&writer->log);
     close_fd(&writer->log.fd);
     close_fd(&writer->stamps);
@@ -93,12 +102,6 @@ static int write_stamp(struct journal_writer *writer, uint32_t number, const str
     return write_at(writer->stamps, stamp, sizeof *stamp, (uint64_t)number * sizeof *stamp);
 }
 
-static int flush(struct journal_writer *writer)
-{
-    writer->record_room -= (int64_t)writer->log.used;
-    return record_flush(&writer->log);
-}
-
 static void note_unrecorded(struct journal_writer *writer, int failure)
 {
     (void)write_stamp(writer, 0, &(struct stamp){.mode = (uint32_t)-failure});
@@ -135,6 +138,17 @@ static bool is_by_descriptor(const struct journal_change *change)
     return change->kind == JOURNAL_MODIFY || change->kind == JOURNAL_LINK;
 }
 
+/* Ranges mean nothing without the file that they were taken from, which is about to be described
+ * anew. */
+static int complete_ranges(struct journal_writer *writer, struct tracked_file *file,
+                           const struct operand *operand)
+{
+    if (!file->ranges)
+        return 0;
+    struct operand same = {file, operand->fd, operand->state};
+    return give_up_unless_refused(writer, file, save_content(writer, &same, NULL));
+}
+
 /* Finds the file of OPERAND, and records its state unless the log has that already. A file that has
  * no name at all, and is new to the run, is left out. */
 static int meet(struct journal_writer *writer, const struct journal_change *change,
@@ -165,7 +179,9 @@ static int meet(struct journal_writer *writer, const struct journal_change *chan
     if (is_new)
         tracked_list(writer, file, &stat);
 
-    int r = is_news ? tracked_describe(writer, file, operand->fd, name.path, &stat) : 0;
+    int r = is_news ? complete_ranges(writer, file, operand) : 0;
+    if (r == 0 && is_news)
+        r = tracked_describe(writer, file, operand->fd, name.path, &stat);
     if (r == 0 && needs_place && name.path)
         r = record_place(writer, file, name);
     if (r < 0) {
@@ -232,12 +248,11 @@ static int save(struct journal_writer *writer, struct journal_change *change, en
         return 0;
 
     const char *path = side == FROM ? change->from.path : change->to.path;
-    int r =
-        save_content(writer, operand, loses_name(change, side) && !change->is_open ? path : NULL);
-    if (r == 0 || refuses(writer, r))
-        return r;
-    save_give_up(writer, file, r);
-    return 0;
+    int r = is_overwritten && !is_privileged
+                ? save_range(writer, operand, change->overwrites_from, change->overwrites_count)
+                : save_content(writer, operand,
+                               loses_name(change, side) && !change->is_open ? path : NULL);
+    return give_up_unless_refused(writer, file, r);
 }
 
 static int describe_side(struct journal_writer *writer, struct journal_name name,
@@ -334,7 +349,7 @@ static int prepare(struct journal_writer *writer, struct journal_change *change)
     if (r == 0)
         r = record_names(writer, change);
     if (r == 0)
-        r = flush(writer);
+        r = writer_flush(writer);
     for (enum side side = FROM; r == 0 && side <= TO; side++)
         r = mark_busy(writer, change, side);
     return r;
@@ -401,7 +416,7 @@ static void finish(struct journal_writer *writer, struct journal_change *change,
         operands[FROM].fd = is_borrowed ? change->fd
                                         : jail_open_child(writer->config.workspace, change->to.dir,
                                                           basename(change->to.path), O_PATH);
-    if (!was_made && change->record != 0 && flush(writer) == 0)
+    if (!was_made && change->record != 0 && writer_flush(writer) == 0)
         writer->log.failure = record_set_failed(writer->log.fd, change->record);
     change->record = 0;
 
@@ -409,7 +424,7 @@ static void finish(struct journal_writer *writer, struct journal_change *change,
         settle(writer, change, side, was_made);
         operands[side].file = NULL;
     }
-    (void)flush(writer);
+    (void)writer_flush(writer);
     if (is_borrowed)
         operands[FROM].fd = -1;
 }

@@ -10,6 +10,7 @@ sources += files(
   'journal_runs.c',
   'journal_writer.c',
   'outcome.c',
+  'ranges.c',
   'recording.c',
   'records.c',
   'replay.c',

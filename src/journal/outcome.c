@@ -284,6 +284,17 @@ static bool is_worth_keeping(const struct finding *self, const struct path_chang
            after->index_entries == 0;
 }
 
+/* With this, an append can be taken back even from under a later edit. */
+static void note_appended(struct change_record *record)
+{
+    struct file_state *before = &record->before;
+    if (S_ISREG(before->mode) && before->file == record->after.file &&
+        before->saved == SAVED_NOTHING && before->size <= record->after.size) {
+        before->saved = record->after.saved;
+        before->content = record->after.content;
+    }
+}
+
 /* Files that were there before come first: the new ones are mostly built or installed. */
 static void keep_contents(struct finding *self, const struct change_list *list)
 {
@@ -298,6 +309,7 @@ static void keep_contents(struct finding *self, const struct change_list *list)
             if (fd >= 0 && jail_stat(fd, &stat) == 0 &&
                 file_state_of(&stat).version == after->version)
                 keep_content(self, fd, after);
+            note_appended(&change->record);
             if (S_ISREG(after->mode))
                 self->keep -= after->size + MIN_KEPT_FILE;
         }

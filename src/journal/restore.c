@@ -402,16 +402,20 @@ int restore_attributes(struct restorer *self, const char *path, const struct fil
     return r;
 }
 
-static int rewrite(int fd, uint64_t size, const struct content *content)
+static int open_to_write(int fd)
 {
     struct jail_stat stat;
     int r = jail_stat(fd, &stat);
     if (r < 0 || !S_ISREG(stat.st.st_mode))
         return r < 0 ? r : -ESTALE;
-    struct lent_mode lent = mode_lend(fd, stat.st.st_mode, S_IWUSR);
-    AUTO_CLOSE int writable = jail_reopen(fd, O_WRONLY);
-    mode_take_back(&lent);
-    r = writable < 0 ? writable : or_errno(ftruncate(writable, (off_t)size));
+    AUTO(mode_take_back) struct lent_mode lent = mode_lend(fd, stat.st.st_mode, S_IWUSR);
+    return jail_reopen(fd, O_WRONLY);
+}
+
+static int rewrite(int fd, uint64_t size, const struct content *content)
+{
+    AUTO_CLOSE int writable = open_to_write(fd);
+    int r = writable < 0 ? writable : or_errno(ftruncate(writable, (off_t)size));
     return r < 0 || !content ? r : content_copy(content, writable);
 }
 
@@ -428,6 +432,20 @@ static int change_content(struct restorer *self, const char *path, uint64_t size
 int restore_content(struct restorer *self, const char *path, const struct content *content)
 {
     return change_content(self, path, 0, content);
+}
+
+int restore_range(struct restorer *self, const char *path, uint64_t offset, const void *data,
+                  size_t size)
+{
+    AUTO_PLACE(place);
+    AUTO_CLOSE int fd = open_file(self, path, &place);
+    struct journal_change change = modification(fd, place.name.dir, path, offset);
+    change.overwrites_count = size;
+    int r = fd < 0 ? fd : begin(self, &change);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int writable = open_to_write(fd);
+    return end(self, &change, writable < 0 ? writable : write_at(writable, data, size, offset));
 }
 
 int restore_length(struct restorer *self, const char *path, uint64_t size)

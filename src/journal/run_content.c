@@ -1,9 +1,13 @@
 #include "wsfs/run_content.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "compare.h"
+#include "ranges.h"
 #include "wsfs/cleanup.h"
+
+#define MAX_PIECED ((uint64_t)256 << 20)
 
 static int compare_arrivals(const void *one, const void *other)
 {
@@ -101,14 +105,29 @@ int run_content_after(const struct run_contents *contents, const struct path_cha
     return open_in_workspace(contents, change->path, after, out);
 }
 
+/* Turns CONTENT, the start of the file as the run left it, into a copy of what it was BEFORE. */
+static int undo_ranges(const struct journal_run *run, const struct file_state *before,
+                       struct content *content)
+{
+    AUTO_CLOSE int copy =
+        before->size > MAX_PIECED ? -EFBIG : or_errno(memfd_create("before", MFD_CLOEXEC));
+    int r = copy < 0 ? copy : content_copy(content, copy);
+    if (r == 0)
+        r = ranges_apply(run->log, before->content, before->size, copy);
+    content_close(content);
+    if (r == 0)
+        *content = (struct content){NULL, take_fd(&copy), before->size};
+    return r;
+}
+
 int run_content_before(const struct run_contents *contents, const struct path_change *change,
                        struct content *out)
 {
     const struct file_state *before = &change->record.before;
-    if (before->saved != SAVED_NOTHING)
+    if (before->saved != SAVED_NOTHING && before->saved != SAVED_RANGES)
         return run_open_content(contents->run, before, out);
 
-    /* The run has at most moved it and appended to it. */
+    /* The run has at most moved it, appended to it, and overwritten those ranges. */
     const struct arrival *arrival = arrival_of(contents, before->file);
     int r = arrival ? run_content_after(contents, arrival->change, out) : -ENODATA;
     if (r == -ENODATA)
@@ -118,5 +137,5 @@ int run_content_before(const struct run_contents *contents, const struct path_ch
         if (out->data)
             out->data[out->size] = '\0';
     }
-    return r;
+    return r == 0 && before->saved == SAVED_RANGES ? undo_ranges(contents->run, before, out) : r;
 }

@@ -63,6 +63,10 @@ const char *journal_failure_text(int code)
         return "the state directory's disk was full";
     case ESTALE:
         return "the file had been moved on the host";
+    case EFBIG:
+        return "it is too large";
+    case ENODATA:
+        return "only the part that the run destroyed was saved";
     case EBADMSG:
         return "its record is damaged";
     default:

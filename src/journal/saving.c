@@ -1,10 +1,16 @@
 #include "saving.h"
 
+#include "ranges.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/file_content.h"
 
 /* Below this, a copy into the log costs less than a call to another process. */
 #define MAX_INLINE ((uint64_t)64 << 10)
+
+/* Only between these two sizes is a file saved in ranges. A whole copy outlasts any later edit. */
+#define MIN_RANGED ((uint64_t)8 << 20)
+#define MAX_RANGED ((uint64_t)1 << 40)
+#define BLOCK 4096
 
 static int call(struct journal_writer *writer, struct store_call request, const char *path)
 {
@@ -27,25 +33,36 @@ static void record_content(struct journal_writer *writer, struct tracked_file *f
 {
     struct content_record record = {file->number, saved, content};
     record_add(&writer->log, RECORD_CONTENT, &record, sizeof record, NULL, 0);
-    file->needs_saving = saved == SAVED_NOTHING || saved == SAVED_LINK;
+    file->needs_saving = saved == SAVED_NOTHING || saved == SAVED_LINK || saved == SAVED_RANGES;
+    if (saved != SAVED_RANGES)
+        free(take_pointer(&file->ranges));
+}
+
+static int take_content_room(struct journal_writer *writer, uint64_t bytes)
+{
+    int r = save_reserve(writer, CALL_RESERVE_CONTENT, &writer->content_room, bytes);
+    if (r < 0)
+        return r;
+    writer->content_room -= (int64_t)bytes;
+    writer->record_room += (int64_t)bytes; /* from which the whole flush is taken */
+    return 0;
 }
 
 static int save_inline(struct journal_writer *writer, struct tracked_file *file,
                        struct content *content)
 {
-    int r = save_reserve(writer, CALL_RESERVE_CONTENT, &writer->content_room, content->size);
+    int r = take_content_room(writer, content->size);
     if (r == 0)
         r = content_load(content);
     if (r < 0)
         return r;
-    writer->content_room -= (int64_t)content->size;
-    writer->record_room += (int64_t)content->size; /* from which the whole flush is taken */
     record_content(writer, file, SAVED_INLINE,
                    record_add(&writer->log, RECORD_BYTES, content->data, content->size, NULL, 0));
     return 0;
 }
 
-static int copy_out(struct journal_writer *writer, const struct content *content, uint64_t number)
+static int copy_out(struct journal_writer *writer, const struct content *content, uint64_t ranges,
+                    uint64_t number)
 {
     struct stat st;
     if (fstat(content->fd, &st) < 0)
@@ -54,6 +71,8 @@ static int copy_out(struct journal_writer *writer, const struct content *content
     uint64_t bytes = allocated < content->size ? allocated : content->size;
     AUTO_CLOSE int fd = call(writer, (struct store_call){CALL_CREATE, bytes, number, 0}, NULL);
     int r = fd < 0 ? fd : content_copy(content, fd);
+    if (r == 0)
+        r = ranges_apply(writer->log.fd, ranges, content->size, fd);
     if (r < 0 && fd >= 0)
         (void)call(writer, (struct store_call){CALL_DROP, bytes, number, 0}, NULL);
     return r;
@@ -63,9 +82,10 @@ static int save_copy(struct journal_writer *writer, struct tracked_file *file,
                      const struct content *content)
 {
     uint64_t number = ++writer->copy_count;
+    uint64_t ranges = file->ranges ? file->ranges->head : 0;
     file->is_being_saved = true;
     pthread_mutex_unlock(&writer->lock);
-    int r = copy_out(writer, content, number);
+    int r = copy_out(writer, content, ranges, number);
     pthread_mutex_lock(&writer->lock);
     file->is_being_saved = false;
     pthread_cond_broadcast(&writer->saved);
@@ -89,20 +109,84 @@ static bool save_link(struct journal_writer *writer, const struct operand *opera
     return true;
 }
 
+static int open_content(const struct operand *operand, struct content *out)
+{
+    AUTO(mode_take_back)
+    struct lent_mode lent = mode_lend(operand->fd, operand->state.mode, S_IRUSR);
+    return content_open(out, operand->fd, operand->state.mode, operand->file->unsaved);
+}
+
 int save_content(struct journal_writer *writer, struct operand *operand, const char *path)
 {
     struct tracked_file *file = operand->file;
     bool is_small = file->unsaved <= MAX_INLINE;
-    if (!is_small && file->link_number == 0 && save_link(writer, operand, path))
+    if (!is_small && file->link_number == 0 && !file->ranges && save_link(writer, operand, path))
         return 0;
 
     AUTO(content_close) struct content content = CONTENT_NONE;
-    AUTO(mode_take_back)
-    struct lent_mode lent = mode_lend(operand->fd, operand->state.mode, S_IRUSR);
-    int r = content_open(&content, operand->fd, operand->state.mode, file->unsaved);
-    mode_take_back(&lent);
+    int r = open_content(operand, &content);
     if (r == 0)
         r = is_small ? save_inline(writer, file, &content) : save_copy(writer, file, &content);
+    return r;
+}
+
+static bool has_block(const struct saved_ranges *ranges, uint64_t offset)
+{
+    return ranges->blocks[offset / BLOCK / 8] >> (offset / BLOCK % 8) & 1;
+}
+
+/* The descriptor that is being written often serves, and reopening costs as much as the rest. */
+static int read_range(const struct operand *operand, void *data, size_t size, uint64_t offset)
+{
+    int r = content_read(&(struct content){.fd = operand->fd}, data, size, offset);
+    if (r != -EBADF)
+        return r;
+    AUTO(content_close) struct content content = CONTENT_NONE;
+    r = open_content(operand, &content);
+    return r < 0 ? r : content_read(&content, data, size, offset);
+}
+
+static int save_blocks(struct journal_writer *writer, const struct operand *operand, uint64_t start,
+                       uint64_t end)
+{
+    struct saved_ranges *ranges = operand->file->ranges;
+    size_t size = (size_t)(end - start);
+    AUTO_FREE char *data = malloc(size);
+    int r = data ? take_content_room(writer, size) : -ENOMEM;
+    if (r == 0)
+        r = read_range(operand, data, size, start);
+    if (r < 0)
+        return r;
+    ranges->head = ranges_add(&writer->log, ranges->head, start, data, size);
+    ranges->bytes += size;
+    for (uint64_t offset = start; offset < end; offset += BLOCK)
+        ranges->blocks[offset / BLOCK / 8] |= (uint8_t)(1U << (offset / BLOCK % 8));
+    record_content(writer, operand->file, SAVED_RANGES, ranges->head);
+    return writer_flush(writer);
+}
+
+int save_range(struct journal_writer *writer, struct operand *operand, uint64_t offset,
+               uint64_t count)
+{
+    struct tracked_file *file = operand->file;
+    uint64_t size = file->unsaved;
+    if (count == 0 || count > 4 * RANGE_MAX_SIZE || size < MIN_RANGED || size > MAX_RANGED ||
+        file->was_edited || file->link_number != 0 ||
+        (file->ranges && file->ranges->bytes > size / 4))
+        return save_content(writer, operand, NULL);
+    if (!file->ranges && !(file->ranges = calloc(1, sizeof *file->ranges + size / BLOCK / 8 + 1)))
+        return -ENOMEM;
+
+    uint64_t last = offset + count < size ? offset + count : size;
+    int r = 0;
+    for (uint64_t start = offset / BLOCK * BLOCK, end = 0; r == 0 && start < last; start = end) {
+        end = start + BLOCK;
+        if (has_block(file->ranges, start))
+            continue;
+        while (end < last && end - start < RANGE_MAX_SIZE && !has_block(file->ranges, end))
+            end += BLOCK;
+        r = save_blocks(writer, operand, start, end < size ? end : size);
+    }
     return r;
 }
 

@@ -8,6 +8,11 @@
  * a link may do. Returns 0, or why it could not. */
 int save_content(struct journal_writer *writer, struct operand *operand, const char *path);
 
+/* The same before COUNT bytes from OFFSET are overwritten, or all with a COUNT of 0. Of a large
+ * file it saves only those. */
+int save_range(struct journal_writer *writer, struct operand *operand, uint64_t offset,
+               uint64_t count);
+
 /* Drops the link by which FILE was saved, since it has kept its name after all. */
 void save_take_back_link(struct journal_writer *writer, struct tracked_file *file);
 

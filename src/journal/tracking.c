@@ -15,6 +15,12 @@ static uint64_t hash_file(const struct hash_link *link)
     return hash_number(((const struct tracked_file *)link)->ino);
 }
 
+int writer_flush(struct journal_writer *writer)
+{
+    writer->record_room -= (int64_t)writer->log.used;
+    return record_flush(&writer->log);
+}
+
 struct tracked_file *tracked_find(struct journal_writer *writer, const struct jail_stat *stat)
 {
     for (struct hash_link *link = hashtable_chain(&writer->files, hash_number(stat->st.st_ino));
@@ -54,8 +60,10 @@ void tracked_forget(struct journal_writer *writer, struct tracked_file *file)
     if (file->is_listed)
         hashtable_remove(&writer->files, &file->link);
     file->is_listed = false;
-    if (file->users == 0)
-        free(file);
+    if (file->users > 0)
+        return;
+    free(file->ranges);
+    free(file);
 }
 
 int tracked_describe(struct journal_writer *writer, struct tracked_file *file, int fd,
@@ -90,6 +98,8 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
     file->stamp = stamp_of(&state);
     file->needs_saving = S_ISREG(state.mode);
     file->unsaved = state.size;
+    file->was_edited = file->is_changed;
+    free(take_pointer(&file->ranges));
     return 0;
 }
 
@@ -185,4 +195,12 @@ int tracking_start(struct journal_writer *writer)
     struct tracked_file *root = NULL;
     int r = hashtable_init(&writer->files, hash_file);
     return r < 0 ? r : find_directory(writer, writer->config.workspace->root, &root);
+}
+
+void tracking_end(struct journal_writer *writer)
+{
+    for (size_t i = 0; i < writer->files.size; i++)
+        for (struct hash_link *link = writer->files.buckets[i]; link; link = link->next)
+            free(((struct tracked_file *)link)->ranges);
+    hashtable_free_items(&writer->files);
 }

@@ -7,6 +7,13 @@
 #include "wsfs/hashtable.h"
 #include "wsfs/writer_input.h"
 
+/* What is saved of a file that is changed in place. */
+struct saved_ranges {
+    uint64_t head; /* of the chain in the log */
+    uint64_t bytes;
+    uint8_t blocks[]; /* a bit for each */
+};
+
 struct tracked_file {
     struct hash_link link;
     uint64_t ino;
@@ -17,8 +24,10 @@ struct tracked_file {
     struct stamp stamp;
     uint64_t path_hash; /* of a directory, where it was last seen */
     uint64_t unsaved;   /* this many of its first bytes are not the run's own, and are not saved */
-    uint64_t link_number; /* under which the store has a link to it, or 0 */
+    uint64_t link_number;        /* under which the store has a link to it, or 0 */
+    struct saved_ranges *ranges; /* or NULL */
     bool needs_saving;
+    bool was_edited;     /* by somebody else, after the run had changed it */
     bool is_being_saved; /* by a thread that does not hold LOCK */
     bool is_changed;     /* by the run */
     bool is_listed;      /* in the table */
@@ -42,6 +51,10 @@ struct journal_writer {
 
 /* Begins a run's table with the root. */
 int tracking_start(struct journal_writer *writer);
+void tracking_end(struct journal_writer *writer);
+
+/* Writes the buffered records. */
+int writer_flush(struct journal_writer *writer);
 
 struct tracked_file *tracked_find(struct journal_writer *writer, const struct jail_stat *stat);
 

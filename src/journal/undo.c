@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ranges.h"
 #include "undo_plan.h"
 #include "undo_skips.h"
 #include "wsfs/cleanup.h"
@@ -122,6 +123,17 @@ static void remove_all(struct undo *self)
     }
 }
 
+struct ranged_file {
+    struct restorer *restorer;
+    const char *path;
+};
+
+static int put_range(uint64_t offset, const void *data, size_t size, void *context)
+{
+    const struct ranged_file *file = context;
+    return restore_range(file->restorer, file->path, offset, data, size);
+}
+
 /* Gives the reused file at STEP's path its content and attributes back. */
 static int repair(struct undo *self, const struct step *step, struct file_image *image)
 {
@@ -144,7 +156,11 @@ static int repair(struct undo *self, const struct step *step, struct file_image 
         r = restore_content(&self->restorer, path, &image->content);
     else if (is_appended)
         r = restore_length(&self->restorer, path, before->size);
-    if (is_overwritten || is_appended)
+    bool has_ranges = before->saved == SAVED_RANGES;
+    if (r == 0 && has_ranges)
+        r = ranges_read(self->plan.request->run->log, before->content, before->size, put_range,
+                        &(struct ranged_file){&self->restorer, path});
+    if (is_overwritten || is_appended || has_ranges)
         image->times[1].tv_nsec = UTIME_NOW;
     else if (image->times[1].tv_nsec != UTIME_NOW && present.state.mtime == before->mtime &&
              present_has_attributes(&present, before))

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ranges.h"
 #include "undo_groups.h"
 #include "undo_resume.h"
 #include "wsfs/cleanup.h"
@@ -150,6 +151,23 @@ int plan_judge_step(struct plan *plan, struct step *step)
     return 0;
 }
 
+/* Where only a part is saved, even --force cannot put that into a file that has changed since: the
+ * result would be neither version. Returns 0 or an errno. */
+static int check_partial(const struct plan *plan, const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    const struct file_state *before = &record->before;
+    if (before->saved != SAVED_RANGES && record->left_size <= before->size)
+        return 0;
+    AUTO(present_close) struct present present = {.fd = -1};
+    if (plan_look(plan, step->wanted->path, &present) < 0 || (record->flags & PATH_FILE_EDITED) ||
+        !(present_has_version(&present, &plan->versions, record->left_version) ||
+          present_has_version(&present, &plan->versions, before->version)))
+        return ENODATA;
+    uint64_t head = before->saved == SAVED_RANGES ? before->content : 0;
+    return -ranges_read(plan->request->run->log, head, before->size, NULL, NULL);
+}
+
 /* A repository must not be found half restorable when half is done. */
 void plan_check_sources(struct plan *plan)
 {
@@ -162,6 +180,10 @@ void plan_check_sources(struct plan *plan)
         if ((S_ISREG(target->mode) || S_ISLNK(target->mode)) && !is_located &&
             !file_state_has_content(target)) {
             step->verdict = UNDO_EDITED;
+        } else if (S_ISREG(target->mode) && !file_state_has_content(target)) {
+            step->failure = check_partial(plan, step);
+            if (step->failure != 0)
+                step->verdict = step->failure == ENODATA ? UNDO_EDITED : UNDO_FAILED;
         } else if (path_git_role(step->change) == GIT_ROLE_REF && file_state_has_content(target)) {
             AUTO(content_close) struct content content = CONTENT_NONE;
             step->failure = -run_open_content(plan->request->run, target, &content);

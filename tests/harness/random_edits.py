@@ -12,6 +12,8 @@ NAMES = "abcd"
 MAX_DEPTH = 3
 # On both sides of the size up to which the journal keeps a file in its log.
 SIZES = [0, 1, 20, 20, 300, 5000, 70_000]
+# From this size on it saves only the ranges that are overwritten.
+RANGED_SIZE = 8 << 20
 PUNCH_HOLE = 3
 
 
@@ -75,6 +77,9 @@ class Editor:
 
     def truncate(self):
         os.truncate(self.file(), self.rng.choice(SIZES))
+
+    def enlarge(self):
+        os.truncate(self.file(), RANGED_SIZE)
 
     def store(self):
         with opened(self.file(), os.O_RDWR) as fd, contextlib.suppress(ValueError):

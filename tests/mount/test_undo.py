@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import USER, libfuse_version, need, status_of
+from harness import USER, WSFS, libfuse_version, need, status_of
 
 START = """
     mkdir -p dir/sub empty; echo one >a; echo two >b; echo three >dir/c; echo four >dir/sub/d
@@ -87,6 +87,46 @@ def test_opening_appending_moving_and_removing_copy_nothing(journal):
     journal.run(": 3<>opened; echo more >>appended; mv dir other; rm removed")
     assert [path.stat().st_ino for path in journal.store.glob("**/*")
             if path.stat().st_size > 100_000] == [removed]
+
+
+PATCH = "for at in 5 4095 6000000 4095; do echo $$ | dd of=$file bs=1 seek=$at conv=notrunc; done"
+
+
+@pytest.mark.jail
+@pytest.mark.parametrize("then", [
+    "true", "echo more >>disk; mv disk moved; file=moved; $patch", "rm disk", "truncate -s 9 disk",
+    "dd if=/dev/zero of=disk bs=1M count=5 conv=notrunc",
+], ids=["nothing", "move", "remove", "truncate", "much more"])
+def test_a_large_file_that_is_changed_in_place_is_undone(journal, then):
+    journal.host("head -c 9000000 /dev/urandom >disk")
+    before = journal.tree()
+    journal.run(f"patch() {{ {PATCH}; }}; patch=patch file=disk; $patch; {then}")
+    after = journal.tree()
+    journal.wsfs("undo")
+    assert journal.tree() == before
+    journal.wsfs("undo")
+    assert journal.tree() == after
+
+
+def test_only_the_ranges_of_such_a_file_are_saved_and_never_mixed_with_a_later_edit(journal):
+    journal.host("yes | head -c 9000000 >disk; cp disk ../disk")
+    journal.mount("--no-passthrough")
+    journal.run(f"file=disk; {PATCH}")
+    assert sum(path.stat().st_size for path in journal.store.rglob("*")) < 100_000
+    journal.host(f"{WSFS} diff >../patch; cd ..; git apply patch; cmp disk source/disk")
+
+    journal.host("echo mine | dd of=disk bs=1 seek=7000000 conv=notrunc")
+    edited = journal.tree()
+    assert "only the part that the run destroyed" in journal.failure("undo", "--force")
+    assert journal.tree() == edited
+
+
+def test_an_append_is_forced_back_from_under_a_later_edit(journal):
+    journal.host("echo one >a")
+    journal.run("echo two >>a")
+    journal.host("echo all my own words >a")
+    journal.wsfs("undo", "--force")
+    assert journal.host("cat a") == "one\n"
 
 
 def test_a_removed_file_that_the_host_still_writes_is_saved_as_it_was(journal):

@@ -58,6 +58,8 @@ class Sequence:
         journal.host("chmod -R u+rwx .; find . -mindepth 1 -delete")
         planter = Editor(self.rng, journal.source, journal.source)
         planter.edit(self.rng.randrange(25), Editor.GROWING)
+        if self.rng.random() < 0.1:
+            planter.edit(1, ["enlarge"])
         self.history.append(sorted((path, file.mode, file.names)
                                    for path, file in journal.tree().items()))
 

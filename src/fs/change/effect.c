@@ -31,6 +31,13 @@ uint64_t change_overwrites_from(const struct change *change)
     }
 }
 
+uint64_t change_overwrites_count(const struct change *change)
+{
+    bool shifts = change->kind == CHANGE_ALLOCATE &&
+                  (change->flags & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE));
+    return change_is_to_range(change) && !shifts ? change->range.size : 0;
+}
+
 const struct change_name *change_lost_name(const struct change *change)
 {
     if (change->kind == CHANGE_REMOVE)

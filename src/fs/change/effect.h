@@ -8,6 +8,9 @@
 /* The first offset of the change's node that may lose its byte, or KEEPS_CONTENT. */
 uint64_t change_overwrites_from(const struct change *change);
 
+/* How many bytes from there on, or 0 for all. */
+uint64_t change_overwrites_count(const struct change *change);
+
 /* Whether the change opens a file that the kernel may then write by itself. */
 bool change_passes_writes(const struct change *change);
 

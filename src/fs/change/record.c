@@ -162,6 +162,7 @@ static void describe(struct fs *fs, const struct change *change, struct change_i
         .fd = change->fd,
         .mode = change->mode,
         .overwrites_from = change_overwrites_from(change),
+        .overwrites_count = change_overwrites_count(change),
         .is_open = lost && change_name_is_open(fs, lost),
         .writes_unseen = change_passes_writes(change),
     };
