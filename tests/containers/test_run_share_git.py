@@ -72,6 +72,7 @@ def test_gc_and_prune_harm_no_worktree(trees, options):
         cd ../main; echo staged-in-main >new; git add new""")
     before = trees.guarded()
     assert trees.inside("echo own >new; git add new; git gc -q --prune=now", *options).stderr == ""
+    assert "worktrees/source" not in trees.inside("git worktree prune -nv 2>&1", *options).stdout
     trees.inside("""
         git worktree prune --expire=now || true; git worktree remove -f -f other || true
         git -c gc.worktreePruneExpire=now gc -q --prune=now || true; git worktree repair || true

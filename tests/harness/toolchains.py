@@ -46,7 +46,7 @@ LINKS = {
     ".local/bin/ruff": "~/.local/share/uv/tools/ruff/bin/ruff",
     ".local/bin/black": "~/.local/pipx/venvs/black/bin/black",
     ".local/bin/agent": "../share/agent/versions/1.0",
-    ".local/bin/not-a-program": "~/.ssh/id_ed25519",
+    ".local/bin/not-a-program": "~/.cargo/config.toml",
     ".local/bin/a-directory": "~/.ssh",
     f"{MISE}/shims/go": "~/.local/bin/mise",
 }
