@@ -37,7 +37,7 @@ foreach name, version : libraries
 endforeach
 
 sources = []
-foreach layer : ['util', 'jail', 'policy', 'store', 'journal', 'fs', 'daemon', 'launch', 'cli']
+foreach layer : ['util', 'jail', 'policy', 'store', 'journal', 'held', 'fs', 'daemon', 'launch', 'cli']
   subdir('src' / layer)
 endforeach
 

@@ -65,6 +65,9 @@ any path.
 |  presets
 :  --preset
 :  git, gitlinks, secrets, agent
+|  hold
+:  --hold
+:  true or false
 |  uid
 :  --uid
 :  a decimal number

@@ -12,6 +12,7 @@ wsfs - hand a directory to a container safely
 *wsfs diff* [*-C* _DIR_] [_RUN_] [*--stat* | *--json*] [*--* _PATH_...]++
 *wsfs undo* [*-C* _DIR_] [_RUN_] [*-n*] [*--force*] [*--* _PATH_...]++
 *wsfs mark* [*-C* _DIR_] [_NAME_]++
+*wsfs held* [*-C* _DIR_] [*--json*] [*--superseded*] [*accept* [*--force*] | *discard*] [_PATH_...]++
 *wsfs prune* [*-C* _DIR_ | *--all*] [*-n*] [_PART_ | _RUN_]...++
 *wsfs check* [_SETTINGS_] [*--json*] _SOURCE_ [_PATH_...]++
 *wsfs status* [*--json*] [_MOUNTPOINT_]++
@@ -57,10 +58,18 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	Under a live mount with a journal, end the run and start the next, called
 	_NAME_.
 
+*wsfs held*
+	Show the changes that *--hold* has kept from the workspace, at or below each
+	_PATH_: git's configuration by its keys, and the rest as a diff. *accept*
+	writes them to the workspace, as a run that can be undone, and *discard* drops
+	them for good. Neither works while the workspace is mounted with *--hold*.
+	*accept* first shows any repository and whatever was never shown, and on a
+	terminal asks about the latter.
+
 *wsfs prune*
 	Show what is stored for the workspace, and free it: the runs and the parts
-	that are named, or else *journal* and *scratch*. The kept *home* goes only
-	when it is named.
+	that are named, or else *journal* and *scratch*. The kept *home* and the
+	*held* changes go only when they are named.
 
 *wsfs check*
 	Validate _SOURCE_ and the policy without mounting. Print each setting with
@@ -78,7 +87,7 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	Say what this host lacks, and how to fix it. Each installed engine is tried.
 
 *wsfs log* _MOUNTPOINT_ mounts a directory named _log_ if both exist, and so for
-the four commands after it.
+the five commands after it.
 
 # OPTIONS
 
@@ -92,7 +101,7 @@ the four commands after it.
 	Settings and mount options. See *MOUNT OPTIONS*.
 
 *--json*
-	Print the report of *log*, *diff*, *check*, *status* or *run --dry-run* as
+	Print the report of *log*, *diff*, *held*, *check*, *status* or *run --dry-run* as
 	JSON.
 
 *-C*, *--directory* _DIR_
@@ -103,7 +112,11 @@ the four commands after it.
 
 *--force*
 	For *undo*: also take back the paths that you have changed. Your version is
-	saved first.
+	saved first. For *held accept*: also replace a file that the host has changed
+	since it was held, or that was hidden.
+
+*--superseded*
+	For *held*: only the changes to paths that the host has changed since.
 
 *--all*
 	For *prune*: every workspace, and all that is stored for those that are gone.
@@ -151,6 +164,11 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 
 *--preset* *git*|*gitlinks*|*secrets*|*agent*
 	Add a built-in set of rules.
+
+*--hold*
+	Let a change that only a preset would refuse succeed, on a private copy that
+	stays until *wsfs held* accepts or discards it. The other rules still refuse.
+	It has no effect with *--read-only*, and turns *--passthrough* off.
 
 *--uid* _N_
 	Show the files of the workspace's owner as those of user _N_. Whatever is

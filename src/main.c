@@ -17,6 +17,7 @@ static const struct command {
     {"diff", command_diff, "show what a run changed", true},
     {"undo", command_undo, "take a run back", true},
     {"mark", command_mark, "under a live mount, end one run and start the next", true},
+    {"held", command_held, "review, accept or discard what --hold has held", true},
     {"prune", command_prune, "show and free what wsfs stores", true},
     {"check", command_check, "validate a source and its policy, and explain verdicts", false},
     {"status", command_status, "list the mounts, and what each enforces and has denied", false},

@@ -19,6 +19,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, SEED, USER, Mount, Scratch, environment, need  # noqa: E402
+from harness.held import Held  # noqa: E402
 from harness.journal import Journal  # noqa: E402
 from harness.selection import select  # noqa: E402
 from harness.watchdog import watchdog  # noqa: E402
@@ -133,6 +134,12 @@ def ws(request, actor, mount):
 def journal(scratch, mount):
     """A Journal of the source of `scratch`."""
     return Journal(scratch, mount)
+
+
+@pytest.fixture
+def held(scratch, mount):
+    """The same, for mounts with --preset agent --hold."""
+    return Held(scratch, mount)
 
 
 @pytest.fixture

@@ -66,6 +66,7 @@ int cli_fail(const struct error *error);
 
 /* Each returns its exit status. ARGV starts with the command's own name. */
 int command_mount(int argc, char **argv);
+int command_held(int argc, char **argv);
 int command_check(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_log(int argc, char **argv);

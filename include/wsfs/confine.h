@@ -22,11 +22,11 @@ struct confinement {
     uint64_t capabilities;    /* those that remain, as CAPABILITY() bits */
 };
 
-/* Confines the caller as the worker of JAIL, whose root it may replace, and enters the descriptor
- * directory. A layer that the host lacks is recorded in OUT and is no failure. The caller should
- * hold no other descriptor of a host file. */
-int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
-                   struct error *error);
+/* Confines the caller as the worker of JAIL, and of HELD unless that is NULL. It may replace their
+ * roots, and enters the descriptor directory. A layer that the host lacks is recorded in OUT and is
+ * no failure. The caller should hold no other descriptor of a host file. */
+int confine_worker(struct jail *jail, struct jail *held, const struct settings *settings,
+                   struct confinement *out, struct error *error);
 
 /* The same for the injector, which keeps nothing but the wsfs mount MOUNT. Returns 0 or -errno. */
 int confine_injector(const struct jail *mount);

@@ -10,9 +10,10 @@
 /* False in a build for valgrind or a sanitizer, which cannot work under confinement. */
 extern const bool confine_enabled;
 
-/* Moves to a mount namespace that holds only a copy of JAIL's tree and of the descriptor directory
- * *FD_DIRECTORY, and replaces both descriptors with ones in there. JAIL may be NULL. */
-int confine_namespace(struct jail *jail, bool read_only, int *fd_directory);
+/* Moves to a mount namespace that holds only a copy of the trees of JAIL and HELD and of the
+ * descriptor directory *FD_DIRECTORY, and replaces those descriptors with ones in there. Either
+ * jail may be NULL. */
+int confine_namespace(struct jail *jail, struct jail *held, bool read_only, int *fd_directory);
 
 #define CAPABILITY(number) (UINT64_C(1) << (number))
 
@@ -22,9 +23,10 @@ int confine_capabilities(uint64_t *keep);
 /* The kernel's Landlock ABI version, or -errno. */
 int confine_landlock_version(void);
 
-/* Denies opening, making or removing any file outside JAIL, and executing any at all. Where the
- * kernel can, it also denies TCP, abstract sockets and signals to other processes. */
-int confine_landlock(const struct jail *jail, bool read_only);
+/* Denies opening, making or removing any file outside JAIL and HELD, which may be NULL, and
+ * executing any at all. Where the kernel can, it also denies TCP, abstract sockets and signals to
+ * other processes. */
+int confine_landlock(const struct jail *jail, const struct jail *held, bool read_only);
 
 /* Allows a system call if its ARGUMENT, under MASK, equals VALUE; so always, if MASK is 0. */
 struct syscall_rule {

@@ -19,7 +19,8 @@ struct denial_group {
     json_int_t fresh; /* how many of those have not been emitted */
 };
 
-/* Set EMIT and CONTEXT, and zero the rest. The counts of the emitted records add up to TOTAL. */
+/* Set EMIT and CONTEXT, and zero the rest. The counts of the emitted denials add up to TOTAL.
+ * A change that was held is emitted too, but is neither counted nor kept among the recent ones. */
 struct denials {
     void (*emit)(void *context, const json_t *record);
     void *context;

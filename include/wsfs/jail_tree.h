@@ -3,12 +3,16 @@
 #pragma once
 
 #include "wsfs/jail.h"
+#include "wsfs/strlist.h"
 
 /* Returns 0 to go on, or the result of the whole listing. */
 typedef int jail_visitor(int dir, const char *name, void *context);
 
 /* Visits each name in DIR, which may be an O_PATH descriptor. */
 int jail_list(int dir, jail_visitor *visit, void *context);
+
+/* Adds each name in DIR to NAMES. */
+int jail_list_names(int dir, struct strlist *names);
 
 /* Removes NAME and all below it, to any depth. It is no failure if there is none. */
 int jail_remove_tree(int dir, const char *name);

@@ -6,11 +6,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* One refused request, sent as one datagram. Only the path is raw: the rest is already escaped. */
+enum denial_outcome {
+    OUTCOME_DENIED,
+    OUTCOME_COULD_HOLD, /* denied by a preset, which --hold would not do */
+    OUTCOME_HELD,
+};
+
+/* One refused or held request, sent as one datagram. Only the path is raw: the rest is already
+ * escaped. */
 struct denial {
     int32_t error; /* a positive errno */
     uint32_t pid;
     uint32_t uid;
+    uint32_t outcome;    /* enum denial_outcome */
     char operation[16];  /* "open", "rename" */
     char rule[512];      /* the rule or setting responsible, and any flag that would admit it */
     char origin[256];    /* where that came from */
@@ -34,6 +42,7 @@ enum passthrough_state {
     PASSTHROUGH_NO_KERNEL,
     PASSTHROUGH_NO_PRIVILEGE,
     PASSTHROUGH_WITH_SETID, /* the kernel would not clear set-id bits on a write */
+    PASSTHROUGH_WITH_HOLD,  /* an open file could not be switched to its held copy */
     PASSTHROUGH_WITH_LIMIT, /* no request would tell of growth */
 };
 

@@ -15,6 +15,7 @@ struct server_config {
     int fuse;                          /* the mounted /dev/fuse descriptor; the server closes it */
     int denials; /* a SOCK_SEQPACKET socket for struct denial; never waited on */
     struct fs_report *report;
+    const struct jail *held;        /* or NULL: rooted at the held area; borrowed */
     struct journal_channel journal; /* borrowed */
     pid_t injector;                 /* or 0, to forward no events */
     int injector_channel;           /* a SOCK_SEQPACKET socket to it; borrowed */

@@ -41,6 +41,7 @@ enum setting_id {
     SETTING_SEAL,
     SETTING_PIN,
     SETTING_PRESETS,
+    SETTING_HOLD,
     SETTING_UID,
     SETTING_GID,
     SETTING_IGNORE_CHOWN,
@@ -82,6 +83,7 @@ struct settings {
     id_t uid;                    /* or ID_UNSET */
     id_t gid;                    /* or ID_UNSET */
     bool ignore_chown;
+    bool hold;
     bool allow_setid;
     bool allow_devices;
     bool submounts;

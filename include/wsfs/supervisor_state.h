@@ -8,6 +8,7 @@
 #include "wsfs/control.h"
 #include "wsfs/daemon_config.h"
 #include "wsfs/denials.h"
+#include "wsfs/held_store.h"
 #include "wsfs/recorder.h"
 #include "wsfs/worker.h"
 
@@ -31,6 +32,8 @@ struct supervisor {
     int injector_failure;           /* 0, or why it could not be started */
     struct confinement confinement; /* as the worker reported it before any untrusted request */
     struct recorder recorder;
+    struct store store; /* this and the next: open only with --hold */
+    struct held_store held;
     struct control control;
     int signals;
     pid_t probe; /* the process that waits for the mount's first answer, or 0 */

@@ -34,8 +34,9 @@ struct worker {
 
 #define WORKER_NONE ((struct worker){.denials = -1, .output = -1, .lifeline = -1})
 
-/* Forks the worker, so the caller must have one thread. Call worker_free() whatever it returns. */
-int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
+/* Forks the worker, so the caller must have one thread. Call worker_free() whatever it returns.
+ * HELD is the directory of the held area, or -1. */
+int worker_start(struct worker *worker, const struct workspace *workspace, int held, int fuse,
                  const struct injector *injector, struct journal_channel journal, bool debug);
 
 /* Starts a thread that raises SIGCHLD if the worker is killed but one of its threads is stuck. */

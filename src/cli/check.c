@@ -7,6 +7,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_prepare.h"
 #include "wsfs/path.h"
 #include "wsfs/workspace.h"
 
@@ -81,6 +82,8 @@ static int add_verdict(json_t *list, const struct workspace *workspace, const ch
     json_t *item = json_pack("{ss ss ss ss? ss?}", "path", SHOWN(path), "resolved",
                              SHOWN(verdict.path), "verdict", verdict.word, "rule",
                              verdict.origin ? verdict.rule : NULL, "origin", verdict.origin);
+    if (item && workspace->holds)
+        json_object_set_new(item, "held", json_boolean(verdict.is_held));
     return json_array_append_new(list, item) < 0 ? error_errno(error, ENOMEM, "cannot report") : 0;
 }
 
@@ -113,6 +116,8 @@ static void print_verdict(const json_t *item)
     printf("  %s: %s", field(item, "path"), field(item, "verdict"));
     if (field(item, "rule"))
         printf(": %s (%s)", field(item, "rule"), field(item, "origin"));
+    if (json_is_true(json_object_get(item, "held")) && strcmp(field(item, "verdict"), "held") != 0)
+        printf("; a change is held");
     putchar('\n');
 }
 
@@ -142,7 +147,8 @@ static int check(const struct cli_arguments *arguments, bool as_json, struct err
         .origin = "command line",
     };
     AUTO(workspace_close) struct workspace workspace;
-    int r = workspace_open(&workspace, &arguments->settings, &source, WORKSPACE_INSPECT, error);
+    int r =
+        workspace_open_held(&workspace, &arguments->settings, &source, WORKSPACE_INSPECT, error);
     if (r < 0)
         return r;
 

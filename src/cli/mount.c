@@ -8,6 +8,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/daemon.h"
+#include "wsfs/held_prepare.h"
 #include "wsfs/process.h"
 
 struct mount_options {
@@ -93,7 +94,7 @@ static int mount_source(const struct cli_arguments *arguments, struct mount_opti
     struct declared_path source = {
         .role = "source", .path = arguments->operands.items[0], .origin = "command line"};
     struct workspace workspace;
-    if (workspace_open(&workspace, &arguments->settings, &source, 0, &error) < 0)
+    if (workspace_open_held(&workspace, &arguments->settings, &source, 0, &error) < 0)
         return cli_fail(&error);
 
     options->config.mountpoint = arguments->operands.items[1];

@@ -5,6 +5,7 @@
 #include "stored.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_store.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/private_parts.h"
 #include "wsfs/size_text.h"
@@ -18,6 +19,15 @@ struct pruning {
 
 static int free_journal(const struct store *store, const char *name, struct error *error);
 
+static int free_held(const struct store *store, const char *name, struct error *error)
+{
+    int r = held_store_clear(store);
+    if (r == -EBUSY)
+        return error_set(error, r, "the %s changes of \"%s\" are in use, and stay", name,
+                         ESCAPED(store->workspace));
+    return r < 0 ? error_errno(error, r, "cannot remove the %s changes", name) : 0;
+}
+
 /* The directories of a store. One that is not listed here is only shown. */
 static const struct part {
     const char *name;
@@ -25,6 +35,7 @@ static const struct part {
     int (*free)(const struct store *store, const char *name, struct error *error);
 } parts[] = {
     {"journal", true, free_journal},
+    {HELD_PART, false, free_held},
     {SCRATCH_PART, true, private_part_remove},
     {HOME_PART, false, private_part_remove},
 };
@@ -181,15 +192,26 @@ static void prune_orphan(struct pruning *pruning, struct store *store)
     }
 }
 
+/* Its workspace may only have been moved, and what is held may be the only copy of a repository. */
+static void keep_orphan(struct pruning *pruning, struct store *store)
+{
+    prune_store(pruning, store);
+    printf("  It is no longer there, but has held changes in \"%s\".\n"
+           "  \"wsfs prune --all " HELD_PART "\" frees those of every workspace.\n",
+           ESCAPED(store->path));
+}
+
 static int visit_store(struct store *store, const struct error *failure, void *context)
 {
     struct pruning *pruning = context;
     if (!store)
         fail(pruning, failure);
-    else if (pruning->operands->count == 0 && store_is_orphan(store))
+    else if (pruning->operands->count > 0 || !store_is_orphan(store))
+        prune_store(pruning, store);
+    else if (!held_store_has_changes(store, NULL))
         prune_orphan(pruning, store);
     else
-        prune_store(pruning, store);
+        keep_orphan(pruning, store);
     return 0;
 }
 

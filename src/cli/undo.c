@@ -7,6 +7,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_store.h"
 #include "wsfs/journal_ending.h"
 #include "wsfs/run_text.h"
 #include "wsfs/undo.h"
@@ -210,6 +211,17 @@ static int undo_selection(struct selection *selection, const struct undo_options
     return r;
 }
 
+static void note_held(const struct stored *stored)
+{
+    AUTO(strlist_free) struct strlist notes = {0};
+    held_store_summarise(&stored->workspace, stored->path, &notes);
+    for (size_t i = 0; i < notes.count; i++)
+        (void)fprintf(
+            stderr,
+            "wsfs: %s\n      An undo leaves what is held: \"wsfs held discard\" drops it.\n",
+            notes.items[i]);
+}
+
 static int undo_in_workspace(const struct undo_options *options, char *const *words,
                              struct error *error)
 {
@@ -226,7 +238,10 @@ static int undo_in_workspace(const struct undo_options *options, char *const *wo
                          "An undo saves what it replaces, so nothing was changed.",
                          ESCAPED(stored.journal.store.path), strerror(-lock));
     int r = select_run(&selection, &stored.journal, options, error);
-    return r < 0 ? r : undo_selection(&selection, options, error);
+    if (r == 0)
+        r = undo_selection(&selection, options, error);
+    note_held(&stored);
+    return r;
 }
 
 int command_undo(int argc, char **argv)

@@ -29,6 +29,8 @@ _wsfs() {
         words=$(cut -d' ' -f1 <<<"$options")
     elif [[ ${command[*]} == @(status|unmount) ]]; then
         words=$(findmnt --raw --noheadings --types fuse.wsfs --output TARGET | grep -vF '\x')
+    elif [[ ${command[*]} == held && $previous == held ]]; then
+        words='accept discard'
     elif ((COMP_CWORD == 1)); then
         words=$commands
         compopt -o plusdirs 2>/dev/null

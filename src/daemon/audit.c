@@ -145,14 +145,19 @@ static const char *field(const json_t *record, const char *key)
 const char *audit_describe(const json_t *record, char out[static AUDIT_DESCRIPTION_SIZE])
 {
     json_int_t count = json_integer_value(json_object_get(record, "count"));
+    bool is_held = strcmp(field(record, "outcome"), "held") == 0;
+    const char *hint = json_string_value(json_object_get(record, "hint"));
     char times[32] = "";
     if (count > 1)
         (void)snprintf(times, sizeof times, ", %lld times", count);
-    (void)snprintf(
-        out, AUDIT_DESCRIPTION_SIZE, "denied %s \"%s\": %s (%s) [%s, pid %lld, uid %lld%s]",
-        ESCAPED_AGAIN(field(record, "operation")), ESCAPED_AGAIN(field(record, "path")),
-        ESCAPED_AGAIN(field(record, "rule")), ESCAPED_AGAIN(field(record, "origin")),
-        ESCAPED_AGAIN(field(record, "errno")), json_integer_value(json_object_get(record, "pid")),
-        json_integer_value(json_object_get(record, "uid")), times);
+    (void)snprintf(out, AUDIT_DESCRIPTION_SIZE,
+                   "%s %s \"%s\": %s (%s) [%s%spid %lld, uid %lld%s]%s%s",
+                   is_held ? "held" : "denied", ESCAPED_AGAIN(field(record, "operation")),
+                   ESCAPED_AGAIN(field(record, "path")), ESCAPED_AGAIN(field(record, "rule")),
+                   ESCAPED_AGAIN(field(record, "origin")),
+                   is_held ? "" : ESCAPED_AGAIN(field(record, "errno")), is_held ? "" : ", ",
+                   json_integer_value(json_object_get(record, "pid")),
+                   json_integer_value(json_object_get(record, "uid")), times, hint ? "; " : "",
+                   hint ? ESCAPED_AGAIN(hint) : "");
     return out;
 }

@@ -26,6 +26,7 @@ static const struct syscall_rule worker_calls[] = {
     {.names = "openat2 openat statx newfstatat fstatat64 fstatfs fstatfs64 getdents64 readlinkat"},
     {.names = "lseek _llseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 copy_file_range"},
     {.names = "splice vmsplice pipe2 flock fsync fdatasync fallocate ftruncate ftruncate64"},
+    {.names = "dup3"},
     {.names = "mkdirat mknodat symlinkat linkat unlinkat renameat renameat2"},
     {.names = "fchmod fchmodat fchownat utimensat utimensat_time64"},
     {.number = FCHMODAT2},
@@ -77,8 +78,8 @@ static int open_fd_directory(void)
     return or_errno(open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
-int confine_worker(struct jail *jail, const struct settings *settings, struct confinement *out,
-                   struct error *error)
+int confine_worker(struct jail *jail, struct jail *held, const struct settings *settings,
+                   struct confinement *out, struct error *error)
 {
     *out = (struct confinement){.capabilities = worker_capabilities(settings)};
     int *missing = out->missing;
@@ -87,7 +88,7 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
 
     AUTO_CLOSE int fds = open_fd_directory();
     if (fds >= 0 && confine_enabled)
-        missing[LAYER_MOUNT_NAMESPACE] = -confine_namespace(jail, settings->read_only, &fds);
+        missing[LAYER_MOUNT_NAMESPACE] = -confine_namespace(jail, held, settings->read_only, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
     if (r < 0)
         return error_errno(error, r, "cannot enter /proc/self/fd");
@@ -100,7 +101,7 @@ int confine_worker(struct jail *jail, const struct settings *settings, struct co
         return error_errno(error, r, "cannot drop capabilities");
     missing[LAYER_CAPABILITIES] = 0;
     missing[LAYER_NO_NEW_PRIVS] = -or_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    missing[LAYER_LANDLOCK] = -confine_landlock(jail, settings->read_only);
+    missing[LAYER_LANDLOCK] = -confine_landlock(jail, held, settings->read_only);
     missing[LAYER_SECCOMP] = -confine_syscalls(worker_calls, ARRAY_SIZE(worker_calls));
     return 0;
 }
@@ -110,7 +111,7 @@ int confine_injector(const struct jail *mount)
 {
     AUTO_CLOSE int fds = open_fd_directory();
     if (fds >= 0 && confine_enabled)
-        (void)confine_namespace(NULL, true, &fds);
+        (void)confine_namespace(NULL, NULL, true, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
     if (r < 0 || !confine_enabled)
         return r;
@@ -120,7 +121,7 @@ int confine_injector(const struct jail *mount)
     if (r < 0)
         return r;
     (void)prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    (void)confine_landlock(mount, false);
+    (void)confine_landlock(mount, NULL, false);
     (void)confine_syscalls(injector_calls, ARRAY_SIZE(injector_calls));
     return 0;
 }

@@ -32,7 +32,18 @@ static uint64_t granted_access(const struct jail *jail, bool read_only)
     return access;
 }
 
-int confine_landlock(const struct jail *jail, bool read_only)
+static int allow(int ruleset, const struct ruleset *handled, const struct jail *jail,
+                 bool read_only)
+{
+    struct landlock_path_beneath_attr beneath = {
+        .allowed_access = handled->files & granted_access(jail, read_only),
+        .parent_fd = jail->root,
+    };
+    return or_errno(
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0));
+}
+
+int confine_landlock(const struct jail *jail, const struct jail *held, bool read_only)
 {
     /* Version 1 would forbid every rename between directories. */
     int version = confine_landlock_version();
@@ -50,11 +61,8 @@ int confine_landlock(const struct jail *jail, bool read_only)
     if (ruleset < 0)
         return ruleset;
 
-    struct landlock_path_beneath_attr beneath = {
-        .allowed_access = handled.files & granted_access(jail, read_only),
-        .parent_fd = jail->root,
-    };
-    if (syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &beneath, 0) < 0)
-        return negative_errno();
-    return or_errno(syscall(SYS_landlock_restrict_self, ruleset, 0));
+    int r = allow(ruleset, &handled, jail, read_only);
+    if (r == 0 && held)
+        r = allow(ruleset, &handled, held, read_only);
+    return r < 0 ? r : or_errno(syscall(SYS_landlock_restrict_self, ruleset, 0));
 }

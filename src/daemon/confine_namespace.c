@@ -26,8 +26,8 @@ static int copy_tree(int fd, bool read_only)
     return r < 0 ? r : take_fd(&tree);
 }
 
-/* Returns a detached, read-only tmpfs with the two places to mount on. */
-static int make_root(bool workspace_is_file)
+/* Returns a detached, read-only tmpfs with the places to mount on. */
+static int make_root(bool workspace_is_file, bool has_held)
 {
     AUTO_CLOSE int context = or_errno(fsopen("tmpfs", FSOPEN_CLOEXEC));
     if (context < 0)
@@ -41,18 +41,19 @@ static int make_root(bool workspace_is_file)
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     int made =
         workspace_is_file ? mknodat(root, "workspace", S_IFREG, 0) : mkdirat(root, "workspace", 0);
-    if (made < 0 || mkdirat(root, "fd", 0) < 0 ||
+    if (made < 0 || mkdirat(root, "fd", 0) < 0 || (has_held && mkdirat(root, "held", 0) < 0) ||
         mount_setattr(root, "", AT_EMPTY_PATH, &read_only, sizeof read_only) < 0)
         return negative_errno();
     return take_fd(&root);
 }
 
-static int enter(int root, int workspace, int fds)
+static int enter(int root, int workspace, int held, int fds)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount("", "/", "", MS_REC | MS_SLAVE, NULL) < 0 ||
         move_mount(root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
         (workspace >= 0 &&
          move_mount(workspace, "", root, "workspace", MOVE_MOUNT_F_EMPTY_PATH) < 0) ||
+        (held >= 0 && move_mount(held, "", root, "held", MOVE_MOUNT_F_EMPTY_PATH) < 0) ||
         move_mount(fds, "", root, "fd", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return negative_errno();
 
@@ -62,26 +63,33 @@ static int enter(int root, int workspace, int fds)
     return 0;
 }
 
-int confine_namespace(struct jail *jail, bool read_only, int *fd_directory)
+int confine_namespace(struct jail *jail, struct jail *held, bool read_only, int *fd_directory)
 {
-    /* Both copies come first: a descriptor can be copied only in the namespace of its mount. */
+    /* The copies come first: a descriptor can be copied only in the namespace of its mount. */
     AUTO_CLOSE int workspace = jail ? copy_tree(jail->root, read_only) : -1;
     if (jail && workspace < 0)
         return workspace;
+    AUTO_CLOSE int store = held ? copy_tree(held->root, read_only) : -1;
+    if (held && store < 0)
+        return store;
     AUTO_CLOSE int fds = copy_tree(*fd_directory, true);
     if (fds < 0)
         return fds;
-    AUTO_CLOSE int root = make_root(jail && jail->is_file);
+    AUTO_CLOSE int root = make_root(jail && jail->is_file, held != NULL);
     if (root < 0)
         return root;
 
-    int r = enter(root, workspace, fds);
+    int r = enter(root, workspace, store, fds);
     if (r < 0)
         return r;
 
     if (jail) {
         close(jail->root);
         jail->root = take_fd(&workspace);
+    }
+    if (held) {
+        close(held->root);
+        held->root = take_fd(&store);
     }
     close(*fd_directory);
     *fd_directory = take_fd(&fds);

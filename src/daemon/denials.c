@@ -24,11 +24,17 @@ static json_t *make_record(const struct denial *denial)
 {
     char path[4 * sizeof denial->path];
     const char *error = strerrorname_np(denial->error);
+    bool is_held = denial->outcome == OUTCOME_HELD;
+    const char *hint =
+        denial->outcome == OUTCOME_COULD_HOLD ? "--hold would keep it for review" : NULL;
+    if (!error || denial->error <= 0)
+        error = ANY;
     return json_pack(
-        "{so ss ss ss ss ss sI sI si}", "time", time_now(), "operation", ESCAPED(denial->operation),
-        "path", escape_text(path, sizeof path, denial->path), "rule", ESCAPED_AGAIN(denial->rule),
-        "origin", ESCAPED_AGAIN(denial->origin), "errno", error && denial->error > 0 ? error : ANY,
-        "pid", (json_int_t)denial->pid, "uid", (json_int_t)denial->uid, "count", 0);
+        "{so ss ss ss ss ss? sI sI si ss* ss*}", "time", time_now(), "operation",
+        ESCAPED(denial->operation), "path", escape_text(path, sizeof path, denial->path), "rule",
+        ESCAPED_AGAIN(denial->rule), "origin", ESCAPED_AGAIN(denial->origin), "errno",
+        is_held ? NULL : error, "pid", (json_int_t)denial->pid, "uid", (json_int_t)denial->uid,
+        "count", 0, "outcome", is_held ? "held" : NULL, "hint", hint);
 }
 
 /* The pid is no part of it: a shell loop has a new one each time round. */
@@ -67,17 +73,19 @@ static bool add_to_group(struct denials *denials, const struct denial *denial, j
         return false;
 
     struct denial_group *group = &denials->groups[i];
+    bool is_denial = denial->outcome != OUTCOME_HELD;
     if (first) {
         *group = (struct denial_group){.record = json_incref(record)};
         denials->group_count++;
-        remember(denials, record);
+        if (is_denial)
+            remember(denials, record);
     }
     if (denials->window_end == 0)
         denials->window_end = clock_now() + DENIALS_WINDOW;
 
     json_t *so_far = json_object_get(group->record, "count");
     json_integer_set(so_far, json_integer_value(so_far) + count);
-    denials->total += (uint64_t)count;
+    denials->total += is_denial ? (uint64_t)count : 0;
     if (first)
         denials->emit(denials->context, record);
     else

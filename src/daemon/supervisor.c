@@ -246,8 +246,8 @@ static int start_processes(struct supervisor *self)
     if (chdir("/") < 0)
         return negative_errno();
     start_injector(self);
-    int r = worker_start(&self->worker, self->workspace, self->mount.fuse, &self->injector,
-                         self->recorder.worker, self->config->debug);
+    int r = worker_start(&self->worker, self->workspace, self->held.current.root, self->mount.fuse,
+                         &self->injector, self->recorder.worker, self->config->debug);
     close_fd(&self->injector.channel);
     return r < 0 ? r : start_probe(self);
 }
@@ -261,6 +261,20 @@ static int start_threads(struct supervisor *self)
         r = audit_start(self->audit_file, &self->audit);
     if (r >= 0 && self->config->denial_summary >= 0)
         r = audit_start(self->config->denial_summary, &self->summary);
+    return r;
+}
+
+/* Its lock keeps "wsfs held accept" out for as long as the worker can change what is held. */
+static int open_held(struct supervisor *self, struct error *error)
+{
+    const struct workspace *workspace = self->workspace;
+    if (!workspace->holds)
+        return 0;
+    int r = store_open(&self->store, &workspace->jail, workspace->path, true, error);
+    if (r == 0)
+        r = held_store_open(&self->held, &self->store, &workspace->jail, true, error);
+    if (r == 0 && (r = held_store_share(&self->held)) < 0)
+        return error_errno(error, r, "cannot lock the held changes");
     return r;
 }
 
@@ -281,7 +295,9 @@ static int start(struct supervisor *self, struct mountpoint *mountpoint)
             return self->audit_file;
     }
 
-    r = recorder_open(&self->recorder, self->workspace, self->config, error);
+    r = open_held(self, error);
+    if (r == 0)
+        r = recorder_open(&self->recorder, self->workspace, self->config, error);
     if (r == 0)
         r = attach_create(&self->mount, mountpoint, self->workspace, self->config, error);
     if (r < 0)
@@ -345,6 +361,8 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
     self->injector = INJECTOR_NONE;
     self->control = CONTROL_NONE;
     self->recorder = RECORDER_NONE;
+    self->store = STORE_NONE;
+    self->held = HELD_STORE_NONE;
     self->denials = (struct denials){.emit = emit_record, .context = self};
 
     int started = start(self, mountpoint);
@@ -357,6 +375,8 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
         handle_events(self);
 
     stop_serving(self);
+    held_store_close(&self->held);
+    store_close(&self->store);
     finish_records(self);
     recorder_close(&self->recorder, self->answered);
     worker_free(&self->worker);

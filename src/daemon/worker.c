@@ -38,7 +38,10 @@ static int serve(struct server_config config, struct worker_page *page)
 {
     struct workspace workspace = *config.workspace;
     config.workspace = &workspace;
-    int r = confine_worker(&workspace.jail, workspace.settings, &page->confinement, &page->failure);
+    struct jail held = {.root = config.held ? config.held->root : -1};
+    config.held = config.held ? &held : NULL;
+    int r = confine_worker(&workspace.jail, config.held ? &held : NULL, workspace.settings,
+                           &page->confinement, &page->failure);
     if (r < 0)
         return r;
 
@@ -63,7 +66,7 @@ static _Noreturn void become_worker(const struct server_config *config, struct w
     exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-int worker_start(struct worker *worker, const struct workspace *workspace, int fuse,
+int worker_start(struct worker *worker, const struct workspace *workspace, int held, int fuse,
                  const struct injector *injector, struct journal_channel journal, bool debug)
 {
     struct worker_page *page =
@@ -86,21 +89,23 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int f
     /* Room for a burst of denials while the supervisor waits for a processor. */
     (void)setsockopt(denials, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
 
-    int keep[] = {workspace->jail.root, fuse,          denials,      output, lifeline,
+    int keep[] = {workspace->jail.root, held,          fuse,         denials, output, lifeline,
                   injector->channel,    journal.calls, journal.marks};
     pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
     if (pid < 0)
         return pid;
     if (pid == 0)
-        become_worker(&(struct server_config){.workspace = workspace,
-                                              .fuse = fuse,
-                                              .denials = denials,
-                                              .report = &page->report,
-                                              .journal = journal,
-                                              .injector = injector->pid,
-                                              .injector_channel = injector->channel,
-                                              .debug = debug},
-                      page, lifeline, output);
+        become_worker(
+            &(struct server_config){.workspace = workspace,
+                                    .fuse = fuse,
+                                    .held = held >= 0 ? &(struct jail){.root = held} : NULL,
+                                    .denials = denials,
+                                    .report = &page->report,
+                                    .journal = journal,
+                                    .injector = injector->pid,
+                                    .injector_channel = injector->channel,
+                                    .debug = debug},
+            page, lifeline, output);
     worker->pid = pid;
     return 0;
 }

@@ -43,6 +43,7 @@ struct fs {
     struct symlink_depth *symlink_depth;
     struct change_recorder *recorder; /* NULL without a journal */
     struct quota *quota;              /* NULL without limits */
+    struct hold *hold;                /* NULL without --hold */
     struct retries *retries;
     struct handles *handles;
     struct lock_waits *lock_waits;

@@ -40,6 +40,17 @@ int jail_list(int dir, jail_visitor *visit, void *context)
     }
 }
 
+static int add_name(int dir, const char *name, void *names)
+{
+    (void)dir;
+    return strlist_add(names, name);
+}
+
+int jail_list_names(int dir, struct strlist *names)
+{
+    return jail_list(dir, add_name, names);
+}
+
 struct removal {
     int top;
     unsigned depth;

@@ -21,6 +21,7 @@
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_store.h"
 #include "wsfs/program.h"
 
 #define EXIT_NOT_FOUND 127
@@ -169,9 +170,28 @@ int launch_run(struct launch *launch, struct error *error)
     return r;
 }
 
+/* What is held for a private checkout stays or goes with it. A held file is work to keep. */
+static int collect_checkout(struct launch *launch, struct error *error)
+{
+    const struct workspace *workspace = launch->count > 0 ? &launch->shares[0].workspace : NULL;
+    AUTO(store_close) struct store store = STORE_NONE;
+    struct error ignored;
+    bool holds = workspace && workspace->holds && launch->checkout.tree &&
+                 strcmp(workspace->path, launch->checkout.tree) == 0 &&
+                 store_open(&store, &workspace->jail, workspace->path, false, &ignored) == 0;
+    bool keeps = launch->request->keep || (holds && held_store_has_changes(&store, ".git"));
+
+    int r = checkout_collect(&launch->checkout, keeps, launch->notes, error);
+    if (holds && !store_is_orphan(&store))
+        held_store_summarise(&workspace->jail, workspace->path, launch->notes);
+    else if (holds && store_take(&store) == 0)
+        (void)store_remove(&store);
+    return r;
+}
+
 int launch_finish(struct launch *launch, struct error *error)
 {
-    int r = checkout_collect(&launch->checkout, launch->request->keep, launch->notes, error);
+    int r = collect_checkout(launch, error);
     checkout_free(&launch->checkout);
     for (size_t i = 0; i < launch->count; i++)
         share_free(&launch->shares[i]);

@@ -15,6 +15,8 @@ sources += files(
   'extra_files.c',
   'git.c',
   'git_identity.c',
+  'held_blobs.c',
+  'held_prepare.c',
   'host_tools.c',
   'host_view.c',
   'image.c',

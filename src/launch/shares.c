@@ -10,6 +10,7 @@
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_prepare.h"
 #include "wsfs/path.h"
 
 #define MAX_MOUNTS 64
@@ -233,7 +234,7 @@ static int compile(struct launch *launch, struct share *share, struct error *err
     unsigned flags = launch->request->dry_run ? WORKSPACE_INSPECT : 0;
     if (share == launch->shares)
         flags |= WORKSPACE_SCRATCH;
-    int r = workspace_prepare(&share->workspace, &share->declared, flags, error);
+    int r = workspace_prepare_held(&share->workspace, &share->declared, flags, error);
     for (size_t i = 0; r == 0 && i < share->workspace.warnings.count; i++)
         (void)strlist_addf(launch->notes, "warning: %s", share->workspace.warnings.items[i]);
     return r;

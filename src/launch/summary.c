@@ -10,6 +10,7 @@
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/held_store.h"
 #include "wsfs/path.h"
 #include "wsfs/run_report.h"
 
@@ -94,7 +95,8 @@ static void read_denials(struct launch *launch, struct share *share, json_t *rul
         bool is_busy = json_object_get(denial, "busy");
         if (is_busy && is_workspace)
             suggest_scratch(launch, denial);
-        else if (!is_busy && json_is_object(denial) && !is_routine(denial))
+        else if (!is_busy && json_is_object(denial) && !is_routine(denial) &&
+                 strcmp(member(denial, "outcome"), "held") != 0)
             tally(rules, denial, share, is_workspace);
     }
     (void)fclose(file);
@@ -120,13 +122,14 @@ static void note_denials(struct launch *launch)
         char more[48] = "";
         if (count_of(denial) > 1)
             (void)snprintf(more, sizeof more, " and %lld more", (long long)count_of(denial) - 1);
+        const char *hint = member(denial, "hint");
         const char *mount = member(denial, "mount");
         const char *path = member(denial, "path");
         const char *origin = member(denial, "origin");
-        (void)strlist_addf(launch->notes, "denied %s \"%s%s\"%s: %s%s%s%s",
-                           member(denial, "operation"), ESCAPED(mount),
-                           path + (mount[0] == '\0' && path[0] == '/'), more, rule,
-                           origin[0] ? " (" : "", origin, origin[0] ? ")" : "");
+        (void)strlist_addf(
+            launch->notes, "denied %s \"%s%s\"%s: %s%s%s%s%s%s", member(denial, "operation"),
+            ESCAPED(mount), path + (mount[0] == '\0' && path[0] == '/'), more, rule,
+            origin[0] ? " (" : "", origin, origin[0] ? ")" : "", hint[0] ? "; " : "", hint);
     }
 }
 
@@ -202,10 +205,21 @@ static void note_journals(struct launch *launch)
     }
 }
 
+/* A private checkout comes later, once it is known whether that is kept. */
+static void note_held(struct launch *launch)
+{
+    for (size_t i = launch->request->branch ? 1 : 0; i < launch->count; i++) {
+        const struct workspace *workspace = &launch->shares[i].workspace;
+        if (workspace->holds)
+            held_store_summarise(&workspace->jail, workspace->path, launch->notes);
+    }
+}
+
 void summary_add_notes(struct launch *launch)
 {
     note_denials(launch);
     note_unfinished_rebase(launch);
     note_packed_autostash(launch);
     note_journals(launch);
+    note_held(launch);
 }

@@ -17,6 +17,7 @@
 struct index_entry {
     uint32_t mode;
     bool skip_worktree;
+    const unsigned char *id;
     size_t length;
     char path[PATH_MAX];
 };
@@ -64,6 +65,7 @@ static bool take_entry(const struct git_index *index, struct git_bytes *bytes,
         return false;
     entry->skip_worktree = is_extended && (big_endian(bytes->at - 2, 2) & EXTENDED_SKIP_WORKTREE);
     entry->mode = (uint32_t)big_endian(start + MODE_OFFSET, 4);
+    entry->id = start + STAT_SIZE;
 
     size_t kept = 0;
     if (index->version == 4 && !take_kept_length(bytes, entry->length, &kept))
@@ -211,8 +213,8 @@ static int visit_shared(struct own_entries *own, const struct git_index *shared,
             return -EBADMSG;
         const struct index_entry *latest = changes[i] & REPLACED ? &own->entry : &entry;
         if (!(changes[i] & DELETED))
-            r = visit(context,
-                      &(struct git_entry){entry.path, latest->mode, latest->skip_worktree});
+            r = visit(context, &(struct git_entry){entry.path, latest->mode, latest->skip_worktree,
+                                                   latest->id});
     }
     return r;
 }
@@ -223,8 +225,8 @@ int git_index_visit(const struct git_index *index, const struct git_index *share
     struct own_entries own = {.index = index, .bytes = index->entries, .left = index->count};
     int r = shared ? visit_shared(&own, shared, visit, context) : 0;
     while (r == 0 && take_own(&own))
-        r = visit(context,
-                  &(struct git_entry){own.entry.path, own.entry.mode, own.entry.skip_worktree});
+        r = visit(context, &(struct git_entry){own.entry.path, own.entry.mode,
+                                               own.entry.skip_worktree, own.entry.id});
     return r;
 }
 

@@ -29,7 +29,8 @@ struct git_index {
 struct git_entry {
     const char *path;
     uint32_t mode;
-    bool skip_worktree; /* git does not look at the file */
+    bool skip_worktree;      /* git does not look at the file */
+    const unsigned char *id; /* of its object */
 };
 
 /* A visitor returns 0 to go on, or -errno, which ends the visit and becomes its result. */

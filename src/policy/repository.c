@@ -304,8 +304,9 @@ static int note_index_entry(void *context, const struct git_entry *entry)
     if ((entry->mode & S_IFMT) == GIT_MODE_GITLINK)
         return add_gitlink(repository, entry->path);
     repository->is_sparse |= (entry->mode & S_IFMT) == GIT_MODE_SPARSE_DIRECTORY;
-    return mark_reported(repository,
-                         survey_check_tracked(repository->survey, repository->worktree, entry));
+    const struct indexed_file file = {entry, repository->worktree, repository->common,
+                                      repository->hash_size};
+    return mark_reported(repository, survey_check_tracked(repository->survey, &file));
 }
 
 /* The gitlinks in a sparse directory are in git's object store, but .gitmodules names them too. */

@@ -32,6 +32,8 @@ const struct setting setting_table[SETTING_COUNT] = {
                      "refuse to rename, remove or replace PATH"},
     [SETTING_PRESETS] = {"presets", "preset", TYPE_CHOICE, LIST, "git|gitlinks|secrets|agent", NULL,
                          "add a built-in set of rules"},
+    [SETTING_HOLD] = {"hold", "hold", TYPE_BOOLEAN, SINGLE, NULL, "false",
+                      "hold for review what a preset would refuse"},
     [SETTING_UID] = {"uid", "uid", TYPE_ID, SINGLE, "N", NULL,
                      "show the owner's files under this user id"},
     [SETTING_GID] = {"gid", "gid", TYPE_ID, SINGLE, "N", NULL,
@@ -85,6 +87,7 @@ static int apply(struct settings *settings, enum setting_id id, const char *text
     bool *const switches[SETTING_COUNT] = {
         [SETTING_READ_ONLY] = &settings->read_only,
         [SETTING_IGNORE_CHOWN] = &settings->ignore_chown,
+        [SETTING_HOLD] = &settings->hold,
         [SETTING_ALLOW_SETID] = &settings->allow_setid,
         [SETTING_ALLOW_DEVICES] = &settings->allow_devices,
         [SETTING_SUBMOUNTS] = &settings->submounts,

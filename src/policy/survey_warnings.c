@@ -145,10 +145,13 @@ static int check_entry(struct survey *survey, const struct survey_entry *entry, 
                        ESCAPED(survey_shown(survey, path)), rule->text, rule->origin);
 }
 
-int survey_check_tracked(struct survey *survey, const char *worktree, const struct git_entry *file)
+int survey_check_tracked(struct survey *survey, const struct indexed_file *tracked)
 {
+    const struct git_entry *file = tracked->entry;
+    const char *worktree = tracked->worktree;
+    bool is_quiet = file->skip_worktree && !survey->inspect;
     char path[PATH_MAX];
-    if ((file->skip_worktree && !survey->inspect) || !survey_join(path, worktree, file->path) ||
+    if ((is_quiet && !survey->workspace->holds) || !survey_join(path, worktree, file->path) ||
         !survey_inside(survey, path))
         return 0;
     const struct rule_state *state = NULL;
@@ -156,6 +159,10 @@ int survey_check_tracked(struct survey *survey, const char *worktree, const stru
     const struct rule *rule = r == 0 ? hiding_rule(state) : NULL;
     if (!rule)
         return r;
+    r = survey->workspace->holds ? survey_note_blob(survey, path, tracked) : 0;
+    if (r != 0 || is_quiet)
+        return r < 0 ? r : 0;
+    bool could_hold = !survey->workspace->holds && strncmp(rule->origin, "preset", 6) == 0;
 
     /* No git inside can reach a repository that is hidden as a whole. */
     if (survey_inside(survey, worktree)) {
@@ -165,15 +172,17 @@ int survey_check_tracked(struct survey *survey, const char *worktree, const stru
     }
     if (!survey->inspect && ++survey->hidden_tracked > MAX_TRACKED_NAMED)
         return 0;
-    return survey_warn(survey,
-                       "\"%s\" is hidden by %s (%s), but git tracks it: its content is in the "
-                       "history%s",
-                       ESCAPED(survey_shown(survey, path)), rule->text, rule->origin,
-                       file->skip_worktree
-                           ? ""
-                           : ", \"git stash\" and \"git rebase\" fail, and \"git commit -a\" would "
-                             "record its deletion. Run \"git update-index --skip-worktree\" on it, "
-                             "or stop tracking it");
+    return survey_warn(
+        survey,
+        "\"%s\" is hidden by %s (%s), but git tracks it: its content is in the "
+        "history%s%s",
+        ESCAPED(survey_shown(survey, path)), rule->text, rule->origin,
+        file->skip_worktree
+            ? ""
+            : ", \"git stash\" and \"git rebase\" fail, and \"git commit -a\" would "
+              "record its deletion. Run \"git update-index --skip-worktree\" on it, "
+              "or stop tracking it",
+        could_hold && !file->skip_worktree ? ". With --hold it is served as git has it" : "");
 }
 
 int survey_count_tracked(struct survey *survey)

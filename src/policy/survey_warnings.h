@@ -1,14 +1,13 @@
 /* Finds where the rules promise less than they seem to. */
 #pragma once
 
-#include "git_index.h"
-#include "survey_context.h"
+#include "survey_blobs.h"
 
 /* Warns of rules that will not do what they seem to. */
 int survey_check_settings(struct survey *survey);
 
-/* Warns if the FILE that the repository at WORKTREE tracks is hidden. */
-int survey_check_tracked(struct survey *survey, const char *worktree, const struct git_entry *file);
+/* Warns if a file that git tracks is hidden, unless --hold can serve it as git has it. */
+int survey_check_tracked(struct survey *survey, const struct indexed_file *tracked);
 
 /* Says how many such files were not named. */
 int survey_count_tracked(struct survey *survey);

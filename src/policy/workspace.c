@@ -110,6 +110,7 @@ int workspace_admit(struct workspace *workspace, const struct settings *settings
 {
     *workspace = (struct workspace){.settings = settings, .jail.root = -1};
     int r = admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
+    workspace->holds = settings->hold && !settings->read_only && !workspace->jail.is_file;
     return r < 0 ? r : state_roots_refuse_source(workspace->path, error);
 }
 

@@ -22,6 +22,7 @@ settings:
   policy          {str(scratch.path / "p.yaml"):24} (--policy)
   read_only       false                    (default)
   symlinks        contained                (default)
+  hold            false                    (default)
   uid             7                        (--uid)
   gid             unset                    (default)
   ignore_chown    false                    (default)
@@ -36,6 +37,9 @@ settings:
   journal_size    5G                       (default)
   max_changes     unset                    (default)
   max_growth      unset                    (default)
+  keep_home       false                    (default)
+  host_tools      false                    (default)
+  share_git       false                    (default)
 rules:
   hide *.pem                               (p.yaml:3)
   pin /a/b                                 (--pin)

@@ -127,25 +127,55 @@ ATTEMPTS = {
 }
 
 
-@pytest.mark.parametrize("attempt", ATTEMPTS)
-def test_nothing_planted_is_run_by_the_hosts_git(each_git, user, scratch, repository, mount,
-                                                 attempt):
-    mark = scratch.path / "mark"
-    evil = scratch.write("source/evil", f"#!/bin/sh\ntouch {mark}\n", 0o755)
-    scratch.mkdir("source/visited")
-    user.run("cp", "-a", repository, scratch.path / "unguarded")
+class Trap:
+    """The ./evil of an attempt, and the git that may run it."""
 
-    def is_run(inside, host):
-        user.run("sh", "-c", PRELUDE + ATTEMPTS[attempt], cwd=inside, check=False,
-                 env={"EVIL": str(evil), **GIT_ENVIRONMENT})
-        git_script(user, host, """
+    def __init__(self, scratch):
+        self.owner, self.mark = scratch.owner, scratch.path / "mark"
+        self.evil = scratch.write("source/evil", f"#!/bin/sh\ntouch {self.mark}\n", 0o755)
+        scratch.mkdir("source/visited")
+
+    def plant(self, attempt, inside):
+        self.owner.run("sh", "-c", PRELUDE + ATTEMPTS[attempt], cwd=inside, check=False,
+                       env={"EVIL": str(self.evil), **GIT_ENVIRONMENT})
+
+    def is_run_in(self, directory, path="$PATH"):
+        self.mark.unlink(missing_ok=True)
+        git_script(self.owner, directory, f"""
+            PATH={path}
             for place in . libs/full nested visited; do
                 git -C $place status || true; git -C $place commit --allow-empty -m host || true
             done""")
-        return mark.exists()
+        return self.mark.exists()
 
-    assert not is_run(mount("--preset", "agent"), repository)
-    assert is_run(scratch.path / "unguarded", scratch.path / "unguarded")
+
+@pytest.mark.parametrize("attempt", ATTEMPTS)
+def test_nothing_planted_is_run_by_the_hosts_git(each_git, user, scratch, repository, mount,
+                                                 attempt):
+    trap, unguarded = Trap(scratch), scratch.path / "unguarded"
+    user.run("cp", "-a", repository, unguarded)
+    trap.plant(attempt, mount("--preset", "agent"))
+    assert not trap.is_run_in(repository)
+    trap.plant(attempt, unguarded)
+    assert trap.is_run_in(unguarded)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("attempt", ATTEMPTS)
+def test_what_is_planted_under_hold_runs_inside_and_not_on_the_host(new_git, user, scratch,
+                                                                    repository, held, attempt):
+    trap, pristine = Trap(scratch), scratch.path / "pristine"
+    user.run("cp", "-a", repository, pristine)
+    before = held.guarded()
+    trap.plant(attempt, held.mount("--journal", "off"))
+    # Git inside would use up what these two have left for the next commit.
+    if attempt in ("autostash", "recorded resolution"):
+        user.run("cp", "-a", repository, scratch.path / "planted")
+        assert not trap.is_run_in(scratch.path / "planted")
+    # No hard link can lead into what is held. The newer git runs no monitor on FUSE.
+    assert trap.is_run_in(held.ws, os.defpath) == ("hard link" not in attempt)
+    assert not trap.is_run_in(repository) and not trap.is_run_in(repository, os.defpath)
+    assert held.guarded(pristine) == before
 
 
 def test_a_lock_that_will_become_a_configuration_cannot_be_opened(scratch, repository, mount):
@@ -161,6 +191,22 @@ def test_a_lock_that_will_become_a_configuration_cannot_be_opened(scratch, repos
             open(ws / name, "a")
     for name in others:
         open(ws / name, "a").close()
+
+
+def test_under_hold_what_is_written_to_such_a_lock_stays_inside(scratch, repository, held):
+    git_script(ROOT, repository, "git config include.path ../shared")
+    locks = [scratch.write(f"source/{name}") for name in (".git/config.lock", "shared.lock")]
+    with_locks = held.guarded()
+    assert held.inside("echo held | tee -a .git/config.lock >>shared.lock; cat *.lock") == "held\n"
+    assert held.guarded() == with_locks and [lock.read_text() for lock in locks] == ["", ""]
+
+
+def test_under_hold_a_hook_under_a_configured_path_stays_inside(each_git, scratch, held):
+    trap = Trap(scratch)
+    held.host("git init -q; git config core.hooksPath ':(optional).githooks'")
+    held.inside("for dir in .githooks ':(optional).githooks'; do "
+                "mkdir $dir; cp evil $dir/pre-commit; done")
+    assert trap.is_run_in(held.ws) and not trap.is_run_in(scratch.source)
 
 
 def test_the_lock_of_a_linked_configuration_is_protected(scratch):

@@ -8,6 +8,7 @@ import collections
 import contextlib
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -128,6 +129,20 @@ def test_a_swap_reaches_nothing_outside(actor, scratch, mount, run_race, prepare
     run_race(race)
 
 
+@pytest.fixture
+def guard_everything(scratch):
+    """The git preset protects a directory of hooks, even if that is the whole workspace."""
+    scratch.write("source/.git/config", "[core]\nhooksPath = .\n")
+
+
+@pytest.mark.parametrize("prepare", [*ESCAPES, file_for_fifo])
+def test_under_hold_a_swap_reaches_nothing_outside(user, scratch, held, guard_everything, run_race,
+                                                   prepare):
+    race = prepare(scratch, scratch.mountpoint)
+    held.mount("--journal", "off")
+    run_race(race)
+
+
 @pytest.mark.parametrize("prepare", ESCAPES)
 def test_without_wsfs_each_witness_sees_the_same_swap_succeed(scratch, prepare):
     roles = prepare(scratch, scratch.source).roles
@@ -160,6 +175,51 @@ def test_a_storm_breaks_no_path_rule(actor, scratch, mount, run_race):
     roles, sides = storm(scratch, ws, "meddle")
     run_race(Race(roles, [*sides, "roam EROFS", "roam EBUSY"]), hidden, sealed)
     assert [snapshot(path) for path in (hidden, sealed.parent, protected)] == before
+
+
+def test_under_hold_a_storm_changes_nothing_guarded(actor, scratch, held, run_race):
+    """All that lies in "kept" is guarded, and the users also work in directories of their own."""
+    scratch.write("source/kept/canary", CANARY)
+    scratch.symlink("source/.env", "kept/canary")
+    for name in ("a/b", "b", "outside/a"):
+        scratch.write(f"source/kept/{name}", "precious")
+    scratch.write("source/.git/config", "[core]\nhooksPath = kept\n")
+    before = snapshot(scratch.source / "kept")
+
+    ws = held.mount()
+    roles, sides = storm(scratch, ws, "meddle")
+    run_race(Race([*roles, *[("roam", ws / "kept", scratch.outside)] * 2], [*sides, "roam EXDEV"]))
+    assert snapshot(scratch.source / "kept") == before
+    assert [path for path in held.paths() if path.startswith("kept/")]
+
+
+def test_under_hold_no_write_is_lost_to_a_copy_or_a_rename(actor, scratch, held):
+    """Writers append to a guarded file from its first change on, and to one that keeps crossing."""
+    count = length(20, 2000)
+    for number in range(count):
+        scratch.write(f"source/.vscode/{number}", "host\n")
+    ws = held.mount()
+
+    def append_to_each():
+        for number in range(count):
+            with open(ws / f".vscode/{number}", "a") as file:
+                file.write("held\n")
+
+    def cross():
+        with open(ws / "moving", "ab", buffering=0) as file, ThreadPoolExecutor() as pool:
+            writes = pool.submit(lambda: sum(file.write(b"x") for _ in range(50 * count)))
+            appends = [pool.submit(append_to_each) for _ in range(3)]
+            crossings = 0
+            while not writes.done() or not crossings:
+                os.rename(ws / "moving", ws / ".envrc")
+                os.rename(ws / ".envrc", ws / "moving")
+                crossings += 1
+            assert [task.result() for task in appends] == [None] * 3
+            assert (ws / "moving").read_text() == "x" * writes.result()
+        return {(ws / f".vscode/{number}").read_text() for number in range(count)}
+
+    assert actor.call(cross) == {"host\n" + "held\n" * 3}
+    assert {path.read_text() for path in (scratch.source / ".vscode").iterdir()} == {"host\n"}
 
 
 def test_a_rename_fails_no_request_on_the_moved_subtree(actor, scratch, mount, run_race):

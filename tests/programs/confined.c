@@ -94,8 +94,9 @@ int main(int argc, char **argv)
     struct settings settings = {.read_only = strcmp(argv[1], "read-only") == 0};
     struct confinement confinement;
     struct error error;
-    if (strcmp(argv[1], "none") == 0 ? chdir("/proc/self/fd") < 0
-                                     : confine_worker(&jail, &settings, &confinement, &error) < 0)
+    if (strcmp(argv[1], "none") == 0
+            ? chdir("/proc/self/fd") < 0
+            : confine_worker(&jail, NULL, &settings, &confinement, &error) < 0)
         return EXIT_FAILURE;
     scene.root = jail.root;
 

@@ -25,13 +25,15 @@ static void describe_place(struct fs *fs, struct place place, char *out, size_t 
                    dir[0] != '\0' && name[0] != '\0' && !stub ? "/" : "", name);
 }
 
-int policy_report(const struct request *request, struct place place, const struct refusal *refusal)
+static int report(const struct request *request, struct place place, const struct refusal *refusal,
+                  enum denial_outcome outcome)
 {
     struct fs *fs = request->fs;
     struct denial denial = {
         .error = refusal->error,
         .pid = (uint32_t)request->caller.pid,
         .uid = request->caller.uid,
+        .outcome = outcome,
     };
     (void)snprintf(denial.operation, sizeof denial.operation, "%s", request->operation);
     (void)snprintf(denial.rule, sizeof denial.rule, "%s", refusal->rule);
@@ -41,6 +43,17 @@ int policy_report(const struct request *request, struct place place, const struc
     if (send(fs->denials, &denial, sizeof denial, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
         fs->report->denials_dropped++;
     return refusal->error > 0 ? -refusal->error : -EACCES;
+}
+
+int policy_report(const struct request *request, struct place place, const struct refusal *refusal)
+{
+    return report(request, place, refusal, OUTCOME_DENIED);
+}
+
+void policy_report_held(const struct request *request, struct place place,
+                        const struct refusal *guard)
+{
+    (void)report(request, place, guard, OUTCOME_HELD);
 }
 
 int policy_deny(const struct request *request, struct place place, int error, enum setting_id id,
@@ -79,6 +92,13 @@ const struct mount_stub *policy_stub_at(struct fs *fs, struct place place)
     return NULL;
 }
 
+const struct rule_state *policy_state_in(struct fs *fs, struct place place, bool is_dir,
+                                         bool is_held)
+{
+    const struct rule_state *state = policy_state(fs, place, is_dir);
+    return is_held && rules_when_held(state) ? rules_when_held(state) : state;
+}
+
 /* Its rule gives each of those places a state of its own, which no rename on the host changes. */
 int policy_leads_to_mountpoint(struct fs *fs, struct place place)
 {
@@ -93,7 +113,7 @@ int policy_leads_to_mountpoint(struct fs *fs, struct place place)
             const struct rule_state *here = policy_state(fs, place, true);
             if (!state || !here)
                 return -ENOMEM;
-            if (state == here)
+            if (state == here || rules_when_held(state) == here)
                 return 1;
         }
     }
@@ -115,7 +135,11 @@ int policy_check_name(const struct request *request, struct place place,
         return -ENOMEM;
 
     struct refusal refusal;
-    return rules_check(state, action, &refusal) < 0 ? policy_report(request, place, &refusal) : 0;
+    if (rules_check(state, action, &refusal) == 0)
+        return 0;
+    bool could_hold = !request->fs->hold && action != ACTION_SEE &&
+                      strncmp(refusal.origin, "preset ", strlen("preset ")) == 0;
+    return report(request, place, &refusal, could_hold ? OUTCOME_COULD_HOLD : OUTCOME_DENIED);
 }
 
 int policy_check_node(const struct request *request, struct node *node, enum rule_action action)
@@ -124,13 +148,13 @@ int policy_check_node(const struct request *request, struct node *node, enum rul
 }
 
 int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
-                          const struct rule_state **state)
+                          bool is_held, const struct rule_state **state)
 {
-    *state = policy_state(request->fs, place, S_ISDIR(mode));
+    *state = policy_state_in(request->fs, place, S_ISDIR(mode), is_held);
     int r = policy_check_name(request, place, *state, ACTION_CREATE);
     if (r < 0 || !S_ISLNK(mode))
         return r;
-    return policy_check_name(request, place, policy_state(request->fs, place, true),
+    return policy_check_name(request, place, policy_state_in(request->fs, place, true, is_held),
                              ACTION_PUT_SYMLINK);
 }
 

@@ -10,6 +10,10 @@ const struct rule_state *policy_state(struct fs *fs, struct place place, bool is
 /* The stub that takes the place of whatever the host has at PLACE, or NULL. */
 const struct mount_stub *policy_stub_at(struct fs *fs, struct place place);
 
+/* The same for a name that IS_HELD in the store, or is to be. */
+const struct rule_state *policy_state_in(struct fs *fs, struct place place, bool is_dir,
+                                         bool is_held);
+
 /* Whether PLACE is one of the workspace's mountpoints, or on the way to one: 1, 0 or -ENOMEM. */
 int policy_leads_to_mountpoint(struct fs *fs, struct place place);
 
@@ -24,13 +28,17 @@ int policy_check_node(const struct request *request, struct node *node, enum rul
 
 /* Judges putting a file of the type in MODE at PLACE, and gives the state it would have. */
 int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
-                          const struct rule_state **state);
+                          bool is_held, const struct rule_state **state);
 
 int policy_check_move(const struct request *request, struct place from,
                       const struct rule_state *state, const struct rule_state *new_state);
 
 /* Reports REFUSAL, and returns its error. */
 int policy_report(const struct request *request, struct place place, const struct refusal *refusal);
+
+/* Reports that a change to PLACE was held, where GUARD would have refused it. */
+void policy_report_held(const struct request *request, struct place place,
+                        const struct refusal *guard);
 
 /* Reports a refusal that follows from the setting ID, and returns -ERROR. A PLACE with no name
  * stands for its node, of whatever type. */

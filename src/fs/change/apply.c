@@ -7,6 +7,7 @@
 #include "cache/revalidate.h"
 #include "notify/notify_kernel.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/held_files.h"
 
 /* Clears the bits that the file FD, described by ST, may not keep through a change. */
 static int strip_setid(const struct fs *fs, int fd, struct stat *st)
@@ -52,7 +53,9 @@ static int make_as_caller(struct change *change)
     int flags = host_open_flags(change->flags);
     change->fd = name ? jail_create(dir, name, flags, mode)
                       : jail_tmpfile(dir, flags | (change->flags & O_EXCL), mode);
-    return change->fd < 0 ? change->fd : 0;
+    if (change->fd < 0)
+        return change->fd;
+    return change->make.image ? held_fill_file(change->fd, change->make.image) : 0;
 }
 
 static int make(const struct request *request, struct change *change)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "files/handles.h"
+#include "wsfs/held_area.h"
 
 enum change_kind {
     CHANGE_MAKE,       /* TO becomes a directory, a symlink, a special file or an empty file */
@@ -24,6 +25,11 @@ struct change_name {
     /* The rest is filled in by change_perform(). */
     int dir;                            /* PLACE's directory */
     const struct rule_state *new_state; /* of the file that gets this name */
+    /* Only with --hold: */
+    bool is_held;         /* it lies in the store, and so does DIR */
+    bool is_in_held_dir;  /* and so does PLACE's directory */
+    enum held_kind held;  /* what was held there beforehand */
+    struct refusal guard; /* by which a preset would have refused the change, if any */
     /* Only for a rename: */
     bool exists;
     struct lookup_result found;
@@ -42,6 +48,7 @@ struct change {
         struct {
             dev_t device;
             const char *target;
+            const struct file_image *image; /* or NULL: what a created file starts as */
         } make;
         struct {
             struct stat wanted; /* judging turns its ids into the host's */
@@ -67,6 +74,8 @@ struct change {
     struct jail_stat stat; /* of NODE as it was opened; not for a range */
     bool was_tried;        /* it passed, and the result is the host's */
     bool holds_rename_lock;
+    bool is_held; /* it changes nothing but the store */
+    bool moves_held_paths;
 };
 
 /* The flags with which the host's file is opened. O_APPEND is applied to each write, and O_DIRECT

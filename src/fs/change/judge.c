@@ -18,7 +18,7 @@ static struct place place_of_node(const struct change *change)
 static int judge_new_name(const struct request *request, struct change_name *name, mode_t mode)
 {
     struct place place = {name->place.dir, name->place.name ? name->place.name : "(unnamed)"};
-    return policy_check_new_name(request, place, mode, &name->new_state);
+    return policy_check_new_name(request, place, mode, name->is_held, &name->new_state);
 }
 
 static int judge_symlink(const struct request *request, struct place place, const char *target)
@@ -51,7 +51,8 @@ static int judge_link(const struct request *request, struct change *change)
 static int judge_remove(const struct request *request, const struct change *change)
 {
     struct place place = change->from.place;
-    const struct rule_state *state = policy_state(request->fs, place, S_ISDIR(change->mode));
+    const struct rule_state *state =
+        policy_state_in(request->fs, place, S_ISDIR(change->mode), change->from.is_held);
     return policy_check_name(request, place, state, ACTION_REMOVE);
 }
 

@@ -1,6 +1,7 @@
 #include "change/operands.h"
 
 #include "files/deferred_close.h"
+#include "files/held_names.h"
 #include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
 #include "resolve/lookup_name.h"
@@ -9,7 +10,7 @@
 
 static int open_dir(struct request *request, struct change_name *name)
 {
-    if (!name->place.dir)
+    if (!name->place.dir || name->dir >= 0)
         return 0;
     name->dir = node_open_dir(request, name->place.dir);
     return name->dir < 0 ? name->dir : 0;
@@ -19,6 +20,9 @@ static int describe(struct fs *fs, struct change_name *name)
 {
     int r = lookup_stat(fs, name->place, name->dir, &name->found);
     name->exists = r == 0;
+    /* Another mount has held or dropped it meanwhile, so its state is not one for DIR's jail. */
+    if (name->exists && rules_is_held(name->found.state) != name->is_held)
+        return -ESTALE;
     if (r == -EXDEV)
         return -EBUSY;
     return r == -ENOENT ? 0 : r;
@@ -82,6 +86,9 @@ static void close_name(struct fs *fs, struct change_name *name)
 
 void change_close_operands(struct change *change)
 {
+    if (change->moves_held_paths)
+        change->fs->hold->moves++;
+    change->moves_held_paths = false;
     if (change->holds_rename_lock)
         ordered_mutex_unlock(&change->fs->rename_lock);
     change->holds_rename_lock = false;

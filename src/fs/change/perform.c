@@ -1,6 +1,8 @@
 #include "change/perform.h"
 
 #include "change/apply.h"
+#include "change/divert.h"
+#include "change/held_rename.h"
 #include "change/judge.h"
 #include "change/operands.h"
 #include "change/quota.h"
@@ -9,7 +11,7 @@
 static int save_and_apply(struct request *request, struct change *change)
 {
     struct change_in_journal recorded = {0};
-    int r = record_begin(request, change, &recorded);
+    int r = change->is_held ? 0 : record_begin(request, change, &recorded);
     if (r < 0)
         return r;
     change->was_tried = true;
@@ -18,11 +20,8 @@ static int save_and_apply(struct request *request, struct change *change)
     return r;
 }
 
-int change_perform(struct request *request, struct change *change)
+static int judge_and_apply(struct request *request, struct change *change)
 {
-    change->fs = request->fs;
-    change->fd = change->from.dir = change->to.dir = -1;
-
     /* Before anything is opened: the host can tell when a file has been open for writing. */
     int r = change_judge_names(request, change);
     if (r == 0)
@@ -35,8 +34,26 @@ int change_perform(struct request *request, struct change *change)
     if (r < 0)
         return r;
 
-    r = save_and_apply(request, change);
+    if (change->kind == CHANGE_RENAME && request->fs->hold)
+        r = held_rename(request, change, save_and_apply);
+    else
+        r = save_and_apply(request, change);
     quota_end(change, &grant, r);
+    return r;
+}
+
+int change_perform(struct request *request, struct change *change)
+{
+    change->fs = request->fs;
+    change->fd = change->from.dir = change->to.dir = -1;
+    if (!request->fs->hold)
+        return judge_and_apply(request, change);
+
+    int r = change_divert(request, change);
+    change->was_tried = r > 0;
+    r = r == 0 ? judge_and_apply(request, change) : r > 0 ? 0 : r;
+    if (r == 0)
+        change_report_held(request, change);
     return r;
 }
 

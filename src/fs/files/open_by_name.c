@@ -1,6 +1,7 @@
 #include "files/open_by_name.h"
 
 #include "access/policy_check.h"
+#include "files/held_names.h"
 #include "table/node_paths.h"
 #include "wsfs/cleanup.h"
 
@@ -31,10 +32,11 @@ int node_verify(const struct node *node, int fd, struct jail_stat *stat)
 int node_open_path(struct fs *fs, const struct node *node, const char *path, int flags,
                    struct jail_stat *stat)
 {
-    int fd = jail_open(fs->jail, path, flags);
+    const struct jail *jail = node_jail(fs, node);
+    int fd = jail_open(jail, path, flags);
     bool is_leased = fd == -EWOULDBLOCK;
     if (is_leased)
-        fd = jail_open(fs->jail, path, O_PATH);
+        fd = jail_open(jail, path, O_PATH);
     AUTO_CLOSE int found = node_verify(node, means_replaced(fd) ? -ESTALE : fd, stat);
     /* Known now to be no FIFO, the file can be waited for until its lease is broken. */
     return found >= 0 && is_leased ? jail_reopen(found, flags) : take_fd(&found);

@@ -43,7 +43,7 @@ static struct contents read_contents(struct fs *fs, struct place place)
 bool not_empty_outranks_rules(struct fs *fs, struct place place)
 {
     return !fs->settings->read_only &&
-           !policy_permits(policy_state(fs, place, true), ACTION_REMOVE) &&
+           !policy_permits(policy_state_in(fs, place, true, fs->hold), ACTION_REMOVE) &&
            read_contents(fs, place).has_visible;
 }
 

@@ -55,6 +55,9 @@ static int add_handle(struct fs *fs, struct node *node, int *fd, const struct st
     AUTO(node_handles_unlock) struct node_handles *opens = node_handles_lock(fs, node);
     if (!opens)
         return -ENOMEM;
+    /* The node has been switched to a file in the other jail since *FD was opened. */
+    if (node->ino != st->st_ino || node->dev != (uint32_t)st->st_dev)
+        return -ESTALE;
 
     /* Only now is it sure that no truncation through the mount comes between stat and cache. */
     bool is_fresh =

@@ -4,8 +4,11 @@
 #include "cache/lifetime.h"
 #include "files/deferred_close.h"
 #include "files/dir_reader.h"
+#include "files/held_listing.h"
+#include "files/held_names.h"
 #include "notify/invalidation_queue.h"
 #include "ops/lookup.h"
+#include "resolve/lookup_name.h"
 #include "resolve/resolve_node.h"
 #include "wsfs/cleanup.h"
 
@@ -90,32 +93,48 @@ static int is_listed(struct fs *fs, struct place place, unsigned char type)
 
 /* Git looks each tracked file up before it lists the directories. Describing such a file again
  * would tell the kernel nothing. Should it lack something after all, it asks. */
-static bool is_cached(struct fs *fs, struct place place, const struct dirent64 *found)
+static bool is_cached(struct fs *fs, struct place place, const struct listed_name *found)
 {
-    if (found->d_type != DT_REG || !node_has(place.dir, NODE_WATCHED))
+    if (found->type != DT_REG || !node_has(place.dir, NODE_WATCHED) ||
+        (fs->hold && held_names_may_lie_in(fs, place.dir)))
         return false;
     AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
-    return known.node && known.node->ino == found->d_ino && known.node->written_at == 0 &&
+    return known.node && known.node->ino == found->ino && known.node->written_at == 0 &&
            !node_has(known.node, NODE_EDITED | NODE_HARD_LINKED | NODE_UNCACHED) &&
            node_is_known_to_kernel(&fs->nodes, known.node);
 }
 
-static int list_one(struct fs *fs, struct node *node, int dir, const struct dirent64 *found,
+/* What the host's entry says does not go for a name that is held. ENODATA for any other. */
+static int describe_if_held(struct fs *fs, struct place place, int dir, struct entry *entry)
+{
+    int kind = held_name_kind(fs, place);
+    if (kind != HELD_PRESENT)
+        return kind == HELD_REMOVED || kind == HELD_REMOVED_DIR ? -ENOENT : -ENODATA;
+    struct lookup_result seen;
+    int r = lookup_stat(fs, place, dir, &seen);
+    if (r < 0 || !policy_permits(seen.state, ACTION_SEE))
+        return r < 0 ? r : -ENOENT;
+    entry->attributes = attributes_show(fs, &seen.stat.st);
+    return 0;
+}
+
+static int list_one(struct fs *fs, struct node *node, int dir, const struct listed_name *found,
                     struct readdir_page *page)
 {
-    struct place place = {node, found->d_name};
-    struct entry entry = bare_entry(fs, node, found->d_ino, found->d_type);
+    struct place place = {node, found->name};
+    struct entry entry = bare_entry(fs, node, found->ino, found->type);
     if (policy_stub_at(fs, place))
         return 0;
     if (!is_dot_or_dotdot(place.name) && !is_cached(fs, place, found)) {
-        int r = page->with_entries ? entry_list(fs, place, dir, &entry) : -ENODATA;
+        int r = page->with_entries ? entry_list(fs, place, dir, &entry)
+                                   : describe_if_held(fs, place, dir, &entry);
         if (r == -ENOENT)
             return 0;
-        r = r < 0 ? is_listed(fs, place, found->d_type) : 1;
+        r = r < 0 ? is_listed(fs, place, found->type) : 1;
         if (r <= 0)
             return r;
     }
-    page->used += add_to_page(fs, page, place.name, &entry, found->d_off);
+    page->used += add_to_page(fs, page, place.name, &entry, found->next);
     return 0;
 }
 
@@ -130,7 +149,10 @@ static int list(struct fs *fs, struct node *node, int dir, struct dir_reader *re
         if (r == 0 || (r > 0 && !has_room(fs, page, found->d_name)))
             break;
         if (r > 0)
-            r = list_one(fs, node, dir, found, page);
+            r = list_one(fs, node, dir,
+                         &(struct listed_name){found->d_name, found->d_ino, found->d_type,
+                                               listing_position(fs, found->d_off)},
+                         page);
         /* What is on the page must reach the kernel. The next request meets the error again. */
         if (r < 0)
             return page->used > 0 ? 0 : r;
@@ -158,6 +180,24 @@ static bool list_stubs(struct fs *fs, struct node *node, off_t *position, struct
     }
     *position = 0;
     return true;
+}
+
+/* Lists the held names that the host lacks. Returns 1 if the page is full, 0, or -errno. */
+static int list_held(struct fs *fs, struct node *node, int dir, off_t position,
+                     struct readdir_page *page)
+{
+    AUTO(held_listing_free) struct held_listing listing = {0};
+    int r = held_listing_read(fs, node, position, &listing);
+    for (size_t i = 0; r == 0 && i < listing.count; i++) {
+        const struct listed_name *found = &listing.items[i];
+        struct jail_stat unused;
+        if (!has_room(fs, page, found->name))
+            return 1;
+        if (jail_stat_child(fs->jail, dir, found->name, &unused) == -ENOENT &&
+            held_name_kind(fs, (struct place){node, found->name}) == HELD_PRESENT)
+            r = list_one(fs, node, dir, found, page);
+    }
+    return r < 0 && page->used > 0 ? 1 : r;
 }
 
 static void list_sealed(const struct fs *fs, const struct node *node, off_t position,
@@ -188,11 +228,15 @@ int fs_readdir(struct request *request, struct node *node, const struct handle *
     if (!list_stubs(fs, node, &position, page))
         return 0;
 
+    int r = fs->hold ? list_held(fs, node, dir, position, page) : 0;
+    if (r != 0)
+        return r < 0 ? r : 0;
+
     struct dir_reader fresh;
     struct dir_reader *reader = handle ? handle->reader : &fresh;
     if (!handle)
         dir_reader_init(&fresh, dir, page->size / ENTRY_TO_RECORD);
     LOCKED_IN_ORDER(&reader->lock);
-    int r = dir_reader_seek(reader, position);
+    r = dir_reader_seek(reader, listing_host_position(fs, position));
     return r < 0 ? r : list(fs, node, dir, reader, page, !handle);
 }

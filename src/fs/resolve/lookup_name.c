@@ -2,32 +2,44 @@
 
 #include "access/policy_check.h"
 #include "files/deferred_close.h"
+#include "files/held_names.h"
 #include "files/open_by_name.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
 struct lookup lookup_of(struct place place, int dir, bool quick)
 {
-    return (struct lookup){.place = place, .dir = dir, .quick = quick, .fd = -1, .opened = -1};
+    return (struct lookup){
+        .place = place, .dir = dir, .quick = quick, .fd = -1, .opened = -1, .store_dir = -1};
 }
 
 void lookup_close(struct lookup *lookup)
 {
     close_after_reply(&lookup->fd);
     close_fd(&lookup->opened);
+    close_fd(&lookup->store_dir);
+}
+
+static int directory_of(const struct lookup *lookup)
+{
+    return lookup->store_dir >= 0 ? lookup->store_dir : lookup->dir;
 }
 
 static int stat_name(struct fs *fs, struct lookup *lookup)
 {
     struct jail_stat *stat = &lookup->seen.stat;
     lookup_close(lookup);
+    int held = fs->hold ? held_name_find(fs, lookup->place, &lookup->store_dir) : HELD_NOTHING;
+    if (held < 0 || held == HELD_REMOVED || held == HELD_REMOVED_DIR)
+        return held < 0 ? held : -ENOENT;
+
     if (lookup->quick) {
-        int r = jail_stat_child(fs->jail, lookup->dir, lookup->place.name, stat);
+        int r = jail_stat_child(fs->jail, directory_of(lookup), lookup->place.name, stat);
         if (r < 0 || (uint32_t)stat->st.st_dev == lookup->place.dir->dev)
             return r;
     }
 
-    lookup->fd = jail_open_child(fs->jail, lookup->dir, lookup->place.name, O_PATH);
+    lookup->fd = jail_open_child(fs->jail, directory_of(lookup), lookup->place.name, O_PATH);
     int r = lookup->fd < 0 ? lookup->fd : jail_stat(lookup->fd, stat);
     /* In /proc, the daemon would be serving its own memory. */
     if (r == 0 && (uint32_t)stat->st.st_dev != lookup->place.dir->dev &&
@@ -49,7 +61,8 @@ static int describe(struct fs *fs, struct lookup *lookup)
     if (r != 0)
         return r < 0 ? r : -ENOENT;
 
-    seen->state = policy_state(fs, lookup->place, S_ISDIR(seen->stat.st.st_mode));
+    seen->state =
+        policy_state_in(fs, lookup->place, S_ISDIR(seen->stat.st.st_mode), lookup->store_dir >= 0);
     if (!seen->state)
         return -ENOMEM;
     policy_apply_seal(seen->state, &seen->stat);
@@ -75,7 +88,7 @@ static int open_if_unprepared(struct fs *fs, struct lookup *lookup)
         node_has(known.node, NODE_PREPARED))
         return 0;
     lookup->opened =
-        jail_open_child(fs->jail, lookup->dir, lookup->place.name, O_RDONLY | O_DIRECTORY);
+        jail_open_child(fs->jail, directory_of(lookup), lookup->place.name, O_RDONLY | O_DIRECTORY);
     return is_shortage(lookup->opened) ? lookup->opened : 0;
 }
 
@@ -101,7 +114,8 @@ static void prepare(struct fs *fs, struct lookup *lookup, struct node *node, boo
 
     AUTO_CLOSE int fd = take_fd(&lookup->opened);
     if (fd < 0)
-        fd = jail_open_child(fs->jail, lookup->dir, lookup->place.name, O_RDONLY | O_DIRECTORY);
+        fd = jail_open_child(fs->jail, directory_of(lookup), lookup->place.name,
+                             O_RDONLY | O_DIRECTORY);
     struct jail_stat stat;
     if (fd < 0 || jail_stat(fd, &stat) < 0 || !node_is(node, &stat))
         return;

@@ -5,10 +5,11 @@
 
 struct lookup {
     struct place place;
-    int dir;    /* PLACE's directory; borrowed */
-    bool quick; /* describe the name without opening it */
-    int fd;     /* what was found, unless the lookup is quick */
-    int opened; /* the same for reading, if it is a directory that has yet to be prepared */
+    int dir;       /* PLACE's directory; borrowed */
+    bool quick;    /* describe the name without opening it */
+    int fd;        /* what was found, unless the lookup is quick */
+    int opened;    /* the same for reading, if it is a directory that has yet to be prepared */
+    int store_dir; /* takes the place of DIR for a name that is held */
     struct lookup_result seen;
 };
 

@@ -47,6 +47,8 @@ static enum passthrough_state ask_for_passthrough(const struct fs *fs,
 #if HAVE_FUSE_3_17
     if (!(connection->capable & FUSE_CAP_PASSTHROUGH))
         return PASSTHROUGH_NO_KERNEL;
+    if (fs->hold)
+        return PASSTHROUGH_WITH_HOLD;
     if (fs->settings->allow_setid)
         return PASSTHROUGH_WITH_SETID;
     if (fs->settings->max_growth != NO_LIMIT)

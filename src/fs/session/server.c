@@ -14,6 +14,7 @@
 #include "change/record.h"
 #include "events/event_queue.h"
 #include "files/handles.h"
+#include "files/held_names.h"
 #include "locks/lock_wait.h"
 #include "locks/mapping_claim.h"
 #include "notify/invalidation_queue.h"
@@ -103,7 +104,14 @@ int server_create(const struct server_config *config, struct server **out, struc
         .rename_lock = ORDERED_MUTEX(RANK_RENAME),
     };
 
+    if (config->held) {
+        server->fs.is_local &= is_local_filesystem(config->held->root);
+        server->fs.stable_listings &= has_stable_listings(config->held);
+    }
+
     int r = create_parts(&server->fs);
+    if (r == 0)
+        r = held_names_create(&server->fs, config->held ? config->held->root : -1);
     if (r == 0)
         r = record_create(&server->fs, config->journal);
     if (r < 0) {
@@ -208,6 +216,7 @@ void server_destroy(struct server *server)
     watch_destroy(fs);
     lock_wait_destroy(fs);
     retries_destroy(fs);
+    held_names_destroy(fs);
     symlink_depth_destroy(fs);
     mount_stubs_free(&fs->stubs);
     nodes_free(&fs->nodes);

@@ -107,5 +107,6 @@ bool node_is_watched(struct nodes *nodes, const struct node *node)
     LOCKED_IN_ORDER(&nodes->lock);
     const struct name *name = nth_name(node, 0);
     return name && !node_has(node, NODE_HARD_LINKED) && node_has(name->parent, NODE_WATCHED) &&
-           name->parent->dev == node->dev;
+           name->parent->dev == node->dev &&
+           rules_is_held(name->parent->state) == rules_is_held(node->state);
 }

@@ -417,6 +417,19 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
         confirm_kernel_parent(nodes, node, seen->parent);
 }
 
+void node_set_file(struct nodes *nodes, struct node *node, const struct jail_stat *stat,
+                   const struct rule_state *state)
+{
+    LOCKED_IN_ORDER(&nodes->lock);
+    hashtable_remove(&nodes->by_identity, &node->link);
+    node->ino = stat->st.st_ino;
+    node->birth = stat->birth;
+    node->dev = (uint32_t)stat->st.st_dev;
+    /* Last: a request that the new state permits must no longer find the old file. */
+    node->state = state;
+    hashtable_add(&nodes->by_identity, &node->link);
+}
+
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st)
 {
     LOCKED_IN_ORDER(&nodes->lock);

@@ -58,6 +58,7 @@ struct directory {
     uint64_t marks_moved;  /* the last move that took a marked directory into or out of it */
     unsigned dotdot_steps; /* how many ".." steps a link may still take from here */
     struct watched *watched;
+    _Atomic uint64_t holds_names; /* belongs to files/held_names.c */
 };
 
 /* The attributes that the kernel was last given. */
@@ -74,8 +75,8 @@ struct node {
     struct name *names; /* newest first; a directory has one */
     const struct rule_state *_Atomic state;
     struct node_handles *opens; /* belongs to handles.c */
-    uint64_t ino;
-    uint64_t birth;
+    _Atomic uint64_t ino;       /* the identity changes only in node_set_file() */
+    _Atomic uint64_t birth;
     uint64_t lookups; /* the kernel's references */
     struct saved_stat saved;
     /* These three belong to cache/revalidate.c. */
@@ -84,7 +85,7 @@ struct node {
     _Atomic int64_t written_at; /* by the wall clock: when the mount last changed the content */
     _Atomic uint32_t old_name_until; /* the second until which the kernel may use a lost name */
     uint32_t slot;
-    uint32_t dev;
+    _Atomic uint32_t dev;
     uint32_t references; /* the daemon's own */
     uint16_t type;
     uint16_t permissions;
@@ -189,6 +190,10 @@ void nodes_remove(struct nodes *nodes, struct node *parent, const char *name);
 /* NODE, which had NAME in PARENT, was renamed through the mount and is now as SEEN. */
 void node_move(struct nodes *nodes, struct node *node, struct node *parent, const char *name,
                const struct lookup_result *seen);
+
+/* NODE stands for the file STAT from now on, which is of the same type and has STATE. */
+void node_set_file(struct nodes *nodes, struct node *node, const struct jail_stat *stat,
+                   const struct rule_state *state);
 
 /* What the kernel was last told of NODE. */
 void node_save_stat(struct nodes *nodes, struct node *node, const struct stat *st);

@@ -5,6 +5,7 @@
 #include <sys/fanotify.h>
 #include <sys/vfs.h>
 
+#include "files/held_names.h"
 #include "files/open_by_name.h"
 #include "notify/host_changes.h"
 #include "notify/invalidation_queue.h"
@@ -27,6 +28,7 @@ struct watched {
 struct watch {
     int fd;
     pid_t self;
+    uint64_t held_key; /* of the held area's root, with --hold */
     struct ordered_mutex lock;
     struct hashtable by_key;
     _Alignas(struct fanotify_event_metadata) char buffer[BUFFER_BYTES];
@@ -63,6 +65,34 @@ static uint64_t hash_of_watched(const struct hash_link *link)
     return ((const struct watched *)link)->key;
 }
 
+static uint64_t key_of(const struct file_handle *handle)
+{
+    return hash_bytes((unsigned)handle->handle_type, handle->f_handle, handle->handle_bytes);
+}
+
+static int key_of_directory(int fd, uint64_t *key)
+{
+    _Alignas(struct file_handle) char room[sizeof(struct file_handle) + MAX_HANDLE_SZ] = {0};
+    struct file_handle *handle = (struct file_handle *)room;
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int mount = 0;
+    int r =
+        or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH | HANDLE_FOR_FANOTIFY));
+    if (r == -EINVAL)
+        r = or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH));
+    if (r == 0)
+        *key = key_of(handle);
+    return r;
+}
+
+/* Another mount changes its times whenever it has changed which names are held. */
+static bool watch_held_area(const struct fs *fs, struct watch *watch, int fd)
+{
+    int root = fs->hold->area.root;
+    return key_of_directory(root, &watch->held_key) == 0 &&
+           fanotify_mark(fd, FAN_MARK_ADD, FAN_ATTRIB | FAN_ONDIR, root, NULL) == 0;
+}
+
 enum watch_fallback watch_create(struct fs *fs)
 {
     if (fs->jail->is_file)
@@ -75,6 +105,9 @@ enum watch_fallback watch_create(struct fs *fs)
     AUTO_FREE struct watch *watch = calloc(1, sizeof *watch);
     if (fd < 0 || !watch || hashtable_init(&watch->by_key, hash_of_watched) < 0)
         return WATCH_NO_FANOTIFY;
+    /* Where the store cannot be watched, two mounts see each other's held names late. */
+    if (fs->hold)
+        (void)watch_held_area(fs, watch, fd);
     watch->fd = take_fd(&fd);
     watch->self = getpid();
     watch->lock = ORDERED_MUTEX(RANK_WATCH);
@@ -100,26 +133,6 @@ void watch_destroy(struct fs *fs)
 int watch_fd(const struct fs *fs)
 {
     return fs->watch ? fs->watch->fd : -1;
-}
-
-static uint64_t key_of(const struct file_handle *handle)
-{
-    return hash_bytes((unsigned)handle->handle_type, handle->f_handle, handle->handle_bytes);
-}
-
-static int key_of_directory(int fd, uint64_t *key)
-{
-    _Alignas(struct file_handle) char room[sizeof(struct file_handle) + MAX_HANDLE_SZ] = {0};
-    struct file_handle *handle = (struct file_handle *)room;
-    handle->handle_bytes = MAX_HANDLE_SZ;
-    int mount = 0;
-    int r =
-        or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH | HANDLE_FOR_FANOTIFY));
-    if (r == -EINVAL)
-        r = or_errno(name_to_handle_at(fd, "", handle, &mount, AT_EMPTY_PATH));
-    if (r == 0)
-        *key = key_of(handle);
-    return r;
 }
 
 /* The first directory with KEY on the chain from LINK. One may have several nodes. */
@@ -199,6 +212,7 @@ void watch_remove_if_unused(struct fs *fs, struct node *dir)
 struct end {
     struct watched *watched;
     const char *name;
+    uint64_t key;
 };
 
 static struct end find_end(const struct watch *watch, const char *event, size_t size, int type)
@@ -213,9 +227,10 @@ static struct end find_end(const struct watch *watch, const char *event, size_t 
         const struct fanotify_event_info_fid *info = (const void *)(event + at);
         const struct file_handle *handle = (const void *)info->handle;
         const char *name = (const char *)handle->f_handle + handle->handle_bytes;
-        return (struct end){first_with_key(watch, key_of(handle)), strcmp(name, ".") ? name : ""};
+        uint64_t key = key_of(handle);
+        return (struct end){first_with_key(watch, key), strcmp(name, ".") ? name : "", key};
     }
-    return (struct end){NULL, ""};
+    return (struct end){NULL, "", 0};
 }
 
 static void mark_pages_stale(struct fs *fs, struct place place)
@@ -293,7 +308,9 @@ static void handle_event(struct fs *fs, const struct fanotify_event_metadata *ev
         return;
     }
     struct end end = find_end(watch, bytes, size, FAN_EVENT_INFO_TYPE_DFID_NAME);
-    if (!(event->mask & FAN_DELETE_SELF))
+    if (fs->hold && end.key == watch->held_key)
+        invalidation_queue_overflow(fs);
+    else if (!(event->mask & FAN_DELETE_SELF))
         queue_change(fs, end, (struct place){0}, kinds);
     else if (end.watched && end.name[0] == '\0')
         handle_deletion(fs, end);

@@ -1,0 +1,36 @@
+/* What someone must know of a repository's files before the host's git reads them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "wsfs/rules.h"
+
+enum git_risk {
+    GIT_RISK_NONE,
+    GIT_RISK_MAY_RUN, /* wsfs does not know the key, and the value looks like a command or a path */
+    GIT_RISK_RUNS,
+    GIT_RISK_INCLUDES, /* another file, whose keys can do anything */
+};
+
+/* KEY is whole: "remote.origin.url". Returns 0 to go on, or the result of the whole visit. */
+typedef int git_variable_visitor(void *context, const char *key, const char *value,
+                                 enum git_risk risk);
+
+/* Visits each variable of a configuration. EBADMSG unless all of it is understood. */
+int git_review_config(const char *data, size_t size, git_variable_visitor *visit, void *context);
+
+/* The rules of the git preset, or NULL without memory. */
+struct rules *git_review_rules_create(void);
+void git_review_rules_destroy(struct rules **rules);
+
+enum git_part {
+    GIT_PART_NONE, /* it lies in no ".git" */
+    GIT_PART_DATA, /* an object, a ref or the like, which a mount may write anyway */
+    GIT_PART_CONFIG,
+    GIT_PART_HOOK,
+    GIT_PART_GUARDED, /* anything else that the preset guards */
+};
+
+/* What the file at PATH is to git. */
+enum git_part git_review_part(struct rules *rules, const char *path);

@@ -1,0 +1,42 @@
+/* Copies, walks and compares the files that are held, and those that they stand for. */
+#pragma once
+
+#include "wsfs/held_area.h"
+#include "wsfs/restore.h"
+
+/* Makes NAME in DIR from IMAGE, with no set-id bit on a file. A directory is made empty. Returns a
+ * descriptor, which for a regular file is open for reading and writing. */
+int held_write_file(int dir, const char *name, const struct file_image *image);
+
+/* Gives the new, empty file FD the content and the attributes of IMAGE. */
+int held_fill_file(int fd, const struct file_image *image);
+
+/* FD is an O_PATH descriptor. Returns 0 to go on, or the result of the whole walk. */
+typedef int held_file_visitor(void *context, const char *path, int fd, const struct stat *st);
+
+/* Visits PATH in JAIL and all below it, each directory before its entries and those by name.
+ * Nothing is visited if there is no PATH. ENAMETOOLONG past JAIL_MAX_DEPTH. */
+int held_walk(const struct jail *jail, const char *path, held_file_visitor *visit, void *context);
+
+enum fingerprint_kind {
+    FINGERPRINT_CONTENT, /* types, modes and content, to any depth */
+    FINGERPRINT_NAMES,   /* the same for a file. Of a directory, only the names in it */
+    FINGERPRINT_VERSION, /* also the change times, which nothing inside can set */
+};
+
+/* Gives a number that stands for what is at PATH in JAIL, and is 0 only if nothing is. It tells of
+ * a change, but someone who chooses the content could keep it the same. */
+int held_fingerprint(const struct jail *jail, const char *path, enum fingerprint_kind kind,
+                     uint64_t *out);
+
+/* Whether something below the directory PATH is HELD_PRESENT: 1, 0 or -errno. */
+int held_has_files_below(const struct held_area *area, const char *path);
+
+enum held_emptiness {
+    EMPTY_NOWHERE,
+    EMPTY_INSIDE, /* all that the host has in it is held as removed */
+    EMPTY_ON_BOTH_SIDES,
+};
+
+/* For the host's directory DIR, which is at PATH. Returns an enum held_emptiness, or -errno. */
+int held_emptiness(const struct held_area *area, const char *path, int dir);

@@ -1,0 +1,81 @@
+/* The part of a workspace's store that keeps held changes:
+ *
+ *   held/current/        the area that mounts serve
+ *        superseded/N/   areas for what the host has changed since, kept for review
+ *        shown/          see held_shown.h
+ *
+ * Each mount has a shared lock on held/. Functions return 0 or -errno. */
+#pragma once
+
+#include "wsfs/held_area.h"
+#include "wsfs/store.h"
+#include "wsfs/strlist.h"
+
+#define HELD_PART "held"
+
+struct held_store {
+    const struct store *store;    /* borrowed */
+    const struct jail *workspace; /* borrowed */
+    int dir;
+    struct held_area current;
+};
+
+#define HELD_STORE_NONE ((struct held_store){.dir = -1, .current = HELD_AREA_NONE})
+
+/* Without CREATE, a store in which nothing was ever held is ENOENT. */
+int held_store_open(struct held_store *out, const struct store *store, const struct jail *workspace,
+                    bool create, struct error *error);
+void held_store_close(struct held_store *held);
+
+/* Takes a mount's lock, until the store is closed. Waits while a change is being accepted. */
+int held_store_share(const struct held_store *held);
+
+/* Keeps mounts out, until the store is closed. EBUSY while there is one. */
+int held_store_take(const struct held_store *held);
+
+/* Opens the area NUMBER, where 0 is the current one. */
+int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out);
+
+struct held_change {
+    char *path;
+    unsigned area;       /* 0, or that of a superseded change */
+    enum held_kind kind; /* HELD_PRESENT or a later one */
+    struct held_record record;
+    bool is_directory;
+    bool host_has_changed;
+};
+
+struct held_changes {
+    struct held_change *items; /* by path, and the newest of one path first */
+    size_t count;
+    size_t capacity;
+};
+
+/* Lists what differs from both what the mount first showed and what the host has. */
+int held_store_list(const struct held_store *held, struct held_changes *out, struct error *error);
+void held_changes_free(struct held_changes *changes);
+
+/* Looks again whether the host has changed CHANGE's path since it was held. */
+bool held_store_is_superseded(const struct held_store *held, const struct held_change *change);
+
+/* Sets aside each current change to a path that the host has changed since, and says so in NOTES.
+ * If the caller HAS_TAKEN the store, it also drops all that is no change. EBADMSG for damage. */
+int held_store_settle(const struct held_store *held, bool has_taken, struct strlist *notes,
+                      struct error *error);
+
+/* Drops CHANGE from a store that the caller has taken. */
+int held_store_drop(const struct held_store *held, const struct held_change *change);
+
+/* The same for a change that is not wanted. The removal of a directory above it goes too. */
+int held_store_discard(const struct held_store *held, const struct held_change *change);
+
+/* Removes all that is held in STORE, sound or not. EBUSY while a mount uses it. */
+int held_store_clear(const struct store *store);
+
+/* Whether STORE may hold a change that is not below IGNORED, which may be NULL. It does not need
+ * the workspace. */
+bool held_store_has_changes(const struct store *store, const char *ignored);
+
+/* Adds to NOTES a sentence that counts and names the changes held for WORKSPACE, if there are any.
+ * It is safe to print. */
+void held_store_summarise(const struct jail *workspace, const char *path, struct strlist *notes);

@@ -1,0 +1,313 @@
+#include "held_review.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "held_keys.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/git_review.h"
+#include "wsfs/held_accept.h"
+#include "wsfs/held_files.h"
+
+#define MAX_PATH_COLUMN 40
+
+/* One pass over the files of a change, which fills either FILES or PATCH. */
+struct review {
+    const struct held_change *change;
+    struct rules *git_rules;
+    json_t *files;
+    json_int_t git_data; /* how many objects, refs and the like */
+    struct patch *patch;
+    struct error *error;
+    bool has_error;
+};
+
+/* The two sides of one file. */
+struct sides {
+    struct content content[2];
+    struct content *of[2]; /* NULL where there is nothing to read */
+};
+
+static void sides_close(struct sides *sides)
+{
+    content_close(&sides->content[0]);
+    content_close(&sides->content[1]);
+}
+
+static int sides_open(struct sides *sides, const struct held_difference *difference)
+{
+    *sides = (struct sides){.content = {CONTENT_NONE, CONTENT_NONE}};
+    const int fds[] = {difference->host_is_hidden ? -1 : difference->host, difference->held};
+    const struct stat *stats[] = {&difference->host_stat, &difference->held_stat};
+    for (size_t i = 0; i < 2; i++) {
+        mode_t mode = stats[i]->st_mode;
+        if (fds[i] < 0 || !(S_ISREG(mode) || S_ISLNK(mode)))
+            continue;
+        int r = content_open(&sides->content[i], fds[i], mode, (uint64_t)stats[i]->st_size);
+        if (r < 0)
+            return r;
+        sides->of[i] = &sides->content[i];
+    }
+    return 0;
+}
+
+static const char *type_of(mode_t mode)
+{
+    if (S_ISREG(mode))
+        return "file";
+    return S_ISDIR(mode) ? "directory" : S_ISLNK(mode) ? "symlink" : "special file";
+}
+
+static const char *risk_of(const struct held_difference *difference, enum git_part part,
+                           const struct content *content)
+{
+    const char *name = basename(difference->path);
+    if (!content)
+        return NULL;
+    if (S_ISLNK(difference->held_stat.st_mode) &&
+        !held_link_is_contained(difference->path, content->data))
+        return "leaves";
+    if (strcmp(name, ".git") == 0 || (part == GIT_PART_GUARDED && strcmp(name, "commondir") == 0))
+        return "redirects";
+    return part == GIT_PART_HOOK ? "runs" : part == GIT_PART_CONFIG ? "may-run" : NULL;
+}
+
+static int add_to_patch(struct review *review, const struct held_difference *difference,
+                        const struct sides *sides)
+{
+    const struct patch_side old = {difference->path,
+                                   sides->of[0] ? difference->host_stat.st_mode : 0, sides->of[0]};
+    const struct patch_side new = {difference->path, difference->held_stat.st_mode, sides->of[1]};
+    int r = patch_add(review->patch, old, new, review->error);
+    review->has_error = r < 0;
+    return r;
+}
+
+static int review_file(struct review *review, const struct held_difference *difference,
+                       enum git_part part, const char *change)
+{
+    AUTO(sides_close) struct sides sides;
+    int r = sides_open(&sides, difference);
+    if (r < 0)
+        return r;
+    mode_t mode = (difference->held >= 0 ? difference->held_stat : difference->host_stat).st_mode;
+    bool has_keys = part == GIT_PART_CONFIG && S_ISREG(difference->held_stat.st_mode) &&
+                    !S_ISLNK(difference->host_stat.st_mode);
+    json_auto_t *keys = has_keys ? held_compare_keys(sides.of[0], sides.of[1]) : NULL;
+    if (review->patch)
+        return keys || !sides.of[1] ? 0 : add_to_patch(review, difference, &sides);
+
+    bool is_link = sides.of[1] && S_ISLNK(mode);
+    json_t *file =
+        json_pack("{so ss ss so so? sb ss? sO?}", "path", json_escaped(difference->path), "change",
+                  change, "type", type_of(mode), "mode", json_sprintf("%03o", mode & ACCESSPERMS),
+                  "target", is_link ? json_escaped(sides.of[1]->data) : NULL, "replaces_hidden",
+                  difference->host_is_hidden && difference->host >= 0, "risk",
+                  keys ? NULL : risk_of(difference, part, sides.of[1]), "keys", keys);
+    return json_array_append_new(review->files, file) < 0 ? -ENOMEM : 0;
+}
+
+static int review_difference(void *context, const struct held_difference *difference)
+{
+    struct review *review = context;
+    mode_t mode = (difference->held >= 0 ? difference->held_stat : difference->host_stat).st_mode;
+    enum git_part part = git_review_part(review->git_rules, difference->path);
+    if (strcmp(difference->path, review->change->path) != 0) {
+        if (S_ISDIR(mode))
+            return 0;
+        if (part == GIT_PART_DATA && S_ISREG(mode)) {
+            review->git_data++;
+            return 0;
+        }
+    }
+    const char *change = difference->host < 0 ? "added" : "changed";
+    return review_file(review, difference, part, difference->held < 0 ? "removed" : change);
+}
+
+static int review_activated(void *context, const char *path, int fd, const struct stat *st)
+{
+    const char *suffix = strrchr(path, '.');
+    if (S_ISDIR(st->st_mode) || (suffix && strcmp(suffix, ".sample") == 0))
+        return 0;
+    const struct held_difference difference = {
+        .path = path, .host = -1, .held = fd, .held_stat = *st};
+    bool is_config = strncmp(basename(path), "config", strlen("config")) == 0;
+    return review_file(context, &difference, is_config ? GIT_PART_CONFIG : GIT_PART_HOOK,
+                       "activated");
+}
+
+/* Of a bare repository that is made inside, only HEAD is held. With it, git reads the rest. */
+static int review_bare_repository(const struct held_store *held, struct review *review)
+{
+    static const char *const parts[] = {"config", "config.worktree", "commondir", "hooks"};
+    const char *path = review->change->path;
+    int length = (int)(basename(path) - path);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++) {
+        AUTO(strlist_free) struct strlist name = {0};
+        r = strlist_addf(&name, "%.*s%s", length, path, parts[i]);
+        if (r == 0)
+            r = held_walk(held->workspace, name.items[0], review_activated, review);
+    }
+    return r;
+}
+
+static bool is_new_head(const struct held_change *change)
+{
+    return change->kind == HELD_PRESENT && !change->is_directory &&
+           strcmp(basename(change->path), "HEAD") == 0;
+}
+
+static int review_change(const struct held_store *held, struct review *review)
+{
+    static struct rules *git_rules;
+    if (!git_rules && !(git_rules = git_review_rules_create()))
+        return -ENOMEM;
+    review->git_rules = git_rules;
+    int r = held_each_difference(held, review->change, review_difference, review);
+    return r == 0 && is_new_head(review->change) ? review_bare_repository(held, review) : r;
+}
+
+static const char *status_of(const struct held_change *change)
+{
+    if (change->kind == HELD_DAMAGED)
+        return "damaged";
+    return change->host_has_changed ? "superseded" : "held";
+}
+
+int held_describe(const struct held_store *held, const struct held_change *change, json_t *list,
+                  struct error *error)
+{
+    json_auto_t *files = json_array();
+    struct review review = {.change = change, .files = files};
+    /* One that cannot be read must not keep the others from being reviewed. */
+    int r = files ? review_change(held, &review) : -ENOMEM;
+    bool is_repository = is_new_head(change) ||
+                         (change->is_directory && change->kind == HELD_PRESENT &&
+                          (review.git_data > 0 || strcmp(basename(change->path), ".git") == 0));
+    json_t *item =
+        json_pack("{so ss sb sO sI ss?}", "path", json_escaped(change->path), "status",
+                  status_of(change), "repository", is_repository, "files", files, "git_data_files",
+                  review.git_data, "problem", r < 0 ? strerror(-r) : NULL);
+    if (is_shortage(r) || json_array_append_new(list, item) < 0)
+        return error_errno(error, r < 0 ? r : ENOMEM, "cannot describe \"%s\"",
+                           ESCAPED(change->path));
+    return 0;
+}
+
+int held_add_to_patch(const struct held_store *held, const struct held_change *change,
+                      struct patch *patch, struct error *error)
+{
+    struct review review = {.change = change, .patch = patch, .error = error};
+    int r = review_change(held, &review);
+    /* The description names any other failure. */
+    return review.has_error ? r : 0;
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static bool is(const json_t *object, const char *key, const char *word)
+{
+    return member(object, key) && strcmp(member(object, key), word) == 0;
+}
+
+static void print_note(const struct output *output, const char *note)
+{
+    printf("   %s(%s)%s", output_colour(output, COLOUR_YELLOW), note,
+           output_colour(output, COLOUR_NONE));
+}
+
+static void print_risk(const struct output *output, const json_t *item)
+{
+    static const char *const notes[][2] = {
+        {"runs", "the host would run this"},
+        {"may-run", "the host may run this"},
+        {"includes", "the host would run what that file names"},
+        {"redirects", "the host's git would take its hooks and configuration from there"},
+        {"leaves", "it leaves the workspace, so it cannot be accepted"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(notes); i++)
+        if (is(item, "risk", notes[i][0]))
+            print_note(output, notes[i][1]);
+}
+
+static void print_keys(const json_t *file, int width, const struct output *output)
+{
+    const json_t *keys = json_object_get(file, "keys");
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const json_t *key = json_array_get(keys, i);
+        bool is_added = is(key, "change", "added");
+        printf("%-*s   %s%c %s = %s%s", width, i == 0 ? member(file, "path") : "",
+               output_colour(output, is_added ? COLOUR_GREEN : COLOUR_RED), is_added ? '+' : '-',
+               member(key, "key"), member(key, "value"), output_colour(output, COLOUR_NONE));
+        if (is_added)
+            print_risk(output, key);
+        putchar('\n');
+    }
+}
+
+static void print_file(const json_t *file, int width, const struct output *output)
+{
+    if (json_is_array(json_object_get(file, "keys"))) {
+        print_keys(file, width, output);
+        return;
+    }
+    printf("%-*s   %s %s", width, member(file, "path"),
+           is(file, "change", "added") ? "new" : member(file, "change"), member(file, "type"));
+    if (member(file, "target"))
+        printf(" to \"%s\"", member(file, "target"));
+    if (json_is_true(json_object_get(file, "replaces_hidden")))
+        print_note(output, "in place of the host's, which is hidden");
+    print_risk(output, file);
+    putchar('\n');
+}
+
+/* What its files do not say. */
+static void print_remarks(const json_t *change, int width, const struct output *output)
+{
+    json_int_t data = json_integer_value(json_object_get(change, "git_data_files"));
+    AUTO(strlist_free) struct strlist remarks = {0};
+    if (is(change, "status", "superseded"))
+        (void)strlist_add(&remarks, "superseded: the host has changed it since");
+    if (is(change, "status", "damaged"))
+        (void)strlist_add(&remarks, "damaged: the store has no sound record of it");
+    if (member(change, "problem"))
+        (void)strlist_addf(&remarks, "not all of it can be read: %s", member(change, "problem"));
+    if (json_is_true(json_object_get(change, "repository")) && data == 0)
+        (void)strlist_add(&remarks, "makes a repository");
+    else if (data > 0)
+        (void)strlist_addf(&remarks, "a repository, with %lld objects, refs and the like",
+                           (long long)data);
+    for (size_t i = 0; i < remarks.count; i++)
+        printf("%-*s   %s%s%s\n", width, member(change, "path"), output_colour(output, COLOUR_BOLD),
+               remarks.items[i], output_colour(output, COLOUR_NONE));
+}
+
+static int widest_path(const json_t *list)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *files = json_object_get(json_array_get(list, i), "files");
+        for (size_t j = 0; j < json_array_size(files); j++) {
+            size_t length = strlen(member(json_array_get(files, j), "path"));
+            width = length > width && length <= MAX_PATH_COLUMN ? length : width;
+        }
+    }
+    return (int)width;
+}
+
+void held_print(const json_t *list, const struct output *output)
+{
+    int width = widest_path(list);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *change = json_array_get(list, i);
+        const json_t *files = json_object_get(change, "files");
+        print_remarks(change, width, output);
+        for (size_t j = 0; j < json_array_size(files); j++)
+            print_file(json_array_get(files, j), width, output);
+    }
+}

@@ -1,0 +1,237 @@
+#include "wsfs/held_accept.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/held_files.h"
+#include "wsfs/links.h"
+
+struct comparison {
+    const struct jail *host;
+    const struct jail *files;
+    bool is_hidden;
+    bool removes;
+    held_difference_visitor *visit;
+    void *context;
+    struct strlist removed; /* each directory before its entries */
+};
+
+/* Gives -1 in *FD if there is no such file. */
+static int open_side(const struct jail *jail, const char *path, int *fd, struct stat *st)
+{
+    *st = (struct stat){0};
+    *fd = jail_open(jail, path, O_PATH);
+    if (*fd >= 0)
+        return or_errno(fstat(*fd, st));
+    int r = take_fd(fd);
+    return r == -ENOENT || r == -ENOTDIR || r == -ELOOP ? 0 : r;
+}
+
+static int note_if_removed(void *context, const char *path, int fd, const struct stat *st)
+{
+    (void)fd;
+    struct comparison *comparison = context;
+    AUTO_CLOSE int held = -1;
+    struct stat held_stat;
+    int r = open_side(comparison->files, path, &held, &held_stat);
+    if (r < 0 || (held >= 0 && S_ISDIR(held_stat.st_mode) == S_ISDIR(st->st_mode)))
+        return r;
+    return strlist_add(&comparison->removed, path);
+}
+
+static int visit_removal(const struct comparison *comparison, const char *path)
+{
+    struct held_difference difference = {.path = path, .held = -1};
+    int r = open_side(comparison->host, path, &difference.host, &difference.host_stat);
+    AUTO_CLOSE int host = difference.host;
+    return r < 0 || host < 0 ? r : comparison->visit(comparison->context, &difference);
+}
+
+/* Returns 1, 0 or -errno. */
+static int is_same(const struct held_difference *difference)
+{
+    const struct stat *host = &difference->host_stat;
+    const struct stat *held = &difference->held_stat;
+    if (S_ISDIR(host->st_mode) && S_ISDIR(held->st_mode))
+        return 1;
+    if (host->st_mode != held->st_mode || !(S_ISREG(held->st_mode) || S_ISLNK(held->st_mode)))
+        return host->st_mode == held->st_mode;
+
+    AUTO(content_close) struct content one = CONTENT_NONE;
+    AUTO(content_close) struct content other = CONTENT_NONE;
+    int r = content_open(&one, difference->host, host->st_mode, (uint64_t)host->st_size);
+    if (r == 0)
+        r = content_open(&other, difference->held, held->st_mode, (uint64_t)held->st_size);
+    return r < 0 ? r : content_equals(&one, &other);
+}
+
+static int visit_if_different(void *context, const char *path, int fd, const struct stat *st)
+{
+    const struct comparison *comparison = context;
+    struct held_difference difference = {
+        .path = path, .held = fd, .held_stat = *st, .host_is_hidden = comparison->is_hidden};
+    int r = open_side(comparison->host, path, &difference.host, &difference.host_stat);
+    AUTO_CLOSE int host = difference.host;
+    if (host >= 0 && comparison->removes &&
+        S_ISDIR(difference.host_stat.st_mode) != S_ISDIR(st->st_mode)) {
+        difference.host = -1;
+        difference.host_stat = (struct stat){0};
+    }
+    if (r == 0 && difference.host >= 0)
+        r = is_same(&difference);
+    return r != 0 ? (r < 0 ? r : 0) : comparison->visit(comparison->context, &difference);
+}
+
+int held_each_difference(const struct held_store *held, const struct held_change *change,
+                         held_difference_visitor *visit, void *context)
+{
+    AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
+    int r = held_store_open_area(held, change->area, &area);
+    const struct held_record *record = &change->record;
+    struct comparison comparison = {
+        .host = held->workspace,
+        .files = &area.files,
+        .is_hidden =
+            record->is_hidden && (record->start != record->host || change->host_has_changed),
+        /* What the mount never showed, it cannot have removed. */
+        .removes = record->host != 0 && record->start == record->host,
+        .visit = visit,
+        .context = context,
+    };
+    if (r == 0 && change->kind == HELD_REMOVED_DIR)
+        return visit_removal(&comparison, change->path);
+
+    if (r == 0 && comparison.removes)
+        r = held_walk(held->workspace, change->path, note_if_removed, &comparison);
+    for (size_t i = comparison.removed.count; r == 0 && i-- > 0;)
+        r = visit_removal(&comparison, comparison.removed.items[i]);
+    strlist_free(&comparison.removed);
+    return r != 0 ? r : held_walk(&area.files, change->path, visit_if_different, &comparison);
+}
+
+bool held_link_is_contained(const char *path, const char *target)
+{
+    const struct settings contained = {.symlinks = SYMLINKS_CONTAINED};
+    unsigned steps = 0;
+    if (link_judge(&contained, target, &steps) != LINK_ADMITTED)
+        return false;
+    for (const char *slash = path; steps > 0 && (slash = strchr(slash, '/')); slash++)
+        steps--;
+    return steps == 0;
+}
+
+#define CANNOT_ACCEPT "cannot accept \"%s\": "
+#define REFUSED 1
+
+struct check {
+    bool force;
+    struct error *error;
+};
+
+static int check_difference(void *context, const struct held_difference *difference)
+{
+    const struct check *check = context;
+    struct error *error = check->error;
+    mode_t mode = difference->held_stat.st_mode;
+    const char *path = difference->path;
+    char target[PATH_MAX];
+    int r = S_ISLNK(mode) ? jail_readlink(difference->held, target, sizeof target) : 0;
+    if (r < 0 || difference->held < 0)
+        return r < 0 ? r : 0;
+
+    if (S_ISLNK(mode) && !held_link_is_contained(path, target))
+        error_format(error, EPERM,
+                     CANNOT_ACCEPT "it is a symlink to \"%s\", which leaves the workspace\n"
+                                   "Make that link yourself if you trust it, and discard this one.",
+                     ESCAPED(path), ESCAPED(target));
+    else if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
+        error_format(error, EPERM,
+                     CANNOT_ACCEPT "it is no file, directory or symlink\nRemove it inside.",
+                     ESCAPED(path));
+    else if (difference->host >= 0 && S_ISDIR(difference->host_stat.st_mode) != S_ISDIR(mode))
+        error_format(error, EEXIST, CANNOT_ACCEPT "the host has a %s there\nMove that away first.",
+                     ESCAPED(path), S_ISDIR(mode) ? "file" : "directory");
+    else if (difference->host >= 0 && difference->host_is_hidden && !check->force)
+        error_format(error, EEXIST,
+                     CANNOT_ACCEPT "it would replace the host's, which was hidden from the mount\n"
+                                   "Pass --force to do that.",
+                     ESCAPED(path));
+    else {
+        AUTO_CLOSE int readable = S_ISREG(mode) ? jail_reopen(difference->held, O_RDONLY) : -1;
+        return S_ISREG(mode) && readable < 0 ? readable : 0;
+    }
+    return REFUSED;
+}
+
+int held_check(const struct held_store *held, const struct held_change *change, bool force,
+               struct error *error)
+{
+    const char *path = ESCAPED(change->path);
+    if (change->kind == HELD_DAMAGED)
+        return error_set(error, EBADMSG,
+                         CANNOT_ACCEPT "its record in the store \"%s\" is damaged\n"
+                                       "Copy from there what you need, and discard it.",
+                         path, ESCAPED(held->store->path));
+    AUTO_CLOSE int parent = held_open_parent(held->workspace, change->path, &(const char *){NULL});
+    if (parent < 0)
+        return error_set(error, parent,
+                         CANNOT_ACCEPT "its directory: %s\nMake that again, and pass --force.",
+                         path, strerror(-parent));
+    if (!force && held_store_is_superseded(held, change))
+        return error_set(error, ESTALE,
+                         CANNOT_ACCEPT
+                         "the host has changed it since it was held\n"
+                         "Make the change by hand and discard this one, or pass --force to "
+                         "replace the host's version.",
+                         path);
+
+    int r = held_each_difference(held, change, check_difference, &(struct check){force, error});
+    if (r < 0)
+        return error_errno(error, r, "cannot read the held \"%s\"", path);
+    return r == REFUSED ? error_result(error) : 0;
+}
+
+/* Only what a review shows is taken: no extended attribute, and no set-id bit. */
+static int apply_difference(void *restorer, const struct held_difference *difference)
+{
+    if (difference->held < 0)
+        return restore_remove(restorer, difference->path);
+
+    AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
+    int r = file_image_of(difference->held, &image);
+    if (r < 0)
+        return r;
+    xattrs_free(&image.xattrs);
+    image.mode &= S_IFMT | ACCESSPERMS;
+    if (!S_ISDIR(image.mode))
+        return restore_file(restorer, difference->path, &image, difference->host >= 0,
+                            &(uint64_t){0});
+    image.mode |= S_IRWXU;
+    r = restore_directory(restorer, difference->path);
+    return r < 0 ? r : restore_attributes(restorer, difference->path, &image);
+}
+
+int held_accept(const struct held_store *held, const struct held_change *change,
+                struct restorer *restorer, struct error *error)
+{
+    int r = held_each_difference(held, change, apply_difference, restorer);
+    /* It still has a hidden file, whose removal inside was only that of git's version. */
+    if (r == -ENOTEMPTY && change->kind == HELD_REMOVED_DIR)
+        r = 0;
+    if (r < 0 && restorer->failure.code != 0) {
+        *error = restorer->failure;
+        return r;
+    }
+    if (r < 0)
+        return error_set(error, r,
+                         CANNOT_ACCEPT "%s\nIt is still held. \"wsfs undo\" takes back any part "
+                                       "that was written.",
+                         ESCAPED(change->path), strerror(-r));
+    r = held_store_drop(held, change);
+    return r < 0 ? error_errno(error, r, "accepted \"%s\", but cannot drop it from the store",
+                               ESCAPED(change->path))
+                 : 0;
+}

@@ -1,0 +1,1 @@
+sources += files('accept.c', 'area.c', 'files.c', 'held_store.c', 'shown.c')

@@ -1,0 +1,50 @@
+#include "wsfs/held_prepare.h"
+
+#include "held_blobs.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/held_store.h"
+
+static int settle(struct workspace *workspace, const struct held_store *held, struct error *error)
+{
+    int r = held_store_take(held);
+    bool has_taken = r == 0;
+    if (r == -EBUSY)
+        r = held_store_share(held);
+    if (r < 0)
+        return error_errno(error, r, "cannot lock the held changes");
+    return held_store_settle(held, has_taken, &workspace->warnings, error);
+}
+
+int workspace_prepare_held(struct workspace *workspace, const struct declared_path *source,
+                           unsigned flags, struct error *error)
+{
+    if (!workspace->holds || workspace->jail.root < 0)
+        return workspace_prepare(workspace, source, flags, error);
+
+    bool serves = !(flags & WORKSPACE_INSPECT);
+    AUTO(store_close) struct store store = STORE_NONE;
+    AUTO(held_store_close) struct held_store held = HELD_STORE_NONE;
+    int r = store_open(&store, &workspace->jail, workspace->path, serves, error);
+    if (r == 0)
+        r = held_store_open(&held, &store, &workspace->jail, serves, error);
+    if (r == 0 && serves)
+        r = settle(workspace, &held, error);
+    if (r < 0 && (serves || r != -ENOENT))
+        return r;
+
+    workspace->held_files = r == 0 ? &held.current.files : NULL;
+    r = workspace_prepare(workspace, source, flags, error);
+    workspace->held_files = NULL;
+    return r == 0 && serves ? held_blobs_serve(workspace, &held, error) : r;
+}
+
+int workspace_open_held(struct workspace *workspace, const struct settings *settings,
+                        const struct declared_path *source, unsigned flags, struct error *error)
+{
+    int r = workspace_admit(workspace, settings, source, flags, error);
+    if (r == 0)
+        r = workspace_prepare_held(workspace, source, flags, error);
+    if (r < 0)
+        workspace_close(workspace);
+    return r;
+}

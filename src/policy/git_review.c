@@ -1,0 +1,102 @@
+#include "wsfs/git_review.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "git_config.h"
+#include "git_keys.h"
+#include "presets.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/path.h"
+
+struct review {
+    git_variable_visitor *visit;
+    void *context;
+};
+
+static enum git_risk risk_of(const char *key, const char *value)
+{
+    if (strncmp(value, "ext::", strlen("ext::")) == 0)
+        return GIT_RISK_RUNS;
+    switch (git_key_kind(key)) {
+    case GIT_KEY_INCLUDE:
+        return GIT_RISK_INCLUDES;
+    case GIT_KEY_COMMAND:
+    case GIT_KEY_HOOKS:
+    case GIT_KEY_ALIAS: /* also without a "!": git's own options can name a command */
+        return GIT_RISK_RUNS;
+    case GIT_KEY_UNKNOWN:
+        return strpbrk(value, "/ \t\n;&|(<`$") ? GIT_RISK_MAY_RUN : GIT_RISK_NONE;
+    case GIT_KEY_DATA:
+        break;
+    }
+    return GIT_RISK_NONE;
+}
+
+static int review_variable(void *context, const char *key, const char *value)
+{
+    const struct review *review = context;
+    const char *name = strrchr(key, '.');
+    AUTO_FREE char *plain = NULL;
+    if (asprintf(&plain, "%.*s%s", (int)strcspn(key, "."), key, name ? name : "") < 0) {
+        plain = NULL;
+        return -ENOMEM;
+    }
+    for (char *letter = plain; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    /* url.<base>.insteadOf has its URL in the key. */
+    enum git_risk risk = strstr(key, ".ext::") ? GIT_RISK_RUNS : risk_of(plain, value);
+    return review->visit(review->context, key, value, risk);
+}
+
+int git_review_config(const char *data, size_t size, git_variable_visitor *visit, void *context)
+{
+    /* A key or a value would seem to end there. */
+    if (memchr(data, '\0', size))
+        return -EBADMSG;
+    return git_config_visit_whole(data, size, review_variable, &(struct review){visit, context});
+}
+
+struct rules *git_review_rules_create(void)
+{
+    struct rules *rules = rules_create();
+    struct error error;
+    if (rules &&
+        (presets_compile(rules, PRESET_GIT, &error) < 0 || rules_settle(rules, &error) < 0))
+        git_review_rules_destroy(&rules);
+    return rules;
+}
+
+void git_review_rules_destroy(struct rules **rules)
+{
+    rules_destroy(take_pointer(rules));
+}
+
+enum git_part git_review_part(struct rules *rules, const char *path)
+{
+    const struct rule_state *state = rules_root(rules);
+    bool is_in_git = false;
+    bool is_in_hooks = false;
+    char name[NAME_MAX + 1] = "";
+    size_t length = 0;
+    for (const char *rest = path, *at; state && (at = path_next(&rest, &length));) {
+        is_in_git |= strcmp(name, ".git") == 0;
+        is_in_hooks |= is_in_git && strcmp(name, "hooks") == 0;
+        (void)snprintf(name, sizeof name, "%.*s", (int)length, at);
+        state = rules_step(rules, state, name, rest[0] != '\0', false);
+    }
+    if (!is_in_git)
+        return GIT_PART_NONE;
+
+    struct refusal unused;
+    if (state && rules_check(state, ACTION_MODIFY, &unused) == 0)
+        return GIT_PART_DATA;
+    /* Git runs no hook by such a name, and puts a dozen in each new repository. */
+    if (is_in_hooks)
+        return fnmatch("*.sample", name, 0) == 0 ? GIT_PART_DATA : GIT_PART_HOOK;
+    bool is_config = strcmp(name, "config") == 0 || strcmp(name, "config.worktree") == 0;
+    return is_config ? GIT_PART_CONFIG : GIT_PART_GUARDED;
+}

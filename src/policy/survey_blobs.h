@@ -1,0 +1,17 @@
+/* Finds the hidden files that --hold serves as git has them. */
+#pragma once
+
+#include "git_index.h"
+#include "survey_context.h"
+
+/* An entry of a repository's index. */
+struct indexed_file {
+    const struct git_entry *entry;
+    const char *worktree;
+    const char *common; /* the git directory that has the objects */
+    size_t hash_size;
+};
+
+/* Notes the hidden FILE at PATH, if only a preset hides it and a git inside could read its blob
+ * anyway. Returns 1 if that is so, 0 if not, or -errno. */
+int survey_note_blob(struct survey *survey, const char *path, const struct indexed_file *file);

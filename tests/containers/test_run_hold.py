@@ -1,0 +1,74 @@
+"""wsfs run --hold."""
+
+import pytest
+
+from harness import WSFS, need_programs
+from harness.engines import ALL_SANDBOXES
+from harness.policy import git_script
+
+HOLD = ["--preset", "agent", "--hold"]
+
+
+@pytest.mark.engines(*ALL_SANDBOXES)
+def test_a_run_holds_a_change_and_the_host_accepts_it(runner):
+    source = runner.scratch.source
+    runner.scratch.write("source/.env.example", "example\n")
+    runner.scratch.write("source/.vscode/settings.json", "host\n")
+    done = runner.sh("cp .env.example .env; sed -i s/host/held/ .vscode/settings.json", *HOLD,
+                     cwd=source)
+    assert done.stderr == ('wsfs: 2 changes are held: .env, .vscode/settings.json. '
+                           'Review them with "wsfs held".\n')
+    assert runner.sh("cat .env .vscode/*", *HOLD).stdout == "example\nheld\n"
+    assert not (source / ".env").exists()
+
+    runner.actor.run(WSFS, "held", "-C", source, "accept", env=runner.env)
+    assert (source / ".vscode/settings.json").read_text() == "held\n"
+    assert (source / ".env").stat().st_uid == runner.actor.uid
+    assert runner.sh("true", *HOLD).stderr == ""
+
+
+def test_a_presets_denial_names_the_flag_and_another_does_not(runner):
+    def denial(*options):
+        return runner.sh("touch .envrc 2>/dev/null", *options, check=False).stderr
+
+    assert "--hold" in denial("--preset", "agent")
+    assert denial("--protect", ".envrc", *HOLD) == \
+        'wsfs: denied create ".envrc": protect .envrc (--protect)\n'
+
+
+@pytest.fixture
+def on_branch(runner):
+    """on_branch(script, *options) runs the script on a private branch, and commits."""
+    need_programs("git")
+    git_script(runner.actor, runner.scratch.source, "git init -q; git commit -q --allow-empty -m a")
+    return lambda script, *options, **how: runner.sh(
+        f"git config user.name A; git config user.email a@a; git commit -q --allow-empty -m b\n"
+        f"{script}", *HOLD, "--branch", "work", *options, **how)
+
+
+def test_what_is_held_for_a_private_checkout_goes_with_it_unless_it_is_work(runner, on_branch):
+    assert "held" not in on_branch("true").stderr
+    assert not list(runner.scratch.path.glob("state/wsfs/*/held"))
+    git_script(runner.actor, runner.scratch.source, "git branch -qD work")
+    notes = on_branch("echo work >.envrc").stderr
+    assert "is kept at" in notes and "changes are held: .envrc, .git/config" in notes
+
+
+@pytest.mark.parametrize("plant", [
+    "git config core.fsmonitor $tool; cp $tool .git/hooks/post-index-change",
+    "echo $other/objects >.git/objects/info/alternates", "echo $other >.git/commondir",
+    "rm -r .git; echo gitdir: $other >.git", "rm -r .git; ln -s $other .git",
+    "rm -r .git/objects; ln -s $other/objects .git/objects",
+])
+def test_nothing_planted_in_a_private_checkout_is_run_or_followed(runner, on_branch, plant):
+    scratch = runner.scratch
+    mark, other = scratch.path / "ran", scratch.path / "other.git"
+    secret = git_script(runner.actor, scratch.path, f"""
+        git init -q --bare {other}; cd {other}; git commit-tree -m Secret $(git mktree)""").strip()
+    done = on_branch(f"""
+        tool=$PWD/.git/tool other={other}; printf '#!/bin/sh\\ntouch {mark}\\n' >$tool
+        chmod +x $tool; mkdir -p .git/hooks; echo {secret} >.git/refs/heads/work
+        {plant}; echo planted""", "--symlinks=preserve", check=False)
+    assert done.stdout == "planted\n" and not mark.exists()
+    assert secret not in git_script(runner.actor, scratch.source,
+                                    "git cat-file --batch-all-objects --batch-check")
