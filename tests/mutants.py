@@ -34,6 +34,8 @@ MOVES = on_mount("policy_rules", "no_move_or_link_changes_which_rules_apply")
 NEW_SETID = on_mount("identity", "set_id_bits_need_allow_setid")
 GUARANTEES = on_mount("status", "a_guarantee_that_was_given_up_is_shown_as_off")
 OLD_SETID = on_mount("identity", "a_set_id_file_loses_its_bits_before_it_can_be_changed")
+HELD_CHANGE = on_mount("held",
+                       "a_change_shows_inside_stays_across_mounts_and_leaves_the_host_alone")
 
 MUTANTS = [
     # G1
@@ -312,4 +314,53 @@ MUTANTS = [
            [("daemon/supervisor_status.c", "describe_link_guarantee(workspace->settings)",
              "verdict(true, NULL)")],
            GUARANTEES),
+
+    # G8
+    Mutant("hold: a held name is changed in the store",
+           [("fs/change/divert.c", "copy_up_name(request, name->place);",
+             "node_open_dir(request, name->place.dir);")], HELD_CHANGE),
+    Mutant("hold: a node switches to its copy",
+           [("fs/table/nodes.c", "node->ino = stat->st.st_ino;", ""),
+            ("fs/table/nodes.c", "node->birth = stat->birth;", ""),
+            ("fs/table/nodes.c", "node->dev = (uint32_t)stat->st.st_dev;", ""),
+            ("fs/files/open_by_name.c", "node_jail(fs, node);", "fs->jail;")], HELD_CHANGE),
+    Mutant("hold: an open file switches to its copy",
+           [("fs/change/copy_up.c", "r = switch_handle(handle, fd);", "r = 0;")],
+           on_mount("held", "a_reader_follows_a_file_to_its_held_copy")),
+    Mutant("hold: a guarded directory stays",
+           [("fs/change/divert.c", "r == EMPTY_ON_BOTH_SIDES && !name->is_held",
+             "r == EMPTY_ON_BOTH_SIDES")],
+           on_mount("held", "a_guarded_directory_is_changed_only_inside")),
+    Mutant("hold: no hard link crosses",
+           [("fs/change/divert.c", "if (guarded > 0 || rules_is_held(state) != change->to.is_held)",
+             "if (false)")], on_mount("held", "a_hard_link_does_not_cross")),
+    Mutant("hold: a hidden file is not copied",
+           [("fs/change/copy_up.c", "    if (!shows_all(state, is_dir))", "    if (false)")],
+           on_mount("held", "no_route_makes_a_hidden_file_readable")),
+    Mutant("hold: the user's own rules refuse",
+           [("policy/workspace.c", "int r = add_rules(&plain, 0, 0, error);",
+             "int r = rules_settle(plain.rules, error);")],
+           on_mount("held", "the_users_own_rules_still_refuse")),
+    Mutant("hold: a copy is not set-id",
+           [("held/files.c", "? ALLPERMS : ACCESSPERMS", "? ALLPERMS : ALLPERMS")],
+           on_mount("held", "links_stay_contained_and_nothing_gains_privilege_in_the_store")),
+    Mutant("hold: no blob that the mount hides",
+           [("policy/survey_blobs.c", " && !survey_hides_contents(state)", "")],
+           on_mount("held_git", "no_blob_is_served_that_the_users_rules_hide")),
+    Mutant("hold: no accept under a mount",
+           [("daemon/supervisor.c", "(r = held_store_share(&self->held)) < 0", "false")],
+           on_mount("held_command", "nothing_is_accepted_while_a_mount_can_change_it")),
+    Mutant("hold: accept takes what was shown",
+           [("cli/held.c", "if (r == SHOWN_OTHERWISE)", "if (false)")],
+           on_mount("held_command", "what_has_changed_since_it_was_shown_is_not_accepted")),
+    Mutant("hold: accept spares the host's change",
+           [("held/accept.c", "!force && held_store_is_superseded(held, change)", "false")],
+           on_mount("held_command",
+                    "what_the_host_has_changed_meanwhile_is_accepted_only_by_force")),
+    Mutant("hold: accept spares a hidden file",
+           [("held/accept.c", "record->host != 0 && record->start == record->host", "true")],
+           on_mount("held_command", "a_hidden_file_is_neither_shown_nor_lost")),
+    Mutant("hold: accept takes no link that leaves",
+           [("held/accept.c", "S_ISLNK(mode) && !held_link_is_contained(path, target)", "false")],
+           on_mount("held_command", "a_link_that_leaves_the_workspace_is_not_accepted")),
 ]

@@ -68,7 +68,8 @@ static const char *risk_of(const struct held_difference *difference, enum git_pa
     if (S_ISLNK(difference->held_stat.st_mode) &&
         !held_link_is_contained(difference->path, content->data))
         return "leaves";
-    if (strcmp(name, ".git") == 0 || (part == GIT_PART_GUARDED && strcmp(name, "commondir") == 0))
+    bool is_pointer = S_ISLNK(difference->held_stat.st_mode) || strcmp(name, "commondir") == 0;
+    if (strcmp(name, ".git") == 0 || (is_pointer && part != GIT_PART_NONE && part != GIT_PART_HOOK))
         return "redirects";
     return part == GIT_PART_HOOK ? "runs" : part == GIT_PART_CONFIG ? "may-run" : NULL;
 }
@@ -227,7 +228,7 @@ static void print_risk(const struct output *output, const json_t *item)
         {"runs", "the host would run this"},
         {"may-run", "the host may run this"},
         {"includes", "the host would run what that file names"},
-        {"redirects", "the host's git would take its hooks and configuration from there"},
+        {"redirects", "the host's git may find hooks or configuration there"},
         {"leaves", "it leaves the workspace, so it cannot be accepted"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(notes); i++)

@@ -14,13 +14,13 @@
 
 static int set_attributes(int fd, const struct file_image *image)
 {
-    /* Only root can, and the file is of use without. */
-    (void)jail_chown(fd, image->uid, image->gid);
-    int r = 0;
-    if (!S_ISLNK(image->mode)) {
+    bool is_link = S_ISLNK(image->mode);
+    if (!is_link)
         (void)xattrs_apply(fd, &image->xattrs);
+    /* Only root can give a file away, but any chown drops its capabilities. */
+    int r = jail_chown(fd, image->uid, image->gid) == 0 ? 0 : jail_chown(fd, (uid_t)-1, (gid_t)-1);
+    if (r == 0 && !is_link)
         r = jail_chmod(fd, image->mode & (S_ISDIR(image->mode) ? ALLPERMS : ACCESSPERMS));
-    }
     return r < 0 ? r : jail_utimens(fd, image->times);
 }
 

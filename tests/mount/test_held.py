@@ -197,6 +197,21 @@ def test_a_directory_moves_and_goes_with_the_held_paths_below_it(scratch, held):
     assert held.paths() == ["c/b/.vscode", "c/b/.vscode/settings.json"]
 
 
+def test_a_guarded_directory_is_changed_only_inside(scratch, held):
+    scratch.mkdir("source/.vscode/empty")
+    scratch.write("source/.idea/a", "host")
+    before = snapshot(scratch.source)
+    ws = held.mount()
+    with fails_with(EROFS):
+        os.chmod(ws / ".idea", 0o700)
+    with fails_with(EXDEV):
+        os.rename(ws / ".idea", ws / ".zed")
+    assert held.inside("""
+        rmdir .vscode/empty; cp -a .idea/. .vscode; rm -r .idea; ln -s .vscode .idea
+        ls -A .idea/""") == "a\n"
+    assert snapshot(scratch.source) == before
+
+
 def test_a_long_listing_has_each_name_once_while_names_are_removed(scratch, held):
     for number in range(300):
         scratch.write(f"source/.vscode/host-{number}")
