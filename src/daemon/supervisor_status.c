@@ -136,6 +136,8 @@ static json_t *describe_guarantees(const struct supervisor *supervisor)
     json_object_set_new(all, "G5", describe_write_guarantee(report));
     json_object_set_new(all, "G6", describe_reporting_guarantee(supervisor));
     json_object_set_new(all, "G7", describe_journal_guarantee(supervisor));
+    if (workspace->holds)
+        json_object_set_new(all, "G8", verdict(true, NULL));
     return all;
 }
 

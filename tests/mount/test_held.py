@@ -325,7 +325,7 @@ def test_check_and_the_audit_log_tell_held_from_denied(scratch, held):
     (ws / ".envrc").touch()
     with fails_with(EROFS):
         open(ws / ".vscode/mine", "a")
-    assert status_of(ws)["denials"]["total"] == 1
+    assert status_of(ws)["denials"]["total"] == 1 and status_of(ws)["guarantees"]["G8"]["in_force"]
     held.stop()
     records = map(json.loads, (scratch.path / "log").read_text().splitlines())
     assert [(record.get("outcome"), record["errno"], record["rule"]) for record in records] == [
