@@ -6,6 +6,7 @@ targets = [
   'git_index',
   'image_config',
   'image_user',
+  'journal',
   'link',
   'mount_spec',
   'mountinfo',
