@@ -55,10 +55,10 @@ int xattrs_apply(int fd, const struct xattrs *xattrs);
 void xattrs_free(struct xattrs *xattrs);
 
 /* Permission bits that a file has been given for a moment, so that its owner can use it. */
-struct lent_mode {
+struct widened_mode {
     int fd; /* borrowed, or -1 if it needed none */
     mode_t mode;
 };
 
-struct lent_mode mode_lend(int fd, mode_t mode, mode_t needed);
-void mode_take_back(struct lent_mode *lent);
+struct widened_mode mode_widen(int fd, mode_t mode, mode_t needed);
+void mode_restore(struct widened_mode *widened);

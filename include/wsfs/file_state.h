@@ -28,6 +28,7 @@ struct file_state {
     int64_t atime;
     int64_t mtime;
     int64_t ctime;
+    uint64_t inode;         /* a hash of its identity */
     uint64_t version;       /* changes with the inode, its size or its time of modification */
     uint64_t index_entries; /* of git's index: a hash of its entries; else 0 */
     uint64_t xattr_hash;    /* or 0 if unknown */

@@ -4,8 +4,8 @@
 #include "wsfs/journal_changes.h"
 
 /* Writes the changes and the counts of RUN, whose lock the caller holds and whose writer has
- * stopped. IS_PROMPT says that it has only just done so. */
-int run_end(struct journal_run *run, bool is_prompt);
+ * stopped. HAS_JUST_STOPPED says that it has only just done so. */
+int run_end(struct journal_run *run, bool has_just_stopped);
 
 /* Ends each run whose recorder was killed. */
 void journal_end_killed_runs(const struct journal *journal);

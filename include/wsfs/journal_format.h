@@ -74,10 +74,11 @@ struct stamp {
     int64_t ctime;
     int64_t busy_since; /* when a change began that has not ended, or 0 */
     uint64_t index_entries;
-    uint64_t xattr_hash; /* of a directory, or a file with several names; else 0 */
+    uint64_t xattr_hash; /* or 0: it is not taken where that would cost each write a call */
     uint32_t mode;
     uint32_t links;
-    uint64_t unused;
+    uint32_t uid;
+    uint32_t gid;
 };
 
 static inline struct stamp stamp_of(const struct file_state *state)
@@ -90,15 +91,17 @@ static inline struct stamp stamp_of(const struct file_state *state)
         .xattr_hash = state->xattr_hash,
         .mode = state->mode,
         .links = state->links,
+        .uid = state->uid,
+        .gid = state->gid,
     };
 }
 
 enum change_flag {
     PATH_SAME_CONTENT = 1 << 0,
-    PATH_SAME = 1 << 1,        /* at most its inode and its times differ */
-    PATH_EDITED = 1 << 2,      /* somebody else changed it during the run */
-    PATH_WITNESS = 1 << 3,     /* unchanged, but git's index belongs with it as it is */
-    PATH_FILE_EDITED = 1 << 4, /* somebody else changed BEFORE's file, perhaps by another name */
+    PATH_SAME = 1 << 1,          /* at most its inode and its times differ */
+    PATH_EDITED = 1 << 2,        /* somebody else changed it during the run */
+    PATH_TIED_TO_INDEX = 1 << 3, /* unchanged, but git's index belongs with it as it is */
+    PATH_FILE_EDITED = 1 << 4,   /* somebody else changed BEFORE's file, perhaps by another name */
 };
 
 struct change_record {

@@ -4,10 +4,11 @@
  * Functions return 0 or -errno. A PATH is from the root, and its directory must exist. */
 #pragma once
 
+#include "wsfs/file_image.h"
 #include "wsfs/journal_writer.h"
 #include "wsfs/recording.h"
 
-struct lent_directory;
+struct widened_directory;
 
 /* Set JOURNAL and DESCRIPTION, and zero the rest. The run begins with the first change. */
 struct restorer {
@@ -15,27 +16,10 @@ struct restorer {
     struct run_description description;
     struct error failure; /* why the run could not begin */
 
-    struct recording recording;    /* once there is a writer */
-    struct journal_writer *writer; /* or NULL */
-    struct lent_directory *lent;   /* those that lacked their owner's permissions, for now */
+    struct recording recording;        /* once there is a writer */
+    struct journal_writer *writer;     /* or NULL */
+    struct widened_directory *widened; /* those that lacked their owner's permissions, for now */
 };
-
-/* A file to be written. It owns CONTENT and XATTRS. */
-struct file_image {
-    mode_t mode;
-    uid_t uid; /* these two are given where that is allowed */
-    gid_t gid;
-    dev_t device;
-    struct timespec times[2]; /* as for utimensat() */
-    struct content content;   /* of a regular file, or a symlink's target with a NUL after it */
-    struct xattrs xattrs;
-};
-
-#define FILE_IMAGE_NONE ((struct file_image){.content = CONTENT_NONE})
-
-/* Makes an image of the file FD, which may be an O_PATH descriptor. */
-int file_image_of(int fd, struct file_image *out);
-void file_image_free(struct file_image *image);
 
 int restorer_begin(struct restorer *restorer);
 

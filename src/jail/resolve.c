@@ -155,6 +155,10 @@ int jail_link(int fd, int dir, const char *name)
 {
     if (!is_name(name))
         return -EINVAL;
+    /* Before Linux 6.10, this faster way needs a capability. */
+    int r = or_errno(linkat(fd, "", dir, name, AT_EMPTY_PATH));
+    if (r != -ENOENT)
+        return r;
     /* What is followed is the descriptor's own link, which ends at the file even if that is one. */
     return or_errno(linkat(AT_FDCWD, jail_fd_path(fd).text, dir, name, AT_SYMLINK_FOLLOW));
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/limits.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 #include "wsfs/cleanup.h"
 #include "wsfs/hashtable.h"
@@ -187,7 +188,9 @@ static bool is_users(const char *key)
 /* Returns the size of the list, which the caller frees. */
 static int list_keys(int fd, char **keys)
 {
-    int size = jail_listxattr(fd, NULL, 0);
+    int size = or_errno(flistxattr(fd, NULL, 0));
+    if (size == -EBADF)
+        size = jail_listxattr(fd, NULL, 0);
     if (size <= 0)
         return size == -EOPNOTSUPP ? 0 : size;
     *keys = malloc(XATTR_LIST_MAX);
@@ -269,16 +272,16 @@ void xattrs_free(struct xattrs *xattrs)
     *xattrs = (struct xattrs){0};
 }
 
-struct lent_mode mode_lend(int fd, mode_t mode, mode_t needed)
+struct widened_mode mode_widen(int fd, mode_t mode, mode_t needed)
 {
-    bool is_lent = (mode & needed) != needed && geteuid() != 0 &&
-                   jail_chmod(fd, (mode | needed) & ALLPERMS) == 0;
-    return (struct lent_mode){is_lent ? fd : -1, mode};
+    bool is_widened = (mode & needed) != needed && geteuid() != 0 &&
+                      jail_chmod(fd, (mode | needed) & ALLPERMS) == 0;
+    return (struct widened_mode){is_widened ? fd : -1, mode};
 }
 
-void mode_take_back(struct lent_mode *lent)
+void mode_restore(struct widened_mode *widened)
 {
-    if (lent->fd >= 0)
-        (void)jail_chmod(lent->fd, lent->mode & ALLPERMS);
-    lent->fd = -1;
+    if (widened->fd >= 0)
+        (void)jail_chmod(widened->fd, widened->mode & ALLPERMS);
+    widened->fd = -1;
 }

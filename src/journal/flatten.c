@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "replay_paths.h"
 #include "wsfs/cleanup.h"
 
 struct slot {
@@ -81,8 +82,8 @@ static void set_after(struct change_record *record, const struct known_file *fil
     record->after = (struct file_state){
         .mode = last->mode,
         .file = file->first.file,
-        .uid = file->first.uid,
-        .gid = file->first.gid,
+        .uid = last->uid,
+        .gid = last->gid,
         .links = last->links,
         .size = last->size,
         .device = file->first.device,

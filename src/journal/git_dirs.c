@@ -81,8 +81,8 @@ int git_dirs_mark(struct change_list *list, const struct jail *workspace)
     return 0;
 }
 
-static int add_witness(struct change_list *list, size_t sorted, const struct path_change *index,
-                       const char *name)
+static int add_tied_ref(struct change_list *list, size_t sorted, const struct path_change *index,
+                        const char *name)
 {
     char path[JOURNAL_MAX_PATH];
     int length = snprintf(path, sizeof path, "%.*s%s", (int)(path_in_git(index) - index->path),
@@ -90,11 +90,11 @@ static int add_witness(struct change_list *list, size_t sorted, const struct pat
     const struct change_list known = {list->items, sorted, sorted};
     if (length >= (int)sizeof path || change_list_find(&known, path, (size_t)length) < sorted)
         return 0;
-    struct path_change *witness = change_list_add(list, path);
-    if (!witness)
+    struct path_change *tied = change_list_add(list, path);
+    if (!tied)
         return -ENOMEM;
-    witness->record.flags = PATH_WITNESS | PATH_SAME | PATH_SAME_CONTENT;
-    witness->record.git = index->record.git;
+    tied->record.flags = PATH_TIED_TO_INDEX | PATH_SAME | PATH_SAME_CONTENT;
+    tied->record.git = index->record.git;
     return 0;
 }
 
@@ -113,10 +113,10 @@ static int add_branch(struct change_list *list, size_t sorted, const struct path
     head[strcspn(head, "\r\n")] = '\0';
     if (strstr(head, "/.") || strstr(head, "//") || head[strlen(head) - 1] == '/')
         return 0;
-    return add_witness(list, sorted, index, head + strlen("ref: "));
+    return add_tied_ref(list, sorted, index, head + strlen("ref: "));
 }
 
-int git_dirs_add_witnesses(struct change_list *list, const struct jail *workspace)
+int git_dirs_add_tied_refs(struct change_list *list, const struct jail *workspace)
 {
     size_t sorted = list->count;
     int r = 0;
@@ -125,7 +125,7 @@ int git_dirs_add_witnesses(struct change_list *list, const struct jail *workspac
         if (change->record.git == 0 || !path_is_changed(change) ||
             strcmp(path_in_git(change), "index") != 0)
             continue;
-        r = add_witness(list, sorted, change, "HEAD");
+        r = add_tied_ref(list, sorted, change, "HEAD");
         if (r == 0)
             r = add_branch(list, sorted, change, workspace);
     }

@@ -7,5 +7,5 @@
 int git_dirs_mark(struct change_list *list, const struct jail *workspace);
 
 /* For each index that has changed, adds HEAD and the branch that it names, unless they have changed
- * too. They are marked PATH_WITNESS, and have no states yet. LIST is sorted again. */
-int git_dirs_add_witnesses(struct change_list *list, const struct jail *workspace);
+ * too. They are marked PATH_TIED_TO_INDEX, and have no states yet. LIST is sorted again. */
+int git_dirs_add_tied_refs(struct change_list *list, const struct jail *workspace);

@@ -108,7 +108,7 @@ static int write_changes(struct journal_run *run, const struct change_list *list
     return r;
 }
 
-static int end_keeping(struct journal_run *run, bool is_prompt, int log, uint64_t keep)
+static int end_keeping(struct journal_run *run, bool has_just_stopped, int log, uint64_t keep)
 {
     struct stat st;
     if (fstat(log, &st) < 0)
@@ -116,11 +116,11 @@ static int end_keeping(struct journal_run *run, bool is_prompt, int log, uint64_
     AUTO(record_output_free)
     struct record_output output = {.fd = log, .offset = (uint64_t)st.st_size};
     struct outcome outcome;
-    int r = outcome_find(&(struct outcome_request){run, is_prompt, &output, keep}, &outcome);
+    int r = outcome_find(&(struct outcome_request){run, has_just_stopped, &output, keep}, &outcome);
     if (r == 0) {
         int64_t started = run_get(run, "started");
         int64_t last = outcome.last_time > started ? outcome.last_time : started;
-        run_set(run, "ended", is_prompt ? time_of_day() : last);
+        run_set(run, "ended", has_just_stopped ? time_of_day() : last);
         r = record_flush(&output);
         if (r == 0)
             r = count(run, &outcome);
@@ -133,15 +133,15 @@ static int end_keeping(struct journal_run *run, bool is_prompt, int log, uint64_
     return r;
 }
 
-int run_end(struct journal_run *run, bool is_prompt)
+int run_end(struct journal_run *run, bool has_just_stopped)
 {
     AUTO_CLOSE int log = jail_open_in(run->dir, "log", O_WRONLY);
     if (log < 0)
         return log;
     uint64_t share = (uint64_t)run_get(run, "limit") / 16;
-    int r = end_keeping(run, is_prompt, log, share < MAX_KEPT ? share : MAX_KEPT);
+    int r = end_keeping(run, has_just_stopped, log, share < MAX_KEPT ? share : MAX_KEPT);
     if (r == -ENOSPC || r == -EDQUOT)
-        r = end_keeping(run, is_prompt, log, 0);
+        r = end_keeping(run, has_just_stopped, log, 0);
     if (r < 0)
         return r;
     (void)jail_unlink(run->dir, "stamps", 0);

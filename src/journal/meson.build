@@ -1,6 +1,9 @@
 sources += files(
+  'after_change.c',
+  'before_change.c',
   'compare.c',
   'file_content.c',
+  'file_image.c',
   'file_state.c',
   'flatten.c',
   'git_dirs.c',
@@ -14,6 +17,7 @@ sources += files(
   'recording.c',
   'records.c',
   'replay.c',
+  'replay_paths.c',
   'restore.c',
   'run_content.c',
   'run_text.c',

@@ -6,6 +6,7 @@
 
 #include "flatten.h"
 #include "git_dirs.h"
+#include "replay_paths.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/jail_tree.h"
@@ -24,6 +25,7 @@ struct finding {
     const struct jail *workspace;
     struct replay replay;
     uint64_t keep;
+    bool is_undo;
 };
 
 static int look(const struct finding *self, const char *path, struct jail_stat *stat)
@@ -148,8 +150,8 @@ static int add_moved_files(struct finding *self)
             continue;
         AUTO_CLOSE int fd = r < 0 ? r : jail_open(self->workspace, after, O_PATH | O_DIRECTORY);
         if (fd >= 0) {
-            AUTO(mode_take_back)
-            struct lent_mode lent = mode_lend(fd, dir->last.mode, S_IRUSR | S_IXUSR);
+            AUTO(mode_restore)
+            struct widened_mode widened = mode_widen(fd, dir->last.mode, S_IRUSR | S_IXUSR);
             r = jail_list(fd, add_moved_file, &(struct listing){self, dir});
         }
         if (is_shortage(fd) || is_shortage(r))
@@ -166,7 +168,7 @@ static bool is_runs(const struct finding *self, const struct known_file *file,
     if (!is_same_type(now->mode, last->mode))
         return false;
     if (last->busy_since != 0 && now->ctime >= last->busy_since - CLOCK_TICK &&
-        (self->request->is_prompt || S_ISDIR(now->mode) ||
+        (self->request->has_just_stopped || S_ISDIR(now->mode) ||
          now->ctime - CHANGE_TIME <= last->busy_since))
         return true;
     if (S_ISDIR(now->mode))
@@ -224,6 +226,10 @@ static int complete_after(struct finding *self, struct path_change *change)
 {
     struct change_record *record = &change->record;
     struct known_file *file = self->replay.files[record->after.file];
+    /* The stamp tells all, as it does of most files that an undo has written. */
+    if (self->request->has_just_stopped && record->before.mode == 0 && file->first.mode == 0 &&
+        S_ISREG(file->last.mode) && file->last.busy_since == 0 && file->last.xattr_hash != 0)
+        return 0;
     struct jail_stat stat;
     AUTO_CLOSE int fd = look(self, change->path, &stat);
     if (is_shortage(fd))
@@ -249,7 +255,7 @@ static int complete_after(struct finding *self, struct path_change *change)
     return 0;
 }
 
-static int complete_witness(struct finding *self, struct path_change *change)
+static int complete_tied_ref(struct finding *self, struct path_change *change)
 {
     struct jail_stat stat;
     AUTO_CLOSE int fd = look(self, change->path, &stat);
@@ -276,6 +282,9 @@ static bool is_worth_keeping(const struct finding *self, const struct path_chang
         return false;
     if (S_ISLNK(after->mode))
         return true;
+    /* What an undo has brought back, the undone run has saved. */
+    if (is_new && self->is_undo)
+        return false;
     const struct known_file *file = self->replay.files[after->file];
     bool is_only_moved = S_ISREG(after->mode) && file->first.saved == SAVED_NOTHING &&
                          file->first.version == after->version;
@@ -371,16 +380,17 @@ static int find(struct finding *self, struct change_list *list)
     if (r < 0)
         return r;
     keep_contents(self, list);
-    r = git_dirs_add_witnesses(list, self->workspace);
+    r = git_dirs_add_tied_refs(list, self->workspace);
     for (size_t i = 0; r == 0 && i < list->count; i++)
-        if (list->items[i]->record.flags & PATH_WITNESS)
-            r = complete_witness(self, list->items[i]);
+        if (list->items[i]->record.flags & PATH_TIED_TO_INDEX)
+            r = complete_tied_ref(self, list->items[i]);
     return r;
 }
 
 int outcome_find(const struct outcome_request *request, struct outcome *out)
 {
-    struct finding self = {request, &request->run->journal->workspace, .keep = request->keep};
+    struct finding self = {request, &request->run->journal->workspace, .keep = request->keep,
+                           .is_undo = run_get(request->run, "undoes") != 0};
     struct change_list list = {0};
     int r = find(&self, &list);
     if (r < 0)

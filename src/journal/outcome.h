@@ -6,7 +6,7 @@
 
 struct outcome_request {
     const struct journal_run *run;
-    bool is_prompt; /* the run has only just stopped, or goes on */
+    bool has_just_stopped; /* the run has only just stopped, or goes on */
     /* Or NULL: the log, to which are added what moved directories hold, and up to KEEP bytes of
      * what the run wrote, so that a later edit does not change its diff. */
     struct record_output *log;

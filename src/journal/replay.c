@@ -1,7 +1,6 @@
 #include "replay.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "records.h"
@@ -332,84 +331,73 @@ static int read_stamps(struct replay *replay, int fd)
     return 0;
 }
 
+/* A file that had several names before the run. */
+struct linked_file {
+    struct hash_link link;
+    struct known_file *file;
+};
+
+static uint64_t hash_linked_file(const struct hash_link *link)
+{
+    return ((const struct linked_file *)link)->file->first.inode;
+}
+
+static int list_if_linked(struct replay *replay, struct known_file *file)
+{
+    if (!file || file->first.links <= 1 || is_directory(file) || file->is_gone)
+        return 0;
+    struct linked_file *linked = malloc(sizeof *linked);
+    if (!linked)
+        return -ENOMEM;
+    linked->file = file;
+    hashtable_add(&replay->linked, &linked->link);
+    return 0;
+}
+
+static struct known_file *find_linked(const struct replay *replay, uint64_t inode)
+{
+    struct hash_link *link = hashtable_chain(&replay->linked, inode);
+    while (link && hash_linked_file(link) != inode)
+        link = link->next;
+    return link ? ((struct linked_file *)link)->file : NULL;
+}
+
 int replay_run(struct replay *replay, int log, int stamps)
 {
     int r = hashtable_init(&replay->names, hash_known_name);
     replay->stamps = stamps;
     if (r == 0)
+        r = hashtable_init(&replay->linked, hash_linked_file);
+    if (r == 0)
         r = records_read(log, replay_record, replay);
     if (r == -EBADMSG)
         replay->incomplete = EBADMSG;
-    return r < 0 && r != -EBADMSG ? r : read_stamps(replay, stamps);
+    if (r == 0 || r == -EBADMSG)
+        r = read_stamps(replay, stamps);
+    for (size_t i = 0; r == 0 && i < replay->file_count; i++)
+        r = list_if_linked(replay, replay->files[i]);
+    return r;
 }
 
 int replay_add_file(struct replay *replay, struct known_file *dir, const char *text,
                     const struct file_state *state)
 {
-    struct known_file *file = NULL;
+    struct known_file *file = find_linked(replay, state->inode);
     struct known_name *name = NULL;
-    uint32_t number = (uint32_t)replay->file_count;
-    int r = add_file(replay, number, &file);
-    if (r == 0)
-        r = find_or_add_name(replay, dir, text, &name);
-    if (r < 0)
-        return r;
-    file->first = *state;
-    file->first.file = number;
-    file->last = stamp_of(state);
-    observe(replay, name, file);
-    return 0;
-}
-
-static int join(const char *dir, const char *text, char **out)
-{
-    if (strlen(dir) + 1 + strlen(text) >= JOURNAL_MAX_PATH)
-        return -ENAMETOOLONG;
-    char *path = NULL;
-    if (asprintf(&path, "%s%s%s", dir, dir[0] != '\0' ? "/" : "", text) < 0)
-        return -ENOMEM;
-    *out = path;
-    return 0;
-}
-
-static struct known_name *name_at(const struct known_file *dir, enum moment moment)
-{
-    return moment == BEFORE_RUN ? dir->origin : dir->place;
-}
-
-int replay_directory_path(struct known_file *dir, enum moment moment, const char **out)
-{
-    /* The way up to a directory whose path is known. A damaged log can make it a circle. */
-    struct known_file *way[JOURNAL_MAX_PATH / 2];
-    size_t depth = 0;
-    struct known_file *top = dir;
-    while (top && top->first.file != JOURNAL_ROOT_FILE && !top->paths[moment]) {
-        if (top->is_too_deep[moment] || depth == ARRAY_SIZE(way)) {
-            top = NULL;
-            break;
-        }
-        way[depth++] = top;
-        top = name_at(top, moment) ? name_at(top, moment)->dir : NULL;
-    }
-
-    const char *path = top && top->first.file != JOURNAL_ROOT_FILE ? top->paths[moment] : "";
-    int r = top ? 0 : -ENAMETOOLONG;
-    while (depth-- > 0) {
-        if (r == 0)
-            r = join(path, name_at(way[depth], moment)->text, &way[depth]->paths[moment]);
-        way[depth]->is_too_deep[moment] = r == -ENAMETOOLONG;
-        path = way[depth]->paths[moment];
+    int r = find_or_add_name(replay, dir, text, &name);
+    if (r == 0 && !file) {
+        uint32_t number = (uint32_t)replay->file_count;
+        r = add_file(replay, number, &file);
+        if (r < 0)
+            return r;
+        file->first = *state;
+        file->first.file = number;
+        file->last = stamp_of(state);
+        r = list_if_linked(replay, file);
     }
     if (r == 0)
-        *out = path;
+        observe(replay, name, file);
     return r;
-}
-
-int replay_name_path(const struct known_name *name, enum moment moment, char **out)
-{
-    const char *dir = NULL;
-    int r = replay_directory_path(name->dir, moment, &dir);
-    return r < 0 ? r : join(dir, name->text, out);
 }
 
 void replay_free(struct replay *replay)
@@ -419,8 +407,8 @@ void replay_free(struct replay *replay)
         if (!file)
             continue;
         free(file->theirs);
-        free(file->paths[BEFORE_RUN]);
-        free(file->paths[AFTER_RUN]);
+        free(file->paths[0]);
+        free(file->paths[1]);
         free(file);
     }
     for (struct known_name *name = replay->first_name, *next; name; name = next) {
@@ -429,5 +417,6 @@ void replay_free(struct replay *replay)
     }
     free(replay->files);
     hashtable_free(&replay->names);
+    hashtable_free_items(&replay->linked);
     *replay = (struct replay){0};
 }

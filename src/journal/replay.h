@@ -39,6 +39,7 @@ struct replay {
     size_t capacity;
     int stamps; /* borrowed */
     struct hashtable names;
+    struct hashtable linked; /* the files that had several names, by inode */
     struct known_name *first_name;
     struct known_name *last_name;
     int64_t last_time;      /* of any change */
@@ -54,19 +55,9 @@ void replay_free(struct replay *replay);
 struct known_name *replay_find_name(const struct replay *replay, const struct known_file *dir,
                                     const char *text);
 
-/* Adds a file that the run has not touched: TEXT in DIR, in STATE. Returns 0 or -ENOMEM. */
+/* Adds a name that the run has not touched: TEXT in DIR, of a file in STATE. Returns 0 or -ENOMEM.
+ */
 int replay_add_file(struct replay *replay, struct known_file *dir, const char *text,
                     const struct file_state *state);
-
-enum moment {
-    BEFORE_RUN,
-    AFTER_RUN
-};
-
-/* Stores the path of the directory DIR, which REPLAY owns. ENAMETOOLONG if it has none. */
-int replay_directory_path(struct known_file *dir, enum moment moment, const char **out);
-
-/* The same for NAME, but the caller frees it. */
-int replay_name_path(const struct known_name *name, enum moment moment, char **out);
 
 int replay_compare_offsets(const void *one, const void *other);

@@ -10,39 +10,11 @@
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 
-struct lent_directory {
-    struct lent_directory *next;
+struct widened_directory {
+    struct widened_directory *next;
     mode_t mode;
     char path[];
 };
-
-int file_image_of(int fd, struct file_image *out)
-{
-    struct jail_stat stat;
-    int r = jail_stat(fd, &stat);
-    if (r < 0)
-        return r;
-    const struct stat *st = &stat.st;
-    AUTO(file_image_free)
-    struct file_image image = {
-        st->st_mode,  st->st_uid, st->st_gid, st->st_rdev, {st->st_atim, st->st_mtim},
-        CONTENT_NONE, {0}};
-    if (S_ISREG(st->st_mode) || S_ISLNK(st->st_mode))
-        r = content_open(&image.content, fd, st->st_mode, (uint64_t)st->st_size);
-    if (r == 0 && !S_ISLNK(st->st_mode))
-        r = xattrs_read(fd, &image.xattrs);
-    if (r < 0)
-        return r;
-    *out = image;
-    image = FILE_IMAGE_NONE;
-    return 0;
-}
-
-void file_image_free(struct file_image *image)
-{
-    content_close(&image->content);
-    xattrs_free(&image->xattrs);
-}
 
 int restorer_begin(struct restorer *self)
 {
@@ -102,37 +74,37 @@ static struct journal_change modification(int fd, int dir, const char *path, uin
 }
 
 /* Gives the directory FD, which is PATH in DIR, the owner's permissions unless it has NEEDED. */
-static int lend(struct restorer *self, int fd, int dir, const char *path, mode_t needed)
+static int widen(struct restorer *self, int fd, int dir, const char *path, mode_t needed)
 {
     struct jail_stat stat;
     int r = jail_stat(fd, &stat);
     if (r < 0 || (stat.st.st_mode & needed) == needed)
         return r;
-    AUTO_FREE struct lent_directory *lent = malloc(sizeof *lent + strlen(path) + 1);
+    AUTO_FREE struct widened_directory *widened = malloc(sizeof *widened + strlen(path) + 1);
     struct journal_change change = modification(fd, dir, path, JOURNAL_KEEPS_CONTENT);
-    r = lent ? begin(self, &change) : -ENOMEM;
+    r = widened ? begin(self, &change) : -ENOMEM;
     if (r == 0)
         r = end(self, &change, jail_chmod(fd, (stat.st.st_mode & ALLPERMS) | S_IRWXU));
     if (r < 0)
         return r == -EPERM ? 0 : r;
-    *lent = (struct lent_directory){self->lent, stat.st.st_mode};
-    memcpy(lent->path, path, strlen(path) + 1);
-    self->lent = take_pointer(&lent);
+    *widened = (struct widened_directory){self->widened, stat.st.st_mode};
+    memcpy(widened->path, path, strlen(path) + 1);
+    self->widened = take_pointer(&widened);
     return 0;
 }
 
-/* Walks to the directory PATH, and lends each on the way what it lacks. */
-static int walk_lending(struct restorer *self, char *path, mode_t needed)
+/* Walks to the directory PATH, and gives each on the way the permission that it lacks. */
+static int walk_widening(struct restorer *self, char *path, mode_t needed)
 {
     const struct jail *workspace = &self->journal->workspace;
     AUTO_CLOSE int dir = or_errno(fcntl(workspace->root, F_DUPFD_CLOEXEC, 0));
-    int r = dir < 0 ? dir : lend(self, dir, -1, "", path[0] == '\0' ? needed : S_IXUSR);
+    int r = dir < 0 ? dir : widen(self, dir, -1, "", path[0] == '\0' ? needed : S_IXUSR);
     for (char *name = path; r == 0 && *name != '\0';) {
         char *slash = strchrnul(name, '/');
         char kept = *slash;
         *slash = '\0';
         int next = jail_open_child(workspace, dir, name, O_PATH | O_DIRECTORY);
-        r = next < 0 ? next : lend(self, next, dir, path, kept == '\0' ? needed : S_IXUSR);
+        r = next < 0 ? next : widen(self, next, dir, path, kept == '\0' ? needed : S_IXUSR);
         close_fd(&dir);
         dir = next;
         *slash = kept;
@@ -153,7 +125,7 @@ static int open_place(struct restorer *self, const char *path, mode_t needed, st
     if (dir == -EACCES || (dir >= 0 && geteuid() != 0 && jail_stat(dir, &stat) == 0 &&
                            (stat.st.st_mode & needed) != needed)) {
         close_fd(&dir);
-        dir = walk_lending(self, parent, needed);
+        dir = walk_widening(self, parent, needed);
     }
     if (dir < 0)
         return dir;
@@ -237,48 +209,6 @@ static int commit(struct restorer *self, const struct place *temporary, const st
     return r;
 }
 
-static int apply_attributes(int fd, const struct file_image *image)
-{
-    struct jail_stat stat;
-    int r = jail_stat(fd, &stat);
-    if (r < 0)
-        return r;
-    if (!is_same_type(stat.st.st_mode, image->mode))
-        return -ESTALE;
-
-    /* A set-id bit must not pass to another owner. */
-    mode_t mode = image->mode & ALLPERMS;
-    if ((stat.st.st_uid != image->uid || stat.st.st_gid != image->gid) &&
-        jail_chown(fd, image->uid, image->gid) < 0) {
-        bool has_group = jail_chown(fd, (uid_t)-1, image->gid) == 0;
-        if (!S_ISDIR(image->mode))
-            mode &=
-                ~(mode_t)((stat.st.st_uid != image->uid ? S_ISUID : 0) | (has_group ? 0 : S_ISGID));
-    }
-    if (!S_ISLNK(image->mode)) {
-        (void)mode_lend(fd, stat.st.st_mode, PRIVATE);
-        r = xattrs_apply(fd, &image->xattrs);
-        int set = jail_chmod(fd, mode);
-        /* A file of another owner's can have its content back, and keeps the rest. */
-        r = r < 0 ? r : set == -EPERM && (stat.st.st_mode & ALLPERMS) == mode ? 0 : set;
-    }
-    int timed = r < 0 ? r : jail_utimens(fd, image->times);
-    return r == 0 && timed == -EPERM ? 0 : timed;
-}
-
-static int fill(int fd, const struct file_image *image, uint64_t *version)
-{
-    struct jail_stat stat;
-    int r = S_ISREG(image->mode) ? content_copy(&image->content, fd) : 0;
-    if (r == 0)
-        r = apply_attributes(fd, image);
-    if (r == 0)
-        r = jail_stat(fd, &stat);
-    if (r == 0)
-        *version = file_state_of(&stat).version;
-    return r;
-}
-
 static int make_at(struct restorer *self, const struct place *place, const struct file_image *image)
 {
     int dir = place->name.dir;
@@ -307,7 +237,7 @@ static int write_named(struct restorer *self, const struct place *place,
     AUTO_CLOSE int fd = make_at(self, place, image);
     struct journal_change change = modification(fd, place->name.dir, place->name.path, 0);
     int r = fd < 0 ? fd : begin(self, &change);
-    return r < 0 ? r : end(self, &change, fill(fd, image, version));
+    return r < 0 ? r : end(self, &change, file_image_fill(fd, image, version));
 }
 
 int restore_file(struct restorer *self, const char *path, const struct file_image *image,
@@ -321,7 +251,7 @@ int restore_file(struct restorer *self, const char *path, const struct file_imag
     /* A file with no name leaves nothing behind, and needs no rename. */
     if (!replace && S_ISREG(image->mode)) {
         AUTO_CLOSE int fd = jail_tmpfile(place.name.dir, O_WRONLY, PRIVATE);
-        r = fd < 0 ? fd : fill(fd, image, version);
+        r = fd < 0 ? fd : file_image_fill(fd, image, version);
         if (r == 0)
             r = link_at(self, fd, (struct journal_name){-1, NULL}, &place);
         if (r != -EOPNOTSUPP && r != -EPERM)
@@ -388,15 +318,16 @@ int restore_attributes(struct restorer *self, const char *path, const struct fil
     struct journal_change change = modification(fd, place.name.dir, path, JOURNAL_KEEPS_CONTENT);
     int r = fd < 0 ? fd : begin(self, &change);
     if (r == 0)
-        r = end(self, &change, apply_attributes(fd, image));
+        r = end(self, &change, file_image_apply_attributes(fd, image));
 
-    for (struct lent_directory **link = &self->lent; r == 0 && S_ISDIR(image->mode) && *link;) {
-        struct lent_directory *lent = *link;
-        if (strcmp(lent->path, path) == 0) {
-            *link = lent->next;
-            free(lent);
+    for (struct widened_directory **link = &self->widened;
+         r == 0 && S_ISDIR(image->mode) && *link;) {
+        struct widened_directory *widened = *link;
+        if (strcmp(widened->path, path) == 0) {
+            *link = widened->next;
+            free(widened);
         } else {
-            link = &lent->next;
+            link = &widened->next;
         }
     }
     return r;
@@ -408,7 +339,7 @@ static int open_to_write(int fd)
     int r = jail_stat(fd, &stat);
     if (r < 0 || !S_ISREG(stat.st.st_mode))
         return r < 0 ? r : -ESTALE;
-    AUTO(mode_take_back) struct lent_mode lent = mode_lend(fd, stat.st.st_mode, S_IWUSR);
+    AUTO(mode_restore) struct widened_mode widened = mode_widen(fd, stat.st.st_mode, S_IWUSR);
     return jail_reopen(fd, O_WRONLY);
 }
 
@@ -453,20 +384,20 @@ int restore_length(struct restorer *self, const char *path, uint64_t size)
     return change_content(self, path, size, NULL);
 }
 
-/* Reaching one may lend to others, which lie higher. */
-static void take_back_modes(struct restorer *self)
+/* Reaching one may widen the modes of others, which lie higher. */
+static void restore_modes(struct restorer *self)
 {
-    while (self->lent) {
-        AUTO_FREE struct lent_directory *lent = self->lent;
-        self->lent = lent->next;
+    while (self->widened) {
+        AUTO_FREE struct widened_directory *widened = self->widened;
+        self->widened = widened->next;
         AUTO_PLACE(place);
-        AUTO_CLOSE int fd = open_file(self, lent->path, &place);
+        AUTO_CLOSE int fd = open_file(self, widened->path, &place);
         struct journal_change change =
-            modification(fd, place.name.dir, lent->path, JOURNAL_KEEPS_CONTENT);
+            modification(fd, place.name.dir, widened->path, JOURNAL_KEEPS_CONTENT);
         struct jail_stat stat;
-        if (fd >= 0 && jail_stat(fd, &stat) == 0 && stat.st.st_mode == (lent->mode | S_IRWXU) &&
+        if (fd >= 0 && jail_stat(fd, &stat) == 0 && stat.st.st_mode == (widened->mode | S_IRWXU) &&
             begin(self, &change) == 0)
-            (void)end(self, &change, jail_chmod(fd, lent->mode & ALLPERMS));
+            (void)end(self, &change, jail_chmod(fd, widened->mode & ALLPERMS));
     }
 }
 
@@ -474,7 +405,7 @@ unsigned restorer_end(struct restorer *self)
 {
     if (!self->writer)
         return 0;
-    take_back_modes(self);
+    restore_modes(self);
     journal_writer_destroy(take_pointer(&self->writer));
     (void)recording_end(&self->recording);
     unsigned id = self->recording.run.id;

@@ -21,6 +21,16 @@ int writer_flush(struct journal_writer *writer)
     return record_flush(&writer->log);
 }
 
+int writer_stamp(struct journal_writer *writer, uint32_t number, const struct stamp *stamp)
+{
+    return write_at(writer->stamps, stamp, sizeof *stamp, (uint64_t)number * sizeof *stamp);
+}
+
+bool writer_refuses(const struct journal_writer *writer, int failure)
+{
+    return writer->config.is_strict || failure == -EPIPE;
+}
+
 struct tracked_file *tracked_find(struct journal_writer *writer, const struct jail_stat *stat)
 {
     for (struct hash_link *link = hashtable_chain(&writer->files, hash_number(stat->st.st_ino));
@@ -76,7 +86,7 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
     int r =
         S_ISLNK(state.mode) ? content_open(&target, fd, state.mode, 0) : xattrs_read(fd, &xattrs);
     if (r == -EACCES) {
-        AUTO(mode_take_back) struct lent_mode lent = mode_lend(fd, state.mode, S_IRUSR);
+        AUTO(mode_restore) struct widened_mode widened = mode_widen(fd, state.mode, S_IRUSR);
         r = xattrs_read(fd, &xattrs);
     }
     /* Another user's attributes that cannot be read could not be put back either. */

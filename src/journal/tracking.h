@@ -56,6 +56,12 @@ void tracking_end(struct journal_writer *writer);
 /* Writes the buffered records. */
 int writer_flush(struct journal_writer *writer);
 
+int writer_stamp(struct journal_writer *writer, uint32_t number, const struct stamp *stamp);
+
+/* Whether a change fails for FAILURE, or goes on unsaved. Once the store's holder is gone the mount
+ * is ending, and nothing need be lost meanwhile. */
+bool writer_refuses(const struct journal_writer *writer, int failure);
+
 struct tracked_file *tracked_find(struct journal_writer *writer, const struct jail_stat *stat);
 
 /* Numbers a file that is not in the table yet. Returns NULL without memory. */

@@ -1,4 +1,4 @@
-/* Carries out a plan. Each pass leaves a state from which a new plan finds its way on. */
+/* Carries out a plan. Each pass leaves a state from which a new plan can continue. */
 #include "wsfs/undo.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ static void advance(struct undo *self)
         request->progress(request->context, ++self->done, self->total);
 }
 
-static void settle(struct step *step, int result)
+static void note_result(struct step *step, int result)
 {
     if (result >= 0)
         return;
@@ -98,7 +98,7 @@ static void park_all(struct undo *self)
         if (step->verdict != UNDO_RESTORE || !step->wanted || !is_in_the_way(step->wanted))
             continue;
         int r = park(self, step->wanted);
-        settle(step->wanted->path_step, r);
+        note_result(step->wanted->path_step, r);
         has_failed |= r < 0;
     }
     if (has_failed)
@@ -115,7 +115,7 @@ static void remove_all(struct undo *self)
         if (step->present_mode != 0 &&
             (mode == 0 || S_ISDIR(mode) != S_ISDIR(step->present_mode))) {
             int r = restore_remove(&self->restorer, step->change->path);
-            settle(step, r == -ENOENT ? 0 : r);
+            note_result(step, r == -ENOENT ? 0 : r);
             step->present_mode = 0;
         }
         if (mode == 0)
@@ -249,7 +249,7 @@ static void put_all(struct undo *self)
         struct step *step = &self->plan.steps[i];
         if (!step_is_taken(step) || step_target(step)->mode == 0)
             continue;
-        settle(step, put(self, step));
+        note_result(step, put(self, step));
         advance(self);
     }
 }
@@ -267,7 +267,8 @@ static void finish_directories(struct undo *self)
             continue;
         AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
         int r = load_image(self, step, &image);
-        settle(step, r < 0 ? r : restore_attributes(&self->restorer, step->change->path, &image));
+        note_result(step,
+                    r < 0 ? r : restore_attributes(&self->restorer, step->change->path, &image));
     }
 }
 

@@ -26,7 +26,7 @@ static struct reused_file *find_reused(const struct plan *plan, uint32_t number)
 static bool is_reused(const struct change_record *record)
 {
     const struct file_state *before = &record->before;
-    return before->mode != 0 && !S_ISDIR(before->mode) && !(record->flags & PATH_WITNESS) &&
+    return before->mode != 0 && !S_ISDIR(before->mode) && !(record->flags & PATH_TIED_TO_INDEX) &&
            (before->links > 1 || (record->left_version != 0 && !file_state_has_content(before)));
 }
 
@@ -156,7 +156,7 @@ int plan_group_repositories(struct plan *plan)
         size_t repository = step->repository = repository_of(plan, i, open, &open_count);
         bool is_ref = path_git_role(step->change) == GIT_ROLE_REF &&
                       !S_ISDIR(record->before.mode | record->after.mode) &&
-                      (path_is_changed(step->change) || (record->flags & PATH_WITNESS));
+                      (path_is_changed(step->change) || (record->flags & PATH_TIED_TO_INDEX));
         if (!is_ref && !is_in_new_repository(plan, step))
             continue;
         if (refs[repository] == 0)

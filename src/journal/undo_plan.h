@@ -1,4 +1,4 @@
-/* Decides what an undo does to each path. It changes nothing but the modes that it has to lend. */
+/* Decides what an undo does to each path. It changes nothing but modes that keep it out. */
 #pragma once
 
 #include "undo_steps.h"

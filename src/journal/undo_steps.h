@@ -34,6 +34,7 @@ struct step {
     int failure;     /* an errno */
     enum undo_verdict verdict;
     bool is_selected;
+    bool is_absent;    /* certainly, and so is all below it */
     bool is_back;      /* already */
     bool holds_wanted; /* what is there is WANTED */
     bool lacks_parent; /* its directory is gone, and is no step's to make */

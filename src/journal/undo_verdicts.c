@@ -41,7 +41,7 @@ static enum undo_verdict judge_unchanged(const struct plan *plan, struct step *s
     const struct change_record *record = &step->change->record;
     bool is_as_left = !(record->flags & PATH_EDITED) &&
                       present_is(present, &plan->versions, plan->request->run, &record->after);
-    if (record->flags & PATH_WITNESS)
+    if (record->flags & PATH_TIED_TO_INDEX)
         return is_as_left || plan->request->force ? UNDO_NOTHING : UNDO_EDITED;
     if (step->wanted == step->leaving && (is_as_left || plan_may_reuse(plan, present, record)))
         note_location(step, step->wanted);
@@ -117,20 +117,22 @@ int plan_judge_step(struct plan *plan, struct step *step)
 {
     const char *path = step->change->path;
     AUTO(present_close) struct present present = {.fd = -1};
-    int r = plan_look(plan, path, &present);
+    bool is_absent = step->parent != NO_STEP && plan->steps[step->parent].is_absent;
+    int r = is_absent ? present_describe(&present, -ENOENT, path) : plan_look(plan, path, &present);
     if (is_shortage(r) || plan->restorer->failure.code != 0)
         return r;
     if (r < 0) {
         /* A real undo would first give the directory its permissions back. */
-        bool would_lend = r == -EACCES && plan->request->dry_run;
-        step->failure = would_lend ? 0 : -r;
+        bool would_widen = r == -EACCES && plan->request->dry_run;
+        step->failure = would_widen ? 0 : -r;
         step->verdict = !path_is_changed(step->change) || !step->is_selected ? UNDO_NOTHING
-                        : would_lend                                         ? UNDO_RESTORE
+                        : would_widen                                        ? UNDO_RESTORE
                                                                              : UNDO_FAILED;
-        note_location(step, would_lend ? step->leaving : NULL);
+        note_location(step, would_widen ? step->leaving : NULL);
         return 0;
     }
 
+    step->is_absent = present.state.mode == 0;
     step->present_mode = present.state.mode;
     step->present_version = present.state.version;
     step->verdict = judge(plan, step, &present);
@@ -140,9 +142,9 @@ int plan_judge_step(struct plan *plan, struct step *step)
         return 0;
 
     if (S_ISDIR(step->present_mode) && !S_ISDIR(step_target(step)->mode)) {
-        AUTO(mode_take_back) struct lent_mode lent = {-1, 0};
+        AUTO(mode_restore) struct widened_mode widened = {-1, 0};
         if (!plan->request->dry_run)
-            lent = mode_lend(present.fd, step->present_mode, S_IRUSR);
+            widened = mode_widen(present.fd, step->present_mode, S_IRUSR);
         (void)jail_list(present.fd, count_name, &step->others);
     }
     const char *slash = strrchr(path, '/');

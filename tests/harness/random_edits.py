@@ -41,6 +41,9 @@ class Editor:
     def file(self):
         return self._pick(lambda path: path.is_file() and not path.is_symlink())
 
+    def copy_source(self):
+        return self.file()
+
     def file_or_directory(self):
         return self._pick(lambda path: not path.is_symlink() and not path.is_fifo())
 
@@ -93,7 +96,8 @@ class Editor:
                       self.rng.choice(SIZES[1:]))
 
     def copy_range(self):
-        with opened(self.file(), os.O_RDONLY) as source, opened(self.file(), os.O_WRONLY) as fd:
+        with (opened(self.copy_source(), os.O_RDONLY) as source,
+              opened(self.file(), os.O_WRONLY) as fd):
             os.copy_file_range(source, fd, 1 << 20, 0, self.rng.choice(SIZES))
 
     def keep_open(self):

@@ -32,6 +32,7 @@ WAYS = {
     "rename over": "mv a b; mv dir/c large",
     "exchange": python("assert not ctypes.CDLL(None).renameat2(-100, b'a', -100, b'dir', 2)"),
     "move a directory": "mv dir empty/moved; echo new >empty/moved/c; mkdir dir",
+    "a link in a moved directory": "mv dir moved; echo new >twin",
     "remove all": "rm -rf ./*",
     "links": "ln a hard; ln -sf b link; rm twin; ln -f large b",
     "modes": "chmod 0 a; chmod 755 b; chmod 500 dir/sub; chmod 700 .",

@@ -34,6 +34,15 @@ class HostEditor(Editor):
         return b"<host edit %d>" % self.count + b"." * self.rng.choice([0, 9, 70_000])
 
 
+class RunEditor(Editor):
+    def copy_source(self):
+        """A copy of a token would pass for the host's work."""
+        path = self.file()
+        if TOKEN.search(path.read_bytes()):
+            raise FileNotFoundError
+        return path
+
+
 def tokens_in(tree):
     return {token for file in tree.values() if isinstance(file.content, bytes)
             for token in TOKEN.findall(file.content)}
@@ -72,7 +81,7 @@ class Sequence:
             raise AssertionError(f"sequence {self.seed}: {error}\n{steps}") from error
 
     def edit_inside(self, count, editor=None):
-        editor = editor or Editor(self.rng, self.journal.ws, self.journal.source)
+        editor = editor or RunEditor(self.rng, self.journal.ws, self.journal.source)
         editor.done = self.history
         editor.edit(count)
         return editor
@@ -119,9 +128,12 @@ class Sequence:
 
         trees = (run.before, run.after, start)
         edited = differing(run.after, start)
-        assert not edited & differing(start, end) - with_other_names(set(), *trees), \
-            f"not spared: {edited & differing(start, end)}"
         new_tokens = {path for path in end if tokens_in({path: end[path]}) - tokens_in(run.before)}
+        given_back = new_tokens - set(start)
+        only_moved = {path for path in start if path in end and len(end[path].names) > 1
+                      and start[path][:3] in [file[:3] for file in run.after.values()]}
+        not_spared = edited & differing(start, end) - given_back - only_moved
+        assert not not_spared
         excused = with_other_names(edited | skipped | new_tokens, *trees)
         assert differing(end, run.before) <= excused, \
             f"not restored: {differing(end, run.before) - excused}"
@@ -204,7 +216,8 @@ def test_a_run_that_is_killed_at_a_random_moment_is_undone(journal, figures):
         else:
             killer = ROOT.popen("sh", "-c", f"sleep {rng.random() / 50}; kill -9 {ws.supervisor}")
         with killer:
-            sequence.edit_inside(40, Editor(rng, f"/proc/self/fd/{root}", journal.source)).close()
+            editor = RunEditor(rng, f"/proc/self/fd/{root}", journal.source)
+            sequence.edit_inside(40, editor).close()
             os.close(root)
             counts["killed midway"] += not is_running(worker)
             killer.kill()
