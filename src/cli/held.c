@@ -312,13 +312,14 @@ int command_held(int argc, char **argv)
     if (status != CLI_PROCEED)
         return status;
 
-    char *none[] = {NULL};
+    static char *none[] = {NULL};
     options.words = arguments.operands.count > 0 ? arguments.operands.items : none;
     if (options.words[0] && strcmp(options.words[0], "accept") == 0)
         options.verb = VERB_ACCEPT;
     else if (options.words[0] && strcmp(options.words[0], "discard") == 0)
         options.verb = VERB_DISCARD;
-    options.words += options.verb != VERB_SHOW;
+    if (options.verb != VERB_SHOW)
+        options.words++;
 
     struct error error;
     if (options.force && options.verb != VERB_ACCEPT) {

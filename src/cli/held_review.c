@@ -109,6 +109,12 @@ static int review_file(struct review *review, const struct held_difference *diff
     return json_array_append_new(review->files, file) < 0 ? -ENOMEM : 0;
 }
 
+static bool is_sample(const char *path)
+{
+    const char *suffix = strrchr(path, '.');
+    return suffix && strcmp(suffix, ".sample") == 0;
+}
+
 static int review_difference(void *context, const struct held_difference *difference)
 {
     struct review *review = context;
@@ -117,7 +123,11 @@ static int review_difference(void *context, const struct held_difference *differ
     if (strcmp(difference->path, review->change->path) != 0) {
         if (S_ISDIR(mode))
             return 0;
-        if (part == GIT_PART_DATA && S_ISREG(mode)) {
+        /* With core.hooksPath, a hook can lie anywhere. */
+        if (part == GIT_PART_DATA && S_ISREG(mode) && (mode & 0111) &&
+            !is_sample(difference->path)) {
+            part = GIT_PART_HOOK;
+        } else if (part == GIT_PART_DATA && S_ISREG(mode)) {
             review->git_data++;
             return 0;
         }
@@ -128,8 +138,7 @@ static int review_difference(void *context, const struct held_difference *differ
 
 static int review_activated(void *context, const char *path, int fd, const struct stat *st)
 {
-    const char *suffix = strrchr(path, '.');
-    if (S_ISDIR(st->st_mode) || (suffix && strcmp(suffix, ".sample") == 0))
+    if (S_ISDIR(st->st_mode) || is_sample(path))
         return 0;
     const struct held_difference difference = {
         .path = path, .host = -1, .held = fd, .held_stat = *st};

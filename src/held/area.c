@@ -310,10 +310,11 @@ static int move_entry(int dir, const char *name, int new_dir, const char *new_na
     int r = fd < 0 ? fd : jail_stat(fd, &found);
     if (r < 0)
         return r;
-    AUTO(mode_restore)
     struct widened_mode widened =
         mode_widen(fd, found.st.st_mode, S_ISDIR(found.st.st_mode) ? S_IWUSR : 0);
-    return jail_rename(dir, name, new_dir, new_name, 0);
+    r = jail_rename(dir, name, new_dir, new_name, 0);
+    mode_restore(&widened);
+    return r;
 }
 
 int held_put(const struct held_area *area, const char *path, const struct held_record *record,

@@ -89,7 +89,10 @@ def test_accepting_a_repository_shows_its_hooks_and_configuration_first(held):
         git init -q new; git -C new commit -q --allow-empty -m first; git init -q --bare bare
         for dir in new/.git bare; do
             echo "run $dir" >$dir/hooks/pre-push; git config -f $dir/config core.pager evil
-        done""")
+        done
+        echo elsewhere >new/.git/refs/pre-push; chmod +x new/.git/refs/pre-push""")
+    assert "+elsewhere" in held.wsfs("held").stdout
+    held.run("rm new/.git/refs/pre-push")
     held.wsfs("held")
     for path, directory in (("new", "new/.git"), ("bare", "bare")):
         shown = held.wsfs("held", "accept", path).stdout
