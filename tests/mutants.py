@@ -24,7 +24,8 @@ def in_run(file, *tests):
 
 
 REFUSED_SCRATCH = in_run("scratch", "a_path_that_must_be_the_hosts_is_refused_with_the_reason")
-LOST_PARENT = in_run("scratch", "writes_fail_once_the_host_has_replaced_a_parent[bwrap-tester]")
+LOST_PARENT = in_run("scratch",
+                     "writes_fail_once_the_host_has_replaced_a_parent[bwrap-tester-refuse]")
 FORGED_POINTER = in_run("share_git", "a_forged_pointer_is_refused")
 SHARED_GC = in_run("share_git", "gc_and_prune_harm_no_worktree[system-git-bwrap-tester-agent]")
 ESCAPING_LINKS = on_mount("symlinks", "by_default_links_that_may_leave_are_refused")
@@ -294,6 +295,10 @@ MUTANTS = [
            [("launch/shared_git.c", '"/worktrees/*",', "")], SHARED_GC),
     Mutant("a shared repository locks this worktree",
            [("launch/shared_git.c", " || lock_worktree(launch) < 0", "")], SHARED_GC),
+    Mutant("a shared repository holds nothing",
+           [("launch/shared_git.c", 'SETTING_HOLD, "false"', 'SETTING_HOLD, "true"')],
+           in_run("share_git", "hooks_configuration_and_the_other_worktrees_stay_guarded"
+                               "[system-git-bwrap-tester-hold]")),
     Mutant("a shared repository hides no ref",
            [("launch/shared_git.c", "    drop_path_rules(settings);", "")],
            in_run("share_git", "status_commit_rebase_and_stash_work[system-git-bwrap-tester]")),

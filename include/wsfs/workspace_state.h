@@ -17,8 +17,9 @@ struct hidden_blob {
     struct hidden_blob *next;
     char *path;
     size_t hidden_length; /* how much of PATH names the topmost directory or file that is hidden */
-    char *objects;        /* its repository's object directory, from the root */
-    char id[65];          /* its blob's, in hexadecimal */
+    char *objects; /* its repository's object directory, from the root; or absolute, if SHARED_GIT's
+                    */
+    char id[65];   /* its blob's, in hexadecimal */
     uint32_t mode;
 };
 
@@ -34,5 +35,6 @@ struct workspace {
     bool holds; /* what a preset would refuse is held. Set by workspace_admit() */
     /* Or NULL. What is held already, for the length of workspace_prepare(). */
     const struct jail *held_files;
-    struct hidden_blob *hidden_blobs; /* found if it HOLDS */
+    const struct workspace *shared_git; /* or NULL: its git directory, served beside it */
+    struct hidden_blob *hidden_blobs;   /* found if it HOLDS */
 };

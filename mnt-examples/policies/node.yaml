@@ -3,6 +3,7 @@
 #     wsfs run --policy node.yaml --network . -- npm ci
 version: 1
 presets: [agent]
+hold: true
 keep_home: true
 host_tools: true
 share_git: true

@@ -3,6 +3,7 @@
 #     wsfs run --policy rust.yaml --network . -- cargo test
 version: 1
 presets: [agent]
+hold: true
 keep_home: true
 host_tools: true
 share_git: true

@@ -58,8 +58,11 @@ static int read_blobs(const struct blob_batch *batch, struct tool_output *out, s
     AUTO_FREE char *git = program_find("git");
     if (!git)
         return error_set(error, ENOENT, "git is not installed");
+    const char *path = batch->blobs[0]->objects;
+    const struct workspace *holder =
+        path[0] == '/' ? batch->workspace->shared_git : batch->workspace;
     AUTO_CLOSE int objects =
-        jail_open(&batch->workspace->jail, batch->blobs[0]->objects, O_PATH | O_DIRECTORY);
+        jail_open(&holder->jail, path[0] == '/' ? "objects" : path, O_PATH | O_DIRECTORY);
     AUTO_CLOSE int ids = objects < 0 ? objects : write_ids(batch);
     int r = ids < 0 ? ids : make_repository(batch->held->dir, strlen(batch->blobs[0]->id) > 40);
     AUTO(strlist_free) struct strlist environment = {0};

@@ -67,7 +67,9 @@ static int add_rules(struct settings *settings, const char *name, struct error *
     memcpy(end, "/", sizeof "/");
 
     drop_path_rules(settings);
-    int r = settings_set(settings, SETTING_PRESETS, "git", ORIGIN, error);
+    int r = settings_set(settings, SETTING_HOLD, "false", ORIGIN, error);
+    if (r == 0)
+        r = settings_set(settings, SETTING_PRESETS, "git", ORIGIN, error);
     if (r == 0)
         r = set_each(settings, SETTING_HIDE, hidden, error);
     if (r == 0)
@@ -103,7 +105,7 @@ static int refuse(const struct launch *launch, struct error *error)
 
 int shared_git_admit(struct launch *launch, struct error *error)
 {
-    const struct workspace *workspace = &launch->shares[0].workspace;
+    struct workspace *workspace = &launch->shares[0].workspace;
     if (!launch->request->settings->share_git || !needs_share(launch))
         return 0;
     int r = worktree_pointer_read(workspace, &launch->worktree, error);
@@ -124,7 +126,10 @@ int shared_git_admit(struct launch *launch, struct error *error)
     if (r < 0)
         return r;
     r = worktree_pointer_verify(workspace, &launch->git->workspace, launch->worktree.name, error);
-    return r < 0 ? refuse(launch, error) : 0;
+    if (r < 0)
+        return refuse(launch, error);
+    workspace->shared_git = &launch->git->workspace;
+    return 0;
 }
 
 /* Git would find nothing at the worktree's host path, and prune it. It spares one that is locked.

@@ -1,7 +1,7 @@
 /* --share-git: serves the repository of a linked worktree as one more mount.
  *
  * The command may change the objects, the shared refs and its own worktree's state. All else there
- * belongs to the host or to another worktree, and is protected by rules that --hold does not lift.
+ * belongs to the host or to another worktree, and is protected. Nothing in it is held.
  */
 #pragma once
 

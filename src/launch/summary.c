@@ -92,6 +92,9 @@ static void read_denials(struct launch *launch, struct share *share, json_t *rul
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         json_auto_t *denial = json_loads(line, 0, NULL);
         bool is_workspace = share == launch->shares;
+        /* It would name --hold. */
+        if (share == launch->git)
+            json_object_del(denial, "hint");
         bool is_busy = json_object_get(denial, "busy");
         if (is_busy && is_workspace)
             suggest_scratch(launch, denial);

@@ -6,14 +6,21 @@
 
 #include "survey_paths.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/path.h"
 
 /* The index is writable inside, so it may name any blob. It must gain nothing by that. */
 static int shows_objects(struct survey *survey, const char *objects)
 {
+    const struct workspace *git = survey->workspace->shared_git;
+    const char *in_git = git ? path_below(objects, git->path) : NULL;
+    bool is_inside = survey_inside(survey, objects);
+    bool is_shared = in_git && strcmp(in_git, "objects") == 0;
     char alternates[PATH_MAX];
-    if (!survey_inside(survey, objects) || !survey_join(alternates, objects, "info/alternates"))
+    if ((!is_inside && !is_shared) || !survey_join(alternates, objects, "info/alternates"))
         return 0;
     AUTO_CLOSE int borrowed = survey_open(survey, alternates, O_PATH);
+    if (!is_inside)
+        return borrowed == -ENOENT;
     const struct rule_state *state = NULL;
     int r = survey_state(survey, objects, true, &state);
     return r < 0 ? r : borrowed == -ENOENT && !survey_hides_contents(state);
@@ -69,7 +76,7 @@ int survey_note_blob(struct survey *survey, const char *path, const struct index
         .next = survey->workspace->hidden_blobs,
         .path = strdup(survey_inside(survey, path)),
         .hidden_length = (size_t)length,
-        .objects = strdup(survey_inside(survey, objects)),
+        .objects = strdup(survey_shown(survey, objects)),
         .mode = file->entry->mode,
     };
     survey->workspace->hidden_blobs = blob;

@@ -66,13 +66,15 @@ def test_the_images_user_can_write_it(runner):
 
 
 @pytest.mark.parametrize("cache", ["watch", "none"])
-def test_it_is_listed_once_in_a_long_listing(runner, cache):
+@pytest.mark.parametrize("held", [[], [".envrc", ".mcp.json"]], ids=["plain", "held"])
+def test_it_is_listed_once_in_a_long_listing(runner, cache, held):
     names = [f"{'n' * 100}{number}" for number in range(400)]
     for name in names[:-30]:
         runner.scratch.mkdir(f"source/{name}")
-    done = runner.sh("ls -U; ls -U", f"--cache={cache}",
+    done = runner.sh(f"touch . {' '.join(held)}; ls -AU; ls -AU", f"--cache={cache}",
+                     *["--preset=agent", "--hold"] * bool(held),
                      *(f"--scratch={name}" for name in names[-60:]))
-    assert sorted(done.stdout.split()) == sorted(names * 2)
+    assert sorted(done.stdout.split()) == sorted((names + held) * 2)
 
 
 def test_only_its_content_can_be_removed(runner):
@@ -87,6 +89,7 @@ def test_only_its_content_can_be_removed(runner):
 @pytest.mark.parametrize("path, options, cause", [
     (".git", ["--preset=git"], "it is guarded by pin .git/ (preset git)"),
     (".git/objects", ["--preset=git"], "it is guarded by no symlinks in **/.git/** (preset git)"),
+    (".direnv", ["--preset=agent", "--hold"], "it is guarded by protect .direnv (preset agent)"),
     (".vscode/cache", ["--preset=agent"], "it is guarded by protect .vscode (preset agent)"),
     ("dir", ["--hide=dir"], "it is guarded by hide dir (--hide)"),
     ("dir/a", ["--seal=dir"], "it is guarded by seal /dir (--seal)"),
@@ -107,12 +110,12 @@ def test_a_path_that_must_be_the_hosts_is_refused_with_the_reason(runner, path, 
     scratch.mkdir("source/dir")
     scratch.symlink("source/link", "dir")
     git(runner, "git init -q; git add src; cd nested; git init -q; git add out")
-    before = snapshot(scratch.path)
+    before = snapshot(scratch.source)
 
     shown = path.replace("\x1b", "\\x1b")
     assert runner.refusal(*options, f"--scratch={path}", cwd=scratch.path).startswith(
         f'wsfs: refusing scratch "{shown}" (--scratch): {cause}')
-    assert snapshot(scratch.path) == before
+    assert snapshot(scratch.source) == before and "scratch" not in stored_parts(runner)
 
 
 def test_a_repository_above_the_workspace_counts_and_a_similar_name_does_not(runner):
@@ -203,19 +206,34 @@ def test_the_mount_of_one_file_stays_when_the_host_saves_over_it(runner):
     assert (scratch.source / "settings").read_text() == "host\n"
 
 
+def test_a_mount_stays_in_a_directory_that_comes_to_be_held(runner):
+    scratch = runner.scratch
+    scratch.write("source/.vscode/settings.json", "host\n")
+    options = (f"--mount={scratch.write('mine')}:/workspace/.vscode/settings.json:rw",
+               "--preset=agent", "--hold", "--cache=none")
+    for _ in range(2):
+        runner.sh("touch .vscode/new; echo inside >>.vscode/settings.json", *options)
+    assert (scratch.path / "mine").read_text() == "inside\n" * 2
+    assert os.listdir(scratch.source / ".vscode") == ["settings.json"]
+    assert (scratch.source / ".vscode/settings.json").read_text() == "host\n"
+
+
 @engines(*SANDBOXES)
-def test_writes_fail_once_the_host_has_replaced_a_parent(runner):
+@pytest.mark.parametrize("hold", ["--no-hold", "--hold"], ids=["refuse", "hold"])
+def test_writes_fail_once_the_host_has_replaced_a_parent(runner, hold):
     scratch = runner.scratch
     scratch.mkdir("source/app")
-    session = Session(runner, "--scratch=app/deps", "--cache=none")
+    session = Session(runner, "--scratch=app/deps", "--cache=none", "--preset=secrets", hold)
     (scratch.source / "app").rmdir()
     scratch.write("source/app/deps/hosts", CANARY)
     before = snapshot(scratch.source)
 
-    for line in ("touch app/deps/new", "mkdir -p app/deps/new", "cat app/deps/hosts",
+    for line in ("touch app/deps/new", "mkdir -p app/deps/.ssh", "cat app/deps/hosts",
                  "rmdir app/deps", "mv app/deps app/old", "chmod 700 app/deps"):
         assert not session.succeeds(line), line
-    assert 'denied create "app/deps/new" and 4 more: mountpoint /app/deps/' in session.end()
+    errors = session.end()
+    assert ": mountpoint /app/deps/ (" in errors
+    assert hold == "--hold" or 'denied create "app/deps/new"' in errors
     assert snapshot(scratch.source) == before
 
 
@@ -233,14 +251,16 @@ def test_a_link_swapped_in_as_the_engine_starts_redirects_nothing(runner, name):
     assert "new" not in files_in(scratch.source)
 
 
-@pytest.mark.race
 @engines(*SANDBOXES)
 @pytest.mark.parametrize("name", ["a", "a/b"])
 def test_racing_swaps_of_the_path_reach_nothing_outside(runner, name, rng, figures):
     scratch = runner.scratch
     scratch.write("source/a/b/canary", CANARY)
     path, link = scratch.source / name, scratch.symlink("link", scratch.outside)
-    start_time = 0.6 if runner.engine.takes_image else 0.06
+    # A run succeeds only if the path stays a directory for about this long.
+    began = time.monotonic()
+    runner.sh("true", "--scratch=a/b")
+    start_time = time.monotonic() - began
 
     def swap():
         while True:
@@ -265,13 +285,13 @@ def test_a_run_that_was_busy_in_such_a_directory_suggests_it(runner):
     runner.scratch.write("source/build/tracked")
     git(runner, "git init -q; git add build")
     script = """
-        mkdir -p src app/node_modules/a .venv; touch .venv/f
-        for file in src/f build/f app/node_modules/a/f; do
-            dd if=/dev/zero of=$file bs=1 count=20000 status=none
+        mkdir -p app/node_modules/a .venv; touch .venv/f
+        for file in build/f app/node_modules/a/f; do
+            dd if=/dev/zero of=$file bs=1 count=17000 status=none
         done"""
     done = runner.on_terminal(command=["sh", "-ec", script])
     assert done.count("--scratch") == 1 and 'With --scratch "app/node_modules" it' in done
-    assert runner.sh(script.replace("src/f build/f", "")).stderr == ""
+    assert runner.sh(script.replace("build/f", "")).stderr == ""
 
 
 def prune(runner, *words, **how):

@@ -10,8 +10,8 @@ from harness import CANARY, WSFS, need_programs, snapshot
 from harness.engines import IMAGES
 
 SHARE = ("--share-git", "--preset=agent")
-WITH_AND_WITHOUT_RULES = pytest.mark.parametrize("options", [SHARE, ("--share-git",)],
-                                                 ids=["agent", "bare"])
+UNDER_EACH_POLICY = pytest.mark.parametrize(
+    "options", [SHARE, (*SHARE, "--hold"), ("--share-git",)], ids=["agent", "hold", "bare"])
 
 
 class Worktrees:
@@ -65,7 +65,7 @@ def test_status_commit_rebase_and_stash_work(trees):
     assert not (trees.common / "worktrees/source/locked").exists()
 
 
-@WITH_AND_WITHOUT_RULES
+@UNDER_EACH_POLICY
 def test_gc_and_prune_harm_no_worktree(trees, options):
     trees.sh("""
         cd other; echo detached >file; git commit -qam detached; echo staged >new; git add new
@@ -84,7 +84,7 @@ def test_gc_and_prune_harm_no_worktree(trees, options):
             "staged-in-main", "staged", "own", "detached"]
 
 
-@WITH_AND_WITHOUT_RULES
+@UNDER_EACH_POLICY
 def test_hooks_configuration_and_the_other_worktrees_stay_guarded(trees, options):
     before = trees.guarded()
     pointers = [trees.common / "worktrees/source" / name for name in ("gitdir", "commondir")]
@@ -105,8 +105,24 @@ def test_hooks_configuration_and_the_other_worktrees_stay_guarded(trees, options
                 'git -C /workspace config core.pager planted'; do
             if $action; then echo $action; fi
         done""", *options)
-    assert done.stdout == ""
+    assert done.stdout == "" and "--hold" not in done.stderr
     assert trees.guarded() == before and [path.read_text() for path in pointers] == texts
+
+
+def test_with_hold_a_hidden_file_that_git_tracks_is_served_as_git_has_it(trees):
+    trees.sh("cd source; echo tracked >.npmrc; git add .npmrc; git commit -qm add")
+    trees.scratch.write("source/.npmrc", CANARY)
+    assert trees.inside("! cat .npmrc", "--preset=agent", "--hold").stdout == ""
+    done = trees.inside("cat .npmrc; git status -s", *SHARE, "--hold")
+    assert (done.stdout, done.stderr) == ("tracked\n", "")
+
+
+def test_a_pointer_that_is_rewritten_and_held_is_not_followed(trees):
+    before = trees.guarded()
+    trees.inside(f"echo gitdir: {trees.common}/worktrees/other >.git", *SHARE, "--hold")
+    done = trees.inside("git commit -qm inside --allow-empty", *SHARE, "--hold", check=False)
+    assert done.returncode != 0 and "Read-only file system" in done.stderr
+    assert trees.guarded() == before
 
 
 def test_what_the_hosts_git_would_act_on_is_reported(trees):

@@ -27,6 +27,8 @@ static int add_stub(struct mount_stubs *stubs, struct nodes *nodes, struct rules
         return 0;
 
     stub->rule = rules_mountpoint(seen.state);
+    const struct rule_state *held = rules_when_held(seen.state);
+    stub->held_rule = held ? rules_mountpoint(held) : NULL;
     stub->path = path;
     stub->st = node_saved_stat(nodes, nodes->root);
     stub->st.st_ino = FIRST_INO + stubs->count;
@@ -63,7 +65,7 @@ const struct mount_stub *mount_stub_for(const struct mount_stubs *stubs,
 {
     const char *rule = state ? rules_mountpoint(state) : NULL;
     for (size_t i = 0; rule && i < stubs->count; i++)
-        if (stubs->items[i].rule == rule)
+        if (stubs->items[i].rule == rule || stubs->items[i].held_rule == rule)
             return &stubs->items[i];
     return NULL;
 }

@@ -9,8 +9,9 @@
 #include "wsfs/strlist.h"
 
 struct mount_stub {
-    const char *rule; /* what rules_mountpoint() gives for its place; only ever compared */
-    const char *path; /* from the root */
+    const char *rule;      /* what rules_mountpoint() gives for its place; only ever compared */
+    const char *held_rule; /* the same in a directory that is held, or NULL */
+    const char *path;      /* from the root */
     char name[NAME_MAX + 1];
     struct node *node;
     struct stat st;
