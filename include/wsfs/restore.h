@@ -27,6 +27,9 @@ int restorer_begin(struct restorer *restorer);
  * or 0. */
 unsigned restorer_end(struct restorer *restorer);
 
+/* Has restorer_end() give the directory PATH its MODE back, if that is still widened. */
+int restorer_note_widened(struct restorer *restorer, const char *path, mode_t mode);
+
 /* Opens PATH under O_PATH. Directories on the way that their owner may not search are made
  * searchable until the end. */
 int restore_open(struct restorer *restorer, const char *path);

@@ -206,7 +206,8 @@ static int record_names(struct journal_writer *writer, struct journal_change *ch
     return r;
 }
 
-/* After a kill, this tells the run's last change to a file from somebody else's. */
+/* After a kill, this tells the run's last change to a file from somebody else's. It comes after the
+ * file's state is in the log, and before the change is. */
 static int mark_busy(struct journal_writer *writer, const struct journal_change *change,
                      enum side side)
 {
@@ -214,7 +215,8 @@ static int mark_busy(struct journal_writer *writer, const struct journal_change 
     if (!file || !file->is_listed || vanishes(change, side))
         return 0;
     file->stamp.busy_since = time_of_day();
-    return writer_stamp(writer, file->number, &file->stamp);
+    int r = writer_flush(writer);
+    return r < 0 ? r : writer_stamp(writer, file->number, &file->stamp);
 }
 
 static int check_paths(const struct journal_change *change)
@@ -242,11 +244,9 @@ int before_change(struct journal_writer *writer, struct journal_change *change)
         r = track_operands(writer, change);
     for (enum side side = FROM; r == 0 && side <= TO; side++)
         r = save(writer, change, side);
-    if (r == 0)
-        r = record_names(writer, change);
-    if (r == 0)
-        r = writer_flush(writer);
     for (enum side side = FROM; r == 0 && side <= TO; side++)
         r = mark_busy(writer, change, side);
-    return r;
+    if (r == 0)
+        r = record_names(writer, change);
+    return r < 0 ? r : writer_flush(writer);
 }

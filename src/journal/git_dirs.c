@@ -1,6 +1,7 @@
 #include "git_dirs.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,11 +28,19 @@ static bool has_name(const struct change_list *list, const struct jail *workspac
     return fd >= 0;
 }
 
+/* Otherwise a run could pass the workspace off as one, and have its changes only summed up. */
+static bool is_named_for_git(const struct journal *journal, const char *path, size_t length)
+{
+    const char *root = basename(journal->store.workspace);
+    return fnmatch("*.git", root, 0) == 0 || memmem(path, length + 1, ".git/", strlen(".git/"));
+}
+
 /* Adds to DIRS each git directory that PATH lies in. One that is not called ".git" is known by its
  * parts, and matters only if one of those has changed. */
 static int collect(struct change_list *dirs, const struct change_list *list,
-                   const struct jail *workspace, const char *path, const char *previous)
+                   const struct journal *journal, const char *path, const char *previous)
 {
+    const struct jail *workspace = &journal->workspace;
     for (const char *name = path; *name != '\0';) {
         size_t length = strcspn(name, "/");
         size_t end = (size_t)(name - path) + length;
@@ -41,10 +50,10 @@ static int collect(struct change_list *dirs, const struct change_list *list,
                        is_named(name, length, "HEAD") || is_named(name, length, "index") ||
                        is_named(name, length, "packed-refs") || is_named(name, length, "reftable");
         bool is_dot_git = is_named(name, length, ".git");
-        if (!is_known &&
-            (is_dot_git || (is_part && has_name(list, workspace, path, above, "HEAD") &&
-                            has_name(list, workspace, path, above, "objects") &&
-                            has_name(list, workspace, path, above, "refs")))) {
+        if (!is_known && (is_dot_git || (is_part && is_named_for_git(journal, path, above) &&
+                                         has_name(list, workspace, path, above, "HEAD") &&
+                                         has_name(list, workspace, path, above, "objects") &&
+                                         has_name(list, workspace, path, above, "refs")))) {
             AUTO_FREE char *dir = strndup(path, is_dot_git ? end : above);
             if (!dir || !change_list_add(dirs, dir))
                 return -ENOMEM;
@@ -54,11 +63,11 @@ static int collect(struct change_list *dirs, const struct change_list *list,
     return 0;
 }
 
-int git_dirs_mark(struct change_list *list, const struct jail *workspace)
+int git_dirs_mark(struct change_list *list, const struct journal *journal)
 {
     AUTO(change_list_free) struct change_list dirs = {0};
     for (size_t i = 0; i < list->count; i++) {
-        int r = collect(&dirs, list, workspace, list->items[i]->path,
+        int r = collect(&dirs, list, journal, list->items[i]->path,
                         i > 0 ? list->items[i - 1]->path : "");
         if (r < 0)
             return r;

@@ -73,6 +73,17 @@ static struct journal_change modification(int fd, int dir, const char *path, uin
                                    .overwrites_from = from};
 }
 
+int restorer_note_widened(struct restorer *self, const char *path, mode_t mode)
+{
+    struct widened_directory *widened = malloc(sizeof *widened + strlen(path) + 1);
+    if (!widened)
+        return -ENOMEM;
+    *widened = (struct widened_directory){self->widened, mode};
+    memcpy(widened->path, path, strlen(path) + 1);
+    self->widened = widened;
+    return 0;
+}
+
 /* Gives the directory FD, which is PATH in DIR, the owner's permissions unless it has NEEDED. */
 static int widen(struct restorer *self, int fd, int dir, const char *path, mode_t needed)
 {
@@ -80,17 +91,13 @@ static int widen(struct restorer *self, int fd, int dir, const char *path, mode_
     int r = jail_stat(fd, &stat);
     if (r < 0 || (stat.st.st_mode & needed) == needed)
         return r;
-    AUTO_FREE struct widened_directory *widened = malloc(sizeof *widened + strlen(path) + 1);
     struct journal_change change = modification(fd, dir, path, JOURNAL_KEEPS_CONTENT);
-    r = widened ? begin(self, &change) : -ENOMEM;
+    r = begin(self, &change);
     if (r == 0)
         r = end(self, &change, jail_chmod(fd, (stat.st.st_mode & ALLPERMS) | S_IRWXU));
     if (r < 0)
         return r == -EPERM ? 0 : r;
-    *widened = (struct widened_directory){self->widened, stat.st.st_mode};
-    memcpy(widened->path, path, strlen(path) + 1);
-    self->widened = take_pointer(&widened);
-    return 0;
+    return restorer_note_widened(self, path, stat.st.st_mode);
 }
 
 /* Walks to the directory PATH, and gives each on the way the permission that it lacks. */
@@ -403,9 +410,9 @@ static void restore_modes(struct restorer *self)
 
 unsigned restorer_end(struct restorer *self)
 {
+    restore_modes(self);
     if (!self->writer)
         return 0;
-    restore_modes(self);
     journal_writer_destroy(take_pointer(&self->writer));
     (void)recording_end(&self->recording);
     unsigned id = self->recording.run.id;

@@ -28,8 +28,10 @@ static void note_result(struct step *step, int result)
 {
     if (result >= 0)
         return;
-    step->verdict = UNDO_FAILED;
-    step->failure = -result;
+    /* The undo itself has put a file where the directory would go. */
+    bool is_blocked = step->lacks_parent && (result == -ENOTDIR || result == -ELOOP);
+    step->verdict = is_blocked ? UNDO_DEPENDS : UNDO_FAILED;
+    step->failure = is_blocked ? 0 : -result;
 }
 
 static struct timespec from_nanoseconds(int64_t time)

@@ -5,6 +5,16 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/journal_ending.h"
 
+/* Whether an interrupted undo made CHANGE only in order to get into a directory. */
+static bool is_widening(const struct plan *plan, const struct path_change *change)
+{
+    const struct change_record *record = &change->record;
+    size_t step = plan_find_step(plan, change->path, strlen(change->path));
+    return S_ISDIR(record->before.mode) && record->after.mode != record->before.mode &&
+           record->after.mode == (record->before.mode | S_IRWXU) &&
+           (step == NO_STEP || plan->steps[step].change->record.before.mode != record->after.mode);
+}
+
 /* What an interrupted undo did to a file in place has not made it another file. */
 static int add_interrupted(struct plan *plan, struct journal_run *run)
 {
@@ -26,6 +36,9 @@ static int add_interrupted(struct plan *plan, struct journal_run *run)
         const struct change_record *record = &undo->changes.items[i]->record;
         if (!S_ISDIR(record->before.mode))
             r = versions_join(&plan->versions, record->left_version, record->before.version);
+        else if (!plan->request->dry_run && is_widening(plan, undo->changes.items[i]))
+            r = restorer_note_widened(plan->restorer, undo->changes.items[i]->path,
+                                      record->before.mode);
     }
     return r;
 }

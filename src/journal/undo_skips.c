@@ -73,8 +73,8 @@ static bool skip_directories(struct plan *plan, uint32_t *going)
         bool lacks_parent = step->parent != NO_STEP ? !will_be_directory(&plan->steps[step->parent])
                                                     : step->lacks_parent;
         /* Somebody else's file is worth a directory that the run both made and removed. */
-        bool makes_parent =
-            step->lacks_parent && (plan->request->force || step->verdict == UNDO_THEIRS);
+        bool makes_parent = step->lacks_parent && !step->is_blocked &&
+                            (plan->request->force || step->verdict == UNDO_THEIRS);
         if (lacks_parent && !makes_parent && step_target(step)->mode != 0)
             has_skipped |= skip(step, step->lacks_parent ? UNDO_EDITED : UNDO_DEPENDS);
     }

@@ -37,6 +37,7 @@ struct step {
     bool is_absent;    /* certainly, and so is all below it */
     bool is_back;      /* already */
     bool holds_wanted; /* what is there is WANTED */
+    bool is_blocked;   /* by a file in the place of a directory on the way */
     bool lacks_parent; /* its directory is gone, and is no step's to make */
 };
 

@@ -133,6 +133,7 @@ int plan_judge_step(struct plan *plan, struct step *step)
     }
 
     step->is_absent = present.state.mode == 0;
+    step->is_blocked = present.fd == -ENOTDIR || present.fd == -ELOOP;
     step->present_mode = present.state.mode;
     step->present_version = present.state.version;
     step->verdict = judge(plan, step, &present);

@@ -84,3 +84,13 @@ def test_a_diff_names_the_refs_that_moved_and_a_hook(repository):
     assert [line for line in lines if line.startswith("diff")] == ["diff --git a/file b/file"]
     [summary] = json.loads(repository.wsfs("diff", "--json").stdout)["git"]
     assert summary["refs"][0] == {"name": "refs/heads/main", "before": old, "after": new}
+
+
+def test_a_run_cannot_pass_ordinary_files_off_as_gits(journal):
+    journal.run("mkdir -p objects refs bare.git/objects bare.git/refs; touch HEAD bare.git/HEAD; "
+                "echo evil | tee Makefile objects/file bare.git/objects/file")
+    patch = journal.wsfs("diff").stdout
+    assert "+++ b/Makefile" in patch and "+++ b/objects/file" in patch
+    assert "# bare.git: index unchanged, object files added: 1" in patch
+    journal.wsfs("undo")
+    assert journal.host("ls") == ""

@@ -43,9 +43,10 @@ class RunEditor(Editor):
         return path
 
 
-def tokens_in(tree):
-    return {token for file in tree.values() if isinstance(file.content, bytes)
-            for token in TOKEN.findall(file.content)}
+def tokens_in(tree, paths=None):
+    contents = [file.content for path, file in tree.items() if paths is None or path in paths]
+    return {token for content in contents if isinstance(content, bytes)
+            for token in TOKEN.findall(content)}
 
 
 def differing(one, other):
@@ -64,6 +65,7 @@ class Sequence:
         self.host = HostEditor(self.rng, journal.source, journal.source)
         self.history = self.host.done
         self.host_edits = 0
+        self.superseded = set()  # the tokens that the host itself has overwritten or removed
         journal.host("chmod -R u+rwx .; find . -mindepth 1 -delete")
         planter = Editor(self.rng, journal.source, journal.source)
         planter.edit(self.rng.randrange(25), Editor.GROWING)
@@ -88,7 +90,12 @@ class Sequence:
 
     def edit_on_host(self, count, kinds):
         self.history.append("host:")
-        self.host.edit(count, kinds)
+        for _ in range(count):
+            old = self.journal.tree()
+            self.host.edit(1, kinds)
+            new = self.journal.tree()
+            paths = differing(old, new)
+            self.superseded |= tokens_in(old, paths) - tokens_in(new, paths)
         self.history.append("end of host")
         self.host_edits += count
 
@@ -124,11 +131,11 @@ class Sequence:
             return
         self.counts["after host edits"] += 1
         self.counts["that skipped"] += bool(skipped)
-        assert tokens_in(start) <= tokens_in(end), "a host edit is lost"
+        assert tokens_in(start) - self.superseded <= tokens_in(end), "a host edit is lost"
 
         trees = (run.before, run.after, start)
         edited = differing(run.after, start)
-        new_tokens = {path for path in end if tokens_in({path: end[path]}) - tokens_in(run.before)}
+        new_tokens = {path for path in end if tokens_in(end, [path]) - tokens_in(run.before)}
         given_back = new_tokens - set(start)
         only_moved = {path for path in start if path in end and len(end[path].names) > 1
                       and start[path][:3] in [file[:3] for file in run.after.values()]}
