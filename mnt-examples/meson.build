@@ -8,6 +8,7 @@ service = configure_file(
 foreach manager : ['system', 'user']
   install_data(service, install_dir: 'lib/systemd' / manager)
 endforeach
+install_data('systemd/state.conf', install_dir: 'lib/systemd/system/wsfs@.service.d')
 
 install_subdir('.', strip_directory: true, install_dir: doc_directory / 'examples',
                exclude_files: ['meson.build', 'quickstart', 'build-static', 'install-packages'])

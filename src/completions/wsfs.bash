@@ -31,6 +31,8 @@ _wsfs() {
         words=$(findmnt --raw --noheadings --types fuse.wsfs --output TARGET | grep -vF '\x')
     elif [[ ${command[*]} == held && $previous == held ]]; then
         words='accept discard'
+    elif [[ ${command[*]} == prune ]]; then
+        words='journal scratch home held'
     elif ((COMP_CWORD == 1)); then
         words=$commands
         compopt -o plusdirs 2>/dev/null

@@ -112,9 +112,11 @@ static const char *describe_changes(const struct launch *launch)
 {
     if (launch->shares[0].settings.read_only)
         return "none through the workspace's mount";
-    return launch->request->branch
-               ? "made in a private checkout; its commits arrive on the new branch"
-               : "made in the source at once, and not undone";
+    if (launch->request->branch)
+        return "made in a private checkout; its commits arrive on the new branch";
+    return launch->shares[0].settings.journal == JOURNAL_OFF
+               ? "made in the source at once, and not undone"
+               : "made in the source at once, and kept in its journal for \"wsfs undo\"";
 }
 
 static json_t *describe_caveats(const struct launch *launch)

@@ -53,6 +53,7 @@ def fstab_line_with_a_subtype(machine):
 
 def system_service(machine):
     machine.install(EXAMPLES / "wsfs@.service", "/etc/systemd/system/wsfs@.service")
+    machine.install(EXAMPLES / "state.conf", "/etc/systemd/system/wsfs@.service.d/state.conf")
     machine.install(EXAMPLES / "app.conf", "/etc/wsfs/mounts/app.conf")
     return Deployment(machine, machine.root, "wsfs@app.service", "/run/workspaces/app")
 
@@ -132,6 +133,17 @@ def test_a_killed_service_comes_back_and_a_stopped_one_leaves_no_directory(machi
 
     deployment.systemctl("stop")
     assert machine.root.run("test", "-e", deployment.mountpoint, check=False).returncode == 1
+
+
+@pytest.mark.parametrize("deployment, configuration, state", [
+    (system_service, "/etc", "/var/lib"), (user_service, "~tester/.config", "~/.local/state"),
+], indirect=["deployment"])
+def test_a_service_keeps_a_journal(machine, deployment, configuration, state):
+    machine.root.sh(f"echo OPTIONS=--journal=strict >>{configuration}/wsfs/mounts/app.conf")
+    deployment.systemctl("start")
+    assert deployment.actor.sh(f"""
+        rm {deployment.mountpoint}/greeting; cd /srv/app; wsfs mark; wsfs undo
+        test -d {state}/wsfs/app-*/journal/1; cat greeting""") == "hello\n"
 
 
 def test_the_other_fstab_lines_mount(machine):
