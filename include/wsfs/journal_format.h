@@ -1,6 +1,7 @@
 /* What the journal's files hold, in the host's byte order. Changing any needs a new STORE_VERSION.
  *
  *   journal/next          the number of the next run
+ *           open/RUN      an empty file for each run that may not have ended
  *           RUN/run.json  its command, times and counts
  *               log       records, each appended before the change that it tells of
  *               stamps    a struct stamp for each file number, rewritten after each change

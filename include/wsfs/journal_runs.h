@@ -29,6 +29,11 @@ struct run_list {
 };
 
 int journal_list(const struct journal *journal, struct run_list *out);
+
+/* Those that may not have ended, without the cost of looking at the rest. */
+int journal_list_open(const struct journal *journal, struct run_list *out);
+void run_unlist_open(const struct journal *journal, unsigned id);
+
 void run_list_free(struct run_list *list);
 
 /* run.json has these, and each is absent for 0:

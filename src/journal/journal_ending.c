@@ -146,6 +146,7 @@ int run_end(struct journal_run *run, bool has_just_stopped)
         return r;
     (void)jail_unlink(run->dir, "stamps", 0);
     (void)jail_unlink(run->dir, "mark", 0);
+    run_unlist_open(run->journal, run->id);
     return 0;
 }
 
@@ -161,7 +162,7 @@ static void end_if_killed(struct journal_run *run)
 void journal_end_killed_runs(const struct journal *journal)
 {
     AUTO(run_list_free) struct run_list list = {0};
-    (void)journal_list(journal, &list);
+    (void)journal_list_open(journal, &list);
     for (size_t i = 0; i < list.count; i++) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
         struct error ignored;

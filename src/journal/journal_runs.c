@@ -17,6 +17,7 @@
 /* A run has its number only while it is whole. */
 #define NEW_RUN "new"
 #define OLD_RUN "old"
+#define OPEN_RUNS "open"
 
 int journal_open(struct journal *out, struct store *store, const struct jail *workspace,
                  bool create, struct error *error)
@@ -88,16 +89,42 @@ static int compare_ids(const void *one, const void *other)
     return (int)*(const unsigned *)one - (int)*(const unsigned *)other;
 }
 
-int journal_list(const struct journal *journal, struct run_list *out)
+static int list_in(int dir, struct run_list *out)
 {
     AUTO(run_list_free) struct run_list list = {0};
-    int r = jail_list(journal->dir, list_run, &list);
+    int r = jail_list(dir, list_run, &list);
     if (r < 0)
         return r;
     if (list.count > 0)
         qsort(list.ids, list.count, sizeof *list.ids, compare_ids);
     *out = (struct run_list){take_pointer(&list.ids), list.count};
     return 0;
+}
+
+int journal_list(const struct journal *journal, struct run_list *out)
+{
+    return list_in(journal->dir, out);
+}
+
+int journal_list_open(const struct journal *journal, struct run_list *out)
+{
+    AUTO_CLOSE int dir = jail_open_in(journal->dir, OPEN_RUNS, O_PATH | O_DIRECTORY);
+    return dir < 0 ? dir : list_in(dir, out);
+}
+
+static int list_as_open(const struct journal *journal, unsigned id)
+{
+    (void)jail_mkdir(journal->dir, OPEN_RUNS, S_IRWXU);
+    AUTO_CLOSE int dir = jail_open_in(journal->dir, OPEN_RUNS, O_PATH | O_DIRECTORY);
+    int r = dir < 0 ? dir : jail_mknod(dir, name_of(id).text, S_IFREG | PRIVATE, 0);
+    return r == -EEXIST ? 0 : r;
+}
+
+void run_unlist_open(const struct journal *journal, unsigned id)
+{
+    AUTO_CLOSE int dir = jail_open_in(journal->dir, OPEN_RUNS, O_PATH | O_DIRECTORY);
+    if (dir >= 0)
+        (void)jail_unlink(dir, name_of(id).text, 0);
 }
 
 void run_list_free(struct run_list *list)
@@ -156,6 +183,8 @@ int run_create(struct journal_run *out, const struct journal *journal, json_t *i
     int r = fill_new_run(&run);
     if (r == 0)
         r = take_number(journal, counter, &run.id);
+    if (r == 0)
+        r = list_as_open(journal, run.id);
     if (r == 0)
         r = jail_rename(journal->dir, NEW_RUN, journal->dir, name_of(run.id).text, 0);
     if (r < 0) {
@@ -270,6 +299,7 @@ int run_remove(const struct journal *journal, unsigned id)
     int r = lock < 0 ? lock : jail_remove_tree(journal->dir, OLD_RUN);
     if (r == 0)
         r = jail_rename(journal->dir, name_of(id).text, journal->dir, OLD_RUN, 0);
+    run_unlist_open(journal, id);
     /* On a full disk, even a rename can fail. */
     return jail_remove_tree(journal->dir, r == 0 ? OLD_RUN : name_of(id).text);
 }

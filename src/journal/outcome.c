@@ -200,14 +200,16 @@ static bool has_same_content(const struct finding *self, const struct change_rec
            content_open(&new, fd, after->mode, after->size) == 0 && content_equals(&old, &new) > 0;
 }
 
-static bool is_same(const struct change_record *record)
+/* IS_NEW tells whether the run has made AFTER's file. If not, that has another place to go back to.
+ */
+static bool is_same(const struct change_record *record, bool is_new)
 {
     const struct file_state *before = &record->before;
     const struct file_state *after = &record->after;
     if (before->index_entries != 0 && before->index_entries == after->index_entries)
         return true;
     bool has_same_names = S_ISDIR(before->mode) || before->file == after->file ||
-                          (before->links <= 1 && after->links <= 1);
+                          (is_new && before->links <= 1 && after->links <= 1);
     return has_same_names && before->mode == after->mode && before->uid == after->uid &&
            before->gid == after->gid && record->theirs.mode == 0 &&
            (before->xattr_hash == after->xattr_hash || before->xattr_hash == 0 ||
@@ -251,7 +253,8 @@ static int complete_after(struct finding *self, struct path_change *change)
         close_fd(&fd);
     }
     if (has_same_content(self, record, fd))
-        record->flags |= PATH_SAME_CONTENT | (is_same(record) ? PATH_SAME : 0);
+        record->flags |=
+            PATH_SAME_CONTENT | (is_same(record, file->first.mode == 0) ? PATH_SAME : 0);
     return 0;
 }
 

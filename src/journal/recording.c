@@ -57,7 +57,7 @@ static void limit_runs(struct recording *self)
     AUTO(run_list_free) struct run_list list = {0};
     (void)journal_list(self->run.journal, &list);
     for (size_t i = 0; i + JOURNAL_MAX_RUNS < list.count; i++)
-        (void)evict(self, list.ids[i]);
+        (void)run_remove(self->run.journal, list.ids[i]);
 }
 
 int recording_start(struct recording *out, const struct journal *journal,

@@ -11,6 +11,7 @@ from harness import USER, WSFS, libfuse_version, need, status_of
 START = """
     mkdir -p dir/sub empty; echo one >a; echo two >b; echo three >dir/c; echo four >dir/sub/d
     head -c 300000 /dev/urandom >large; ln -s a link; mkfifo fifo
+    echo same | tee same1 same2
     echo twins >twin; ln twin dir/twin; setfattr -n user.kept -v yes a dir
     chmod 640 b; touch -d '2001-02-03 04:05:06' a b large dir/c"""
 
@@ -30,6 +31,7 @@ WAYS = {
     "write after unlink": python(
         "for name in 'a', 'large': fd = os.open(name, 1); os.unlink(name); os.write(fd, b'gone')"),
     "rename over": "mv a b; mv dir/c large",
+    "rename over the like": "mv same1 same2",
     "exchange": python("assert not ctypes.CDLL(None).renameat2(-100, b'a', -100, b'dir', 2)"),
     "move a directory": "mv dir empty/moved; echo new >empty/moved/c; mkdir dir",
     "a link in a moved directory": "mv dir moved; echo new >twin",
