@@ -38,6 +38,15 @@ OLD_SETID = on_mount("identity", "a_set_id_file_loses_its_bits_before_it_can_be_
 HELD_CHANGE = on_mount("held",
                        "a_change_shows_inside_stays_across_mounts_and_leaves_the_host_alone")
 
+
+def undo(test):
+    return on_mount("undo", test)
+
+
+def way(name):
+    return undo(f"each_way_to_change_a_file_is_undone_and_so_is_the_undo[root-{name}]")
+
+
 MUTANTS = [
     # G1
     Mutant("RESOLVE_BENEATH", [("jail/resolve.c", "RESOLVE_BENEATH | ", "")], [JAIL]),
@@ -319,6 +328,51 @@ MUTANTS = [
            [("daemon/supervisor_status.c", "describe_link_guarantee(workspace->settings)",
              "verdict(true, NULL)")],
            GUARANTEES),
+
+    # G7
+    Mutant("journal: a write saves what it overwrites",
+           [("fs/change/effect.c", "change->flags & RWF_APPEND ?", "true ?")], way("mmap")),
+    Mutant("journal: O_TRUNC saves",
+           [("fs/change/effect.c", "(change->flags & O_TRUNC) ||", "")],
+           undo("runs_are_undone_in_turn") + way("overwrite")),
+    Mutant("journal: punching a hole saves",
+           [("fs/change/effect.c", "change->flags & ~ALLOCATE_ONLY ?", "false ?")],
+           way("fallocate")),
+    Mutant("journal: a rename saves what it replaces",
+           [("journal/writer_operands.h", ": JOURNAL_RENAME)", ": JOURNAL_REMOVE)")],
+           way("rename over")),
+    Mutant("journal: no link to a file that has a writer",
+           [("journal/recording.c", " || has_writer(fd)", " || (false && has_writer(fd))")],
+           undo("a_removed_file_that_the_host_still_writes_is_saved_as_it_was")),
+    Mutant("journal: a whole copy gets the saved ranges",
+           [("journal/saving.c", "file->ranges ? file->ranges->head : 0", "0")],
+           undo("a_large_file_that_is_changed_in_place_is_undone")),
+    Mutant("journal: what is not saved is listed",
+           [("journal/saving.c", "record_content(writer, file, SAVE_FAILED,",
+             "record_content(writer, file, SAVED_NOTHING,")],
+           on_mount("journal_store", "what_was_not_saved_is_listed_and_is_not_taken_for_new")),
+    Mutant("journal: strict refuses",
+           [("fs/change/record.c", "fs->settings->journal == JOURNAL_STRICT", "false")],
+           on_mount("journal_store", "a_strict_journal_refuses_what_it_cannot_save")),
+    Mutant("journal: an undo saves what it destroys",
+           [("journal/restore.c", ".is_strict = true", ".is_strict = false")],
+           on_mount("journal_store", "an_undo_destroys_nothing_that_it_cannot_save")),
+    Mutant("journal: an undo spares a later edit",
+           [("cli/undo.c", ".force = options->force,", ".force = true,")],
+           undo("a_later_edit_is_spared_and_named_until_it_is_forced")),
+    Mutant("journal: an edit during the run is noticed",
+           [("journal/before_change.c", "if (file->users > 0 ||", "if (true ||")],
+           undo("an_edit_during_the_run_is_spared_or_given_back")),
+    Mutant("journal: git's objects stay",
+           [("journal/undo_verdicts.c", "if (plan_keeps_object(plan, step))", "if (false)")],
+           on_mount("undo_git", "objects_stay_for_a_commit_that_the_host_has_made_since")),
+    Mutant("journal: saved content has a checksum",
+           [("journal/records.c", "if (!is_intact(&header, bytes))", "if (false)")],
+           on_mount("journal_store", "a_damaged_run_is_named_and_restores_nothing_wrong")),
+    Mutant("journal: an undo follows no link",
+           [("jail/resolve.c", "RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | ", "")],
+           on_mount("undo_races", "a_swap_reaches_nothing_outside",
+                    "a_planted_link_is_not_followed")),
 
     # G8
     Mutant("hold: a held name is changed in the store",

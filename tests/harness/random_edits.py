@@ -3,7 +3,6 @@
 import contextlib
 import mmap
 import os
-import shutil
 from pathlib import Path
 
 from .syscalls import RENAME_EXCHANGE, libc_call, opened, rename2
@@ -15,6 +14,8 @@ SIZES = [0, 1, 20, 20, 300, 5000, 70_000]
 # From this size on it saves only the ranges that are overwritten.
 RANGED_SIZE = 8 << 20
 PUNCH_HOLE = 3
+# Another editor may have put a FIFO or a link at the path.
+AT_ONCE = os.O_NONBLOCK | os.O_NOFOLLOW
 
 
 class Editor:
@@ -26,7 +27,9 @@ class Editor:
         self._kept_open = []
 
     def _paths(self):
-        return sorted(path.relative_to(self.source) for path in self.source.rglob("*"))
+        return sorted(Path(parent, name).relative_to(self.source)
+                      for parent, directories, files in os.walk(self.source)
+                      for name in directories + files)
 
     def _pick(self, wanted=lambda path: True):
         found = [path for path in self._paths() if wanted(self.source / path)]
@@ -58,7 +61,7 @@ class Editor:
         return self.rng.randbytes(self.rng.choice(SIZES))
 
     def _write(self, path, flags, offset=0):
-        with opened(path, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK | flags) as fd:
+        with opened(path, os.O_WRONLY | AT_ONCE | flags) as fd:
             os.pwrite(fd, self.data(), offset)
 
     def create(self):
@@ -85,23 +88,23 @@ class Editor:
         os.truncate(self.file(), RANGED_SIZE)
 
     def store(self):
-        with opened(self.file(), os.O_RDWR) as fd, contextlib.suppress(ValueError):
+        with opened(self.file(), os.O_RDWR | AT_ONCE) as fd, contextlib.suppress(ValueError):
             with mmap.mmap(fd, 0) as mapping:
                 mapping[self.rng.randrange(len(mapping))] ^= 0xff
                 mapping.flush()
 
     def allocate(self):
-        with opened(self.file(), os.O_WRONLY) as fd:
+        with opened(self.file(), os.O_WRONLY | AT_ONCE) as fd:
             libc_call("fallocate", fd, self.rng.choice([0, PUNCH_HOLE]), self.rng.choice(SIZES),
                       self.rng.choice(SIZES[1:]))
 
     def copy_range(self):
-        with (opened(self.copy_source(), os.O_RDONLY) as source,
-              opened(self.file(), os.O_WRONLY) as fd):
+        with (opened(self.copy_source(), os.O_RDONLY | AT_ONCE) as source,
+              opened(self.file(), os.O_WRONLY | AT_ONCE) as fd):
             os.copy_file_range(source, fd, 1 << 20, 0, self.rng.choice(SIZES))
 
     def keep_open(self):
-        self._kept_open.append(os.open(self.file(), os.O_WRONLY))
+        self._kept_open.append(os.open(self.file(), os.O_WRONLY | AT_ONCE))
 
     def write_to_open(self):
         if self._kept_open:
@@ -121,7 +124,12 @@ class Editor:
 
     def remove(self):
         path = self._pick()
-        (shutil.rmtree if path.is_dir() else os.unlink)(path)
+        for parent, directories, files in os.walk(path, topdown=False):
+            for name in files:
+                os.unlink(Path(parent, name))
+            for name in directories:
+                os.rmdir(Path(parent, name))
+        (os.rmdir if path.is_dir() else os.unlink)(path)
 
     def rename(self):
         os.rename(self._pick(), self.place())

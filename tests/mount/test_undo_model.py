@@ -58,6 +58,14 @@ def with_other_names(paths, *trees):
     return paths.union(*(tree[path].names for tree in trees for path in paths if path in tree))
 
 
+def plant(journal, rng):
+    journal.host("chmod -R u+rwx .; find . -mindepth 1 -delete")
+    planter = Editor(rng, journal.source, journal.source)
+    planter.edit(rng.randrange(25), Editor.GROWING)
+    if rng.random() < 0.1:
+        planter.edit(1, ["enlarge"])
+
+
 class Sequence:
     def __init__(self, journal, seed, counts):
         self.journal, self.seed, self.counts = journal, seed, counts
@@ -66,11 +74,7 @@ class Sequence:
         self.history = self.host.done
         self.host_edits = 0
         self.superseded = set()  # the tokens that the host itself has overwritten or removed
-        journal.host("chmod -R u+rwx .; find . -mindepth 1 -delete")
-        planter = Editor(self.rng, journal.source, journal.source)
-        planter.edit(self.rng.randrange(25), Editor.GROWING)
-        if self.rng.random() < 0.1:
-            planter.edit(1, ["enlarge"])
+        plant(journal, self.rng)
         self.history.append(sorted((path, file.mode, file.names)
                                    for path, file in journal.tree().items()))
 
@@ -180,19 +184,50 @@ def seeds(quick, long):
 @pytest.mark.jail
 def test_random_runs_are_undone_and_no_host_edit_is_lost(actor, journal, figures):
     def play():
-        counts = collections.Counter()
+        counts, failures = collections.Counter(), []
         for seed in seeds(quick=20, long=5000):
             sequence = Sequence(journal, seed, counts)
-            with sequence.explained():
-                sequence.play()
+            try:
+                with sequence.explained():
+                    sequence.play()
+            except AssertionError as failure:
+                failures.append(str(failure))
             if seed % 10 == 9:
                 journal.wsfs("prune", check=False)
-        return counts
+        return counts, failures
 
     journal.mount()
-    counts = actor.call(play)
+    counts, failures = actor.call(play)
     figures(dict(counts))
+    if failures:
+        pytest.fail("\n\n".join([f"{len(failures)} failed", *failures[:3]]))
     assert counts["undos"] > counts["after host edits"] > counts["that skipped"] > 0
+
+
+@pytest.mark.race
+def test_changes_that_are_made_at_the_same_time_are_undone(actor, journal, figures):
+    def edit(seed):
+        editor = Editor(random.Random(seed), journal.ws, journal.source)
+        # A store to a mapping that another has truncated is SIGBUS.
+        editor.edit(30, [kind for kind in Editor.ALL if kind != "store"])
+        editor.close()
+
+    journal.mount()
+    counts = collections.Counter()
+    for seed in seeds(quick=5, long=500):
+        actor.call(plant, journal, random.Random(seed))
+        journal.wsfs("mark")
+        before = journal.tree()
+        with contextlib.ExitStack() as tasks:
+            for task in [tasks.enter_context(actor.background(edit, 4 * seed + number))
+                         for number in range(4)]:
+                task.result()
+        counts["runs that changed something"] += journal.tree() != before
+        done = journal.wsfs("undo", check=False)
+        assert journal.tree() == before and "Skipped" not in done.stderr, (seed, done.stderr)
+        journal.wsfs("prune", check=False)
+    figures(dict(counts))
+    assert counts["runs that changed something"] > 0
 
 
 CALLS = {"pwrite64": 60, "statx": 90, "openat2": 50, "unlinkat": 4, "renameat2": 4, "renameat": 4,
