@@ -62,3 +62,8 @@ struct widened_mode {
 
 struct widened_mode mode_widen(int fd, mode_t mode, mode_t needed);
 void mode_restore(struct widened_mode *widened);
+
+/* Widens it until the end of the block. */
+#define WIDENED_MODE(fd, mode, needed)                                                             \
+    __attribute__((cleanup(mode_restore), unused)) struct widened_mode widened =                   \
+        mode_widen(fd, mode, needed)

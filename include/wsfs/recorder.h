@@ -44,8 +44,8 @@ int recorder_open(struct recorder *out, const struct workspace *workspace,
                   const struct daemon_config *config, struct error *error);
 
 /* Call it once the worker has been forked. */
-int recorder_start(struct recorder *recorder);
+int recorder_start(struct recorder *self);
 
 /* Ends the run, once the worker has stopped, and tells the starter or the log how it went. A
  * mount that has never served leaves no run. */
-void recorder_close(struct recorder *recorder, bool has_served);
+void recorder_close(struct recorder *self, bool has_served);

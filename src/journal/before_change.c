@@ -40,7 +40,7 @@ static int record_place(struct journal_writer *writer, const struct tracked_file
     int64_t dir = tracked_directory(writer, name);
     if (dir < 0)
         return (int)dir;
-    struct name_record found = {.from = {(uint32_t)dir, file->number}};
+    struct name_record found = {.from = {.dir = (uint32_t)dir, .file = file->number}};
     tracked_record_names(writer, RECORD_FOUND, found, name.path, NULL);
     return 0;
 }

@@ -319,7 +319,7 @@ static int open_saved_file(const struct journal_run *run, const struct file_stat
                                                 : found.size == state->size;
     if (!S_ISREG(found.mode) || !is_intact || found.size < state->size)
         return -EBADMSG;
-    AUTO(mode_restore) struct widened_mode widened = mode_widen(fd, found.mode, S_IRUSR);
+    WIDENED_MODE(fd, found.mode, S_IRUSR);
     return content_open(out, fd, found.mode, state->size);
 }
 

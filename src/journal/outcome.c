@@ -150,8 +150,7 @@ static int add_moved_files(struct finding *self)
             continue;
         AUTO_CLOSE int fd = r < 0 ? r : jail_open(self->workspace, after, O_PATH | O_DIRECTORY);
         if (fd >= 0) {
-            AUTO(mode_restore)
-            struct widened_mode widened = mode_widen(fd, dir->last.mode, S_IRUSR | S_IXUSR);
+            WIDENED_MODE(fd, dir->last.mode, S_IRUSR | S_IXUSR);
             r = jail_list(fd, add_moved_file, &(struct listing){self, dir});
         }
         if (is_shortage(fd) || is_shortage(r))

@@ -346,7 +346,7 @@ static int open_to_write(int fd)
     int r = jail_stat(fd, &stat);
     if (r < 0 || !S_ISREG(stat.st.st_mode))
         return r < 0 ? r : -ESTALE;
-    AUTO(mode_restore) struct widened_mode widened = mode_widen(fd, stat.st.st_mode, S_IWUSR);
+    WIDENED_MODE(fd, stat.st.st_mode, S_IWUSR);
     return jail_reopen(fd, O_WRONLY);
 }
 

@@ -111,8 +111,7 @@ static bool save_link(struct journal_writer *writer, const struct operand *opera
 
 static int open_content(const struct operand *operand, struct content *out)
 {
-    AUTO(mode_restore)
-    struct widened_mode widened = mode_widen(operand->fd, operand->state.mode, S_IRUSR);
+    WIDENED_MODE(operand->fd, operand->state.mode, S_IRUSR);
     return content_open(out, operand->fd, operand->state.mode, operand->file->unsaved);
 }
 

@@ -86,7 +86,7 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
     int r =
         S_ISLNK(state.mode) ? content_open(&target, fd, state.mode, 0) : xattrs_read(fd, &xattrs);
     if (r == -EACCES) {
-        AUTO(mode_restore) struct widened_mode widened = mode_widen(fd, state.mode, S_IRUSR);
+        WIDENED_MODE(fd, state.mode, S_IRUSR);
         r = xattrs_read(fd, &xattrs);
     }
     /* Another user's attributes that cannot be read could not be put back either. */
@@ -188,7 +188,7 @@ int64_t tracked_directory(struct journal_writer *writer, struct journal_name nam
         r = fd < 0 ? fd : find_directory(writer, fd, &parent);
         if (r < 0)
             return r;
-        struct name_record found = {.from = {parent->number, dir->number}};
+        struct name_record found = {.from = {.dir = parent->number, .file = dir->number}};
         tracked_record_names(writer, RECORD_FOUND, found, own, NULL);
         dir->path_hash = hash;
         dir = parent;

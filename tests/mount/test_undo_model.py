@@ -140,7 +140,9 @@ class Sequence:
         trees = (run.before, run.after, start)
         edited = differing(run.after, start)
         new_tokens = {path for path in end if tokens_in(end, [path]) - tokens_in(run.before)}
-        given_back = new_tokens - set(start)
+        written_during = {path for path in run.after
+                          if tokens_in(run.after, [path]) - tokens_in(run.before)}
+        given_back = (new_tokens | written_during) - set(start)
         only_moved = {path for path in start if path in end and len(end[path].names) > 1
                       and start[path][:3] in [file[:3] for file in run.after.values()]}
         not_spared = edited & differing(start, end) - given_back - only_moved
