@@ -58,9 +58,7 @@ int rules_check(const struct rule_state *state, enum rule_action action, struct 
 
 const char *rules_mountpoint(const struct rule_state *state)
 {
-    /* So that the answer is the same in a directory that is held. */
-    const struct rule_state *own = rules_when_held(state);
-    const struct rule *rule = (own ? own : state)->verdicts.of[RULE_MOUNTPOINT];
+    const struct rule *rule = state->verdicts.of[RULE_MOUNTPOINT];
     return rule ? rule->text : NULL;
 }
 

@@ -16,7 +16,8 @@ class Held(Journal):
         return {**super().env, **GIT_ENVIRONMENT}
 
     def mount(self, *arguments, **options):
-        return super().mount("--preset", "agent", "--hold", *arguments, **options)
+        return super().mount("--preset", "agent", "--hold", "--no-passthrough", *arguments,
+                             **options)
 
     def stop(self):
         self.ws.stop()

@@ -10,11 +10,10 @@ import pytest
 from harness import RENAME_EXCHANGE, fails_with, opened, rename2, snapshot, status_of, wait_for
 from harness.policy import assert_verdicts, check
 
-pytestmark = pytest.mark.jail
-
 SECRET = "the host's secret"
 
 
+@pytest.mark.jail
 @pytest.mark.valgrind
 def test_a_change_shows_inside_stays_across_mounts_and_leaves_the_host_alone(actor, scratch, held):
     for name in (".envrc", ".vscode/settings.json", ".vscode/gone", ".vscode/kept"):
@@ -126,6 +125,7 @@ def test_an_exchange_reaches_only_what_is_held_in_a_hidden_files_place(scratch, 
     assert SECRET not in read_all(ws.path) and secret.read_text() == SECRET
 
 
+@pytest.mark.jail
 @pytest.mark.parametrize("state", ["beside", "another filesystem"])
 def test_a_rename_crosses_in_both_directions_and_an_open_file_follows(actor, scratch, tmpfs, held,
                                                                       state):
@@ -153,6 +153,7 @@ def test_a_rename_crosses_in_both_directions_and_an_open_file_follows(actor, scr
     assert guarded.read_text() == "host " and held.paths() == [".envrc"]
 
 
+@pytest.mark.jail
 def test_a_reader_follows_a_file_to_its_held_copy(scratch, held):
     guarded = scratch.write("source/.envrc", "host")
     before = snapshot(scratch.source)
@@ -177,6 +178,7 @@ def test_a_hard_link_does_not_cross(scratch, held):
     assert sorted(os.listdir(scratch.source)) == [".envrc", "plain"]
 
 
+@pytest.mark.jail
 def test_a_directory_moves_and_goes_with_the_held_paths_below_it(scratch, held):
     scratch.write("source/a/b/.vscode/settings.json", "host")
     ws = held.mount()
@@ -282,6 +284,7 @@ def test_a_copy_that_was_never_changed_does_not_outlive_its_mount(scratch, held)
     assert "warning" not in held.stop()
 
 
+@pytest.mark.jail
 def test_two_mounts_share_what_is_held(scratch, held):
     guarded = scratch.write("source/d/.envrc", "host\n")
     one, other = held.mount(), held.mount(at=scratch.mkdir("other"))
@@ -309,6 +312,15 @@ def test_a_full_store_refuses_the_change_and_loses_nothing(scratch, tmpfs, held)
     assert sorted(os.listdir(ws)) == [".envrc", "plain"] and held.paths() == []
     assert [len((ws / path.name).read_text()) for path in large] == [2 << 20] * 2
     (ws / ".zshrc").write_text("small")
+
+
+@pytest.mark.libfuse
+def test_passthrough_cannot_write_past_a_held_copy(scratch, held):
+    guarded = scratch.write("source/.envrc", "x" * (1 << 20))
+    ws = held.mount("--passthrough")
+    with opened(ws / ".envrc", os.O_RDONLY), opened(ws / ".envrc", os.O_RDWR) as writer:
+        os.write(writer, b"held")
+    assert "passthrough is off" in ws.stderr and "held" not in guarded.read_text()
 
 
 def test_check_and_the_audit_log_tell_held_from_denied(scratch, held):

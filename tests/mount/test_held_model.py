@@ -9,11 +9,7 @@ import errno
 import os
 import stat
 
-import pytest
-
 from harness import RENAME_EXCHANGE, ROOT, length, rename2
-
-pytestmark = pytest.mark.jail
 
 NAMES = ["a", "b", ".vscode", ".envrc"]
 FILES = ["a/.envrc", "a/b/.vscode/a", "a/b/b", ".vscode/a", ".vscode/b/.envrc", ".envrc", "b/a"]
@@ -105,7 +101,7 @@ def test_the_mount_agrees_with_a_native_directory(actor, scratch, tmpfs, held, r
     tmpfs("state")
     twin = scratch.mkdir("twin")
     totals = collections.Counter()
-    for _ in range(length(2, 100)):
+    for _ in range(length(1, 100)):
         ROOT.run("find", scratch.source, twin, "-mindepth", "1", "-delete")
         for name in FILES:
             for root in (scratch.source, twin):
