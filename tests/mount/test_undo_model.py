@@ -17,6 +17,8 @@ from harness.random_edits import Editor
 TOKEN = re.compile(rb"<host edit \d+>")
 WRITING = ["create", "overwrite", "append", "replace"]
 OTHERS = ["remove", "rename", "mkdir", "chmod", "set_xattr"]
+# A store to a mapping is SIGBUS if the file has been truncated, or the daemon killed.
+UNMAPPED = [kind for kind in Editor.ALL if kind != "store"]
 
 # How long a change that a kill has cut short is taken to have lasted.
 CHANGE_SECONDS = 0.3
@@ -86,10 +88,10 @@ class Sequence:
             steps = "\n".join(map(str, self.history))
             raise AssertionError(f"sequence {self.seed}: {error}\n{steps}") from error
 
-    def edit_inside(self, count, editor=None):
+    def edit_inside(self, count, editor=None, kinds=Editor.ALL):
         editor = editor or RunEditor(self.rng, self.journal.ws, self.journal.source)
         editor.done = self.history
-        editor.edit(count)
+        editor.edit(count, kinds)
         return editor
 
     def edit_on_host(self, count, kinds):
@@ -210,8 +212,7 @@ def test_random_runs_are_undone_and_no_host_edit_is_lost(actor, journal, figures
 def test_changes_that_are_made_at_the_same_time_are_undone(actor, journal, figures):
     def edit(seed):
         editor = Editor(random.Random(seed), journal.ws, journal.source)
-        # A store to a mapping that another has truncated is SIGBUS.
-        editor.edit(30, [kind for kind in Editor.ALL if kind != "store"])
+        editor.edit(30, UNMAPPED)
         editor.close()
 
     journal.mount()
@@ -261,7 +262,7 @@ def test_a_run_that_is_killed_at_a_random_moment_is_undone(journal, figures):
             killer = ROOT.popen("sh", "-c", f"sleep {rng.random() / 50}; kill -9 {ws.supervisor}")
         with killer:
             editor = RunEditor(rng, f"/proc/self/fd/{root}", journal.source)
-            sequence.edit_inside(40, editor).close()
+            sequence.edit_inside(40, editor, UNMAPPED).close()
             os.close(root)
             counts["killed midway"] += not is_running(worker)
             killer.kill()
