@@ -8,7 +8,8 @@ struct tracked_file;
 
 struct writer_config {
     const struct jail *workspace;
-    bool is_strict; /* refuse a change that cannot be recorded */
+    bool is_strict;     /* refuse a change that cannot be recorded */
+    uint64_t max_names; /* past this many records of names, EOVERFLOW; or 0 for any number */
     store_caller *call;
     void *context;
     _Atomic uint64_t *unsaved; /* or NULL: counts what could not be saved or recorded in this run */

@@ -235,7 +235,10 @@ int before_change(struct journal_writer *writer, struct journal_change *change)
     int r = writer->log.failure < 0 ? writer->log.failure : check_paths(change);
     if (r < 0)
         return r;
-    r = save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE);
+    uint64_t max_names = writer->config.max_names;
+    r = max_names != 0 && writer->name_count >= max_names
+            ? -EOVERFLOW
+            : save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE);
     /* With some changes missing, later records could mislead. */
     if (r < 0 && !writer_refuses(writer, r))
         writer->log.failure = r;

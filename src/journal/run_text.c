@@ -63,6 +63,8 @@ const char *journal_failure_text(int code)
         return "the state directory's disk was full";
     case ESTALE:
         return "the file had been moved on the host";
+    case EOVERFLOW:
+        return "it has more changes than one run can hold";
     case EFBIG:
         return "it is too large";
     case ENODATA:

@@ -120,6 +120,7 @@ uint64_t tracked_record_names(struct journal_writer *writer, enum record_type ty
     int length = snprintf(names, sizeof names, "%.*s%c%.*s", NAME_MAX, from ? basename(from) : "",
                           '\0', NAME_MAX, to ? basename(to) : "");
     record.time = time_of_day();
+    writer->name_count++;
     return record_add(&writer->log, type, &record, sizeof record, names, (size_t)length + 1);
 }
 
@@ -200,6 +201,7 @@ int64_t tracked_directory(struct journal_writer *writer, struct journal_name nam
 int tracking_start(struct journal_writer *writer)
 {
     writer->file_count = 0;
+    writer->name_count = 0;
     /* No other record may have the offset 0, which stands for none. */
     record_add(&writer->log, RECORD_BYTES, "", 0, NULL, 0);
     struct tracked_file *root = NULL;

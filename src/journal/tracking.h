@@ -45,6 +45,7 @@ struct journal_writer {
     struct hashtable files;
     uint32_t file_count;
     uint64_t copy_count;
+    uint64_t name_count;
     int64_t record_room; /* bytes that the log may still take */
     int64_t content_room;
 };

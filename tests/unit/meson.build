@@ -5,6 +5,7 @@ units = [
   'dir_reader',
   'git',
   'image_data',
+  'journal_writer',
   'lock_order',
   'rules',
   'settings',

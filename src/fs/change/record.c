@@ -13,6 +13,9 @@
 #include "table/node_paths.h"
 #include "wsfs/mutex.h"
 
+/* Bounds the memory that it takes to end a run. */
+#define MAX_NAMES 4000000
+
 struct change_recorder {
     struct journal_writer *writer;
     struct journal_channel channel;
@@ -58,6 +61,7 @@ int record_create(struct fs *fs, struct journal_channel channel)
     const struct writer_config config = {
         .workspace = fs->jail,
         .is_strict = fs->settings->journal == JOURNAL_STRICT,
+        .max_names = MAX_NAMES,
         .call = call_store,
         .context = recorder,
         .unsaved = &fs->report->unsaved,
@@ -176,7 +180,8 @@ static int refuse(const struct request *request, const struct change *change, in
 {
     char why[128];
     (void)snprintf(why, sizeof why, "the journal is strict, and cannot save this: %s",
-                   cause == -EDQUOT ? "it is full" : strerrordesc_np(-cause));
+                   cause == -EDQUOT || cause == -EOVERFLOW ? "it is full"
+                                                           : strerrordesc_np(-cause));
     return policy_deny(request, change_place(change), cause == -EDQUOT ? EDQUOT : ENOSPC,
                        SETTING_JOURNAL, why);
 }
