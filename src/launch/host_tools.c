@@ -29,10 +29,14 @@ struct search {
 
 static int add_program(struct search *search, const char *path);
 
-static bool has(const char *dir, const char *name)
+/* What lies in the workspace does not count: a command may have made it. */
+static bool has(const struct search *search, const char *dir, const char *name)
 {
     char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", dir, name) < PATH_MAX && access(path, F_OK) == 0;
+    char found[PATH_MAX];
+    AUTO(strlist_free) struct strlist passed = {0};
+    return snprintf(path, sizeof path, "%s/%s", dir, name) < PATH_MAX &&
+           host_view_resolve(search->view, path, found, &passed);
 }
 
 static bool is_at_or_above_home(const struct search *search, const char *path)
@@ -67,15 +71,20 @@ static int add_path(struct search *search, const char *path, unsigned depth)
 }
 
 /* Whether DIR holds one toolchain and nothing else: a virtualenv, conda, Node, Go, a JDK, Rust or
- * Homebrew. Other things are installed into ~/.local too, beside the user's data. */
+ * Homebrew. Other things are installed into ~/.local too, beside the user's data, and a virtualenv
+ * may be made there or at the top of a project. */
 static bool is_installation(const struct search *search, const char *dir)
 {
+    if (strcmp(basename(dir), ".local") == 0)
+        return false;
+    if (has(search, dir, "pyvenv.cfg"))
+        return !has(search, dir, ".git");
     if (is_at_or_above_home(search, dir) || basename(dir)[0] == '.')
-        return has(dir, "pyvenv.cfg") || has(dir, "Cellar");
-    for (const char *const *mark = WORDS("pyvenv.cfg", "conda-meta", "include/node", "pkg/tool",
-                                         "lib/modules", "lib/rustlib", "Cellar");
+        return has(search, dir, "Cellar");
+    for (const char *const *mark = WORDS("conda-meta", "include/node", "pkg/tool", "lib/jrt-fs.jar",
+                                         "lib/rustlib", "Cellar");
          *mark; mark++)
-        if (has(dir, *mark))
+        if (has(search, dir, *mark))
             return true;
     return false;
 }
@@ -109,11 +118,11 @@ static int add_surroundings(struct search *search, const char *dir)
     }
 
     int r = 0;
-    for (const char *const *name = WORDS("lib", "lib64", "libexec", "include");
+    for (const char *const *name = WORDS("lib", "lib64", "libexec", "include", "pyvenv.cfg");
          is_bin && !is_at_or_above_home(search, prefix) && *name; name++) {
         struct stat st;
         AUTO_FREE char *path = text_format("%s/%s", prefix, *name);
-        if (!path || (lstat(path, &st) == 0 && S_ISDIR(st.st_mode)))
+        if (!path || (lstat(path, &st) == 0 && (S_ISDIR(st.st_mode) || S_ISREG(st.st_mode))))
             r |= path ? choose(search, path, 0) : -ENOMEM;
     }
     return r;
@@ -214,10 +223,20 @@ static int set_path(const struct search *search)
     return fclose(file) != 0 ? -ENOMEM : strlist_addf(&search->launch->variables, "PATH=%s", text);
 }
 
+/* The run may be about to make the end of PATH. */
 static int exclude_resolved(struct host_view *view, const char *path)
 {
-    AUTO_FREE char *resolved = realpath(path, NULL);
-    return strlist_add(&view->excluded, resolved ? resolved : path);
+    for (size_t length = strlen(path); length > 0; length--) {
+        if (path[length] != '/' && path[length] != '\0')
+            continue;
+        AUTO_FREE char *start = strndup(path, length);
+        if (!start)
+            return -ENOMEM;
+        AUTO_FREE char *resolved = realpath(start, NULL);
+        if (resolved)
+            return strlist_addf(&view->excluded, "%s%s", resolved, path + length);
+    }
+    return strlist_add(&view->excluded, path);
 }
 
 /* What is served under rules must not also be shown without them, or be covered. */

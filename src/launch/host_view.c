@@ -14,11 +14,15 @@
 
 /* Where package managers keep a token, or a URL that may hold one, beside their programs. */
 static const char *const credentials[] = {
-    "credentials", "credentials.*", ".credentials*", ".git-credentials", "auth.json", "auth.toml",
-    "keyrings",    ".npmrc",        "npmrc",         ".yarnrc*",         ".netrc",    ".pypirc",
-    "pip.conf",    ".condarc",      "condarc*",      ".mambarc",         ".env",      ".env.*",
-    "*.key",       "id_rsa",        "id_ecdsa",      "id_ed25519",       ".ssh",      ".gnupg",
+    "credentials", "credentials.*", ".credentials*", ".git-credentials",
+    "auth.json",   "auth.toml",     "keyrings",      ".npmrc",
+    "npmrc",       ".yarnrc*",      ".netrc",        ".pypirc",
+    "pip.conf",    ".condarc",      "condarc*",      ".mambarc",
+    ".env",        ".env.*",        "*.key",         "*.p12",
+    "*.pfx",       "*.ppk",         "id_rsa*",       "id_dsa*",
+    "id_ecdsa*",   "id_ed25519*",   ".ssh",          ".gnupg",
     ".aws",        ".docker",       ".config",       "settings.xml",
+    ".azure",      ".kube",         ".pgpass",       ".vault-token",
 };
 
 /* These hold packages, which ship files by such names, and are most of an installation. */
@@ -30,6 +34,11 @@ static bool matches(const char *const *patterns, size_t count, const char *name)
         if (fnmatch(patterns[i], name, 0) == 0)
             return true;
     return false;
+}
+
+static bool is_credential(const char *name)
+{
+    return matches(credentials, ARRAY_SIZE(credentials), name);
 }
 
 bool host_view_covers(const struct strlist *paths, const char *path)
@@ -108,9 +117,10 @@ static int exclude_credentials(struct host_view *view, const char *path, unsigne
         /* A read-only bind does not keep a socket or a FIFO from being used. */
         bool holds_settings =
             strcmp(entry->d_name, "etc") == 0 || strcmp(entry->d_name, "conf") == 0;
-        if (S_ISSOCK(st.st_mode) || S_ISFIFO(st.st_mode) ||
-            matches(credentials, ARRAY_SIZE(credentials), entry->d_name))
+        if (S_ISSOCK(st.st_mode) || S_ISFIFO(st.st_mode) || is_credential(entry->d_name))
             r = strlist_add(&view->excluded, child);
+        else if (S_ISDIR(st.st_mode) && depth == 0 && strcmp(entry->d_name, "envs") == 0)
+            r = exclude_credentials(view, child, 1); /* each of conda's is an installation */
         else if (S_ISDIR(st.st_mode) && (depth > 0 || holds_settings) &&
                  !matches(unsearched, ARRAY_SIZE(unsearched), entry->d_name))
             r = exclude_credentials(view, child, depth - (depth > 0));
@@ -120,7 +130,7 @@ static int exclude_credentials(struct host_view *view, const char *path, unsigne
 
 int host_view_choose(struct host_view *view, const char *path, unsigned depth)
 {
-    if (strlist_contains(&view->chosen, path))
+    if (strlist_contains(&view->chosen, path) || is_credential(basename(path)))
         return 0;
     int r = strlist_add(&view->chosen, path);
     return r < 0 ? r : exclude_credentials(view, path, depth);

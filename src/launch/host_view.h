@@ -25,7 +25,8 @@ struct host_view {
 bool host_view_resolve(const struct host_view *view, const char *path, char out[static PATH_MAX],
                        struct strlist *passed);
 
-/* Chooses PATH without the credential files in it, which are sought DEPTH directories down. */
+/* Chooses PATH, unless it is a credential file, and without those that are in it. They are sought
+ * DEPTH directories down. */
 int host_view_choose(struct host_view *view, const char *path, unsigned depth);
 
 /* Whether PATH is at or below one of PATHS. */

@@ -130,6 +130,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         check_branch,
         shares_configure,
         shares_compile,
+        shared_git_check_rules,
         private_dirs_open,
         start_directory_choose,
     };

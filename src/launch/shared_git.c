@@ -24,11 +24,26 @@ static const char *const protected[] = {
     "!/worktrees/", "/worktrees/*",   "/refs/worktree", "/refs/rewritten", NULL,
 };
 
-/* A bare repository often has its worktrees' files inside it. */
+/* A bare repository often has its worktrees' files inside it, and a .env that they share. */
 static const char *const hidden[] = {
-    "/*/",        "!/objects/",   "!/refs/",         "!/logs/",         "!/reftable/",
-    "!/lfs/",     "!/worktrees/", "!/info/",         "!/hooks/",        "!/branches/",
-    "!/remotes/", "!/rr-cache/",  "!/rebase-merge/", "!/rebase-apply/", NULL,
+    "/*/",
+    "!/objects/",
+    "!/refs/",
+    "!/logs/",
+    "!/reftable/",
+    "!/lfs/",
+    "!/worktrees/",
+    "!/info/",
+    "!/hooks/",
+    "!/branches/",
+    "!/remotes/",
+    "!/rr-cache/",
+    "!/rebase-merge/",
+    "!/rebase-apply/",
+    "/branches/*/",
+    "/remotes/*/",
+    "/.*",
+    NULL,
 };
 
 /* Otherwise gc would try to change the other worktrees, and fail. */
@@ -184,6 +199,24 @@ int shared_git_place(struct launch *launch, struct error *error)
     if (!share->destination || lock_worktree(launch) < 0 || configure_git(launch) < 0)
         return out_of_memory(error);
     return destinations_check_mounts(launch, error);
+}
+
+int shared_git_check_rules(struct launch *launch, struct error *error)
+{
+    const struct workspace *common = launch->git ? &launch->git->workspace : NULL;
+    const char *below = common ? path_below(launch->source, common->path) : NULL;
+    if (!below)
+        return 0;
+
+    struct verdict found;
+    int r = workspace_judge(common, below, &found, error);
+    if (r < 0 || strcmp(found.word, "hidden") == 0)
+        return r < 0 ? r : 0;
+    error_format(error, EPERM,
+                 "the workspace lies among git's own files, at \"%s\", and would be shown without "
+                 "its rules\nMake the worktree in another place.",
+                 ESCAPED(below));
+    return refuse(launch, error);
 }
 
 void shared_git_suggest(struct launch *launch)

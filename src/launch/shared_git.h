@@ -13,5 +13,8 @@ int shared_git_admit(struct launch *launch, struct error *error);
 /* Moves it to where the workspace's ".git" leads in the container, and sets git up for it. */
 int shared_git_place(struct launch *launch, struct error *error);
 
+/* Once the rules are compiled: refuses a repository that would show the workspace's files. */
+int shared_git_check_rules(struct launch *launch, struct error *error);
+
 /* Adds a note if git cannot work in the container for lack of --share-git. */
 void shared_git_suggest(struct launch *launch);

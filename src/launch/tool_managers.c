@@ -67,7 +67,10 @@ static bool is_used(const struct manager *manager, const char *directory,
 static int pass_mise_versions(struct launch *launch)
 {
     AUTO_FREE char *path = user_path("XDG_CONFIG_HOME", ".config", "mise/config.toml");
-    FILE *file = path ? fopen(path, "re") : NULL;
+    char found[PATH_MAX];
+    AUTO(strlist_free) struct strlist passed = {0};
+    bool exists = path && host_view_resolve(&launch->tools, path, found, &passed);
+    FILE *file = exists ? fopen(found, "re") : NULL;
     if (!file)
         return path ? 0 : -ENOMEM;
 

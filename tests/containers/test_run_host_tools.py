@@ -27,6 +27,37 @@ def test_what_lies_beside_them_does_not_come_along(runner, home):
     assert len(runner.sh(script, f"--mount={home}:{home}").stdout.split()) > len(SECRETS)
 
 
+@pytest.mark.parametrize("files, entry", [
+    ([".local/pyvenv.cfg"], "bin"),
+    (["app/pyvenv.cfg", "app/.git/config", "app/notes"], "app/bin"),
+    (["app/lib/modules/.env/", "app/notes"], "app/bin"),
+    (["conda/conda-meta/", "conda/envs/a/.condarc", "conda/envs/a/etc/npmrc"], "conda/bin"),
+    ([".netrc", ".pgpass", "id_dsa", "id_rsa_work"], "."),
+], ids=["venv-in-local", "venv-in-project", "like-a-jdk", "conda", "executable"])
+def test_unusual_layouts_show_no_more(runner, home, files, entry):
+    for name in files:
+        if name.endswith("/"):
+            runner.scratch.mkdir(home / name)
+        else:
+            runner.scratch.write(home / name, "" if "pyvenv" in name else CANARY, 0o700)
+    runner.scratch.write(home / entry / "tool", "#!/bin/sh\necho tool\n", 0o755)
+    needed = " ".join(f"{home}/{name}" for name in files if "pyvenv" in name)
+    done = runner.sh(f"tool; cat /dev/null {needed}; grep -Rsl canary {home} || true",
+                     "--host-tools", env={"PATH": f"{home}/{entry}:{runner.env['PATH']}"})
+    assert done.stdout == "tool\n"
+
+
+def test_what_a_command_left_in_the_workspace_chooses_nothing(runner, home):
+    source = runner.scratch.mkdir(home / "project/pkg")
+    runner.scratch.mkdir(home / "project/bin")
+    env = {"PATH": f"{home}/project/bin:{runner.env['PATH']}", "XDG_CONFIG_HOME": str(source)}
+    runner.sh("mkdir tool mise; echo '[tools] canary' >mise/config.toml", source=source)
+    script = f"grep -Rsl canary {home} $MISE_GLOBAL_CONFIG_FILE || true"
+    assert runner.sh(script, "--host-tools", "--hide=mise", source=source, env=env).stdout == ""
+    runner.sh("rm mise/config.toml; mkfifo mise/config.toml", source=source)
+    runner.sh("true", "--host-tools", source=source, env=env)
+
+
 def test_a_socket_beside_them_is_left_out(runner, home):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(home / NODE / "s"))
@@ -57,6 +88,12 @@ def test_the_store_is_not_shown_where_it_lies_in_a_toolchain(runner, home):
     runner.sh("echo canary >~/token", "--keep-home", env=env)
     assert runner.sh(f"npm; grep -Rsl canary {home} || true", "--host-tools",
                      env=env).stdout == "npm\n"
+
+
+def test_nor_is_a_store_that_the_run_makes_behind_a_symlink(runner, home):
+    env = {"XDG_STATE_HOME": str(home / ".nvm/current/lib/state")}
+    assert runner.sh(f"touch ~/token; find {home} -name token", "--host-tools", "--keep-home",
+                     env=env).stdout == ""
 
 
 def test_a_toolchain_in_opt_is_shown_whole_but_for_its_credentials(runner):

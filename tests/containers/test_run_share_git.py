@@ -172,6 +172,27 @@ def test_worktrees_inside_a_bare_repository_are_not_shown(runner):
     assert (done.stdout, done.stderr) == ("", "")
 
 
+def test_other_files_in_a_bare_repository_are_not_shown_and_its_pointers_are_guarded(runner):
+    Worktrees(runner).sh("""
+        git clone -q --bare main bare.git; cd bare.git; git worktree add -q branches/mine work
+        git worktree add -q --detach remotes/other""")
+    bare = runner.scratch.path / "bare.git"
+    for name in (".env", "branches/mine/.env", "remotes/other/notes"):
+        runner.scratch.write(bare / name, CANARY)
+    done = runner.sh(f"""git status -s; grep -rl canary {bare} || true; cd {bare}/worktrees/mine
+        for file in gitdir commondir config.worktree ../../config ../../hooks/update; do
+            if (echo planted >>$file) 2>/dev/null; then echo $file; fi
+        done""", *SHARE, source=bare / "branches/mine")
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("place", ["worktrees/mine", "lfs/mine"])
+def test_a_worktree_among_gits_own_files_is_refused(runner, place):
+    trees = Worktrees(runner)
+    trees.sh(f"git -C main worktree add -q --detach .git/{place}")
+    assert "would be shown without its rules" in runner.refusal(*SHARE, source=trees.common / place)
+
+
 def test_it_changes_nothing_in_an_ordinary_or_read_only_workspace(runner):
     trees = Worktrees(runner)
     assert len(runner.plan(*SHARE, source=trees.common.parent)["mounts"]) == 1
