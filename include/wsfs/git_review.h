@@ -17,7 +17,8 @@ enum git_risk {
 typedef int git_variable_visitor(void *context, const char *key, const char *value,
                                  enum git_risk risk);
 
-/* Visits each variable of a configuration. EBADMSG unless all of it is understood. */
+/* Visits each variable of a configuration. EBADMSG unless all of it is understood, and E2BIG if it
+ * has too many to list. */
 int git_review_config(const char *data, size_t size, git_variable_visitor *visit, void *context);
 
 /* The rules of the git preset, or NULL without memory. */
@@ -29,7 +30,7 @@ enum git_part {
     GIT_PART_DATA, /* an object, a ref or the like, which a mount may write anyway */
     GIT_PART_CONFIG,
     GIT_PART_HOOK,
-    GIT_PART_GUARDED, /* anything else that the preset guards */
+    GIT_PART_OTHER,
 };
 
 /* What the file at PATH is to git. */

@@ -21,7 +21,6 @@ int held_walk(const struct jail *jail, const char *path, held_file_visitor *visi
 enum fingerprint_kind {
     FINGERPRINT_CONTENT, /* types, modes and content, to any depth */
     FINGERPRINT_NAMES,   /* the same for a file. Of a directory, only the names in it */
-    FINGERPRINT_VERSION, /* also the change times, which nothing inside can set */
 };
 
 /* Gives a number that stands for what is at PATH in JAIL, and is 0 only if nothing is. It tells of
@@ -29,8 +28,15 @@ enum fingerprint_kind {
 int held_fingerprint(const struct jail *jail, const char *path, enum fingerprint_kind kind,
                      uint64_t *out);
 
+/* Mixes the content and the change times of what is at PATH into *VERSION. Whoever does not know
+ * the number that it starts as cannot choose a change that gives the same result. */
+int held_mix_version(const struct jail *jail, const char *path, uint64_t *version);
+
 /* Whether something below the directory PATH is HELD_PRESENT: 1, 0 or -errno. */
 int held_has_files_below(const struct held_area *area, const char *path);
+
+/* The same for a record that stands for a hidden file of the host's. */
+int held_has_hidden_below(const struct held_area *area, const char *path);
 
 enum held_emptiness {
     EMPTY_NOWHERE,

@@ -55,6 +55,12 @@ struct held_changes {
 int held_store_list(const struct held_store *held, struct held_changes *out, struct error *error);
 void held_changes_free(struct held_changes *changes);
 
+bool held_is_head(const struct held_change *change);
+
+/* Of a bare repository that is made inside, only HEAD is held. Adds to PATHS the workspace's files
+ * that would tell git what to run once CHANGE is accepted. They need not exist. */
+int held_list_activated(const struct held_change *change, struct strlist *paths);
+
 /* Looks again whether the host has changed CHANGE's path since it was held. */
 bool held_store_is_superseded(const struct held_store *held, const struct held_change *change);
 

@@ -119,6 +119,31 @@ static int show(const struct held_store *held, const struct held_changes *change
     return options->as_json ? print_json(list, error) : print_text(held, changes, list, error);
 }
 
+static int compare_with_path(const void *path, const void *change)
+{
+    return strcmp(path, ((const struct held_change *)change)->path);
+}
+
+/* One of the two is superseded. Whichever came last would overwrite the other for good. */
+static int check_not_nested(const struct held_changes *changes, const char *path,
+                            struct error *error)
+{
+    AUTO_FREE char *above = strdup(path);
+    if (!above)
+        return error_errno(error, ENOMEM, "cannot accept \"%s\"", ESCAPED(path));
+    for (char *slash; (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        const struct held_change *whole =
+            bsearch(above, changes->items, changes->count, sizeof *whole, compare_with_path);
+        if (whole && whole->kind != HELD_REMOVED_DIR)
+            return error_set(error, EEXIST,
+                             "cannot accept \"%s\": another version of \"%s\" is also held\n"
+                             "Discard one of them, or accept the inner one first.",
+                             ESCAPED(path), ESCAPED(above));
+    }
+    return 0;
+}
+
 /* Refuses all changes if it refuses one. Returns whether one has never been shown. */
 static int check_all(const struct held_store *held, const struct held_changes *changes, bool force,
                      struct error *error)
@@ -127,6 +152,8 @@ static int check_all(const struct held_store *held, const struct held_changes *c
     for (size_t i = 0; i < changes->count; i++) {
         const struct held_change *change = &changes->items[i];
         int r = held_check(held, change, force, error);
+        if (r == 0)
+            r = check_not_nested(changes, change->path, error);
         if (r < 0)
             return r;
         r = held_shown_check(held, change);

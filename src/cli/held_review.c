@@ -69,7 +69,8 @@ static const char *risk_of(const struct held_difference *difference, enum git_pa
         !held_link_is_contained(difference->path, content->data))
         return "leaves";
     bool is_pointer = S_ISLNK(difference->held_stat.st_mode) || strcmp(name, "commondir") == 0;
-    if (strcmp(name, ".git") == 0 || (is_pointer && part != GIT_PART_NONE && part != GIT_PART_HOOK))
+    if (strcasecmp(name, ".git") == 0 ||
+        (is_pointer && part != GIT_PART_NONE && part != GIT_PART_HOOK))
         return "redirects";
     return part == GIT_PART_HOOK ? "runs" : part == GIT_PART_CONFIG ? "may-run" : NULL;
 }
@@ -124,7 +125,7 @@ static int review_difference(void *context, const struct held_difference *differ
         if (S_ISDIR(mode))
             return 0;
         /* With core.hooksPath, a hook can lie anywhere. */
-        if (part == GIT_PART_DATA && S_ISREG(mode) && (mode & 0111) &&
+        if ((part == GIT_PART_DATA || part == GIT_PART_OTHER) && S_ISREG(mode) && (mode & 0111) &&
             !is_sample(difference->path)) {
             part = GIT_PART_HOOK;
         } else if (part == GIT_PART_DATA && S_ISREG(mode)) {
@@ -147,28 +148,6 @@ static int review_activated(void *context, const char *path, int fd, const struc
                        "activated");
 }
 
-/* Of a bare repository that is made inside, only HEAD is held. With it, git reads the rest. */
-static int review_bare_repository(const struct held_store *held, struct review *review)
-{
-    static const char *const parts[] = {"config", "config.worktree", "commondir", "hooks"};
-    const char *path = review->change->path;
-    int length = (int)(basename(path) - path);
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++) {
-        AUTO(strlist_free) struct strlist name = {0};
-        r = strlist_addf(&name, "%.*s%s", length, path, parts[i]);
-        if (r == 0)
-            r = held_walk(held->workspace, name.items[0], review_activated, review);
-    }
-    return r;
-}
-
-static bool is_new_head(const struct held_change *change)
-{
-    return change->kind == HELD_PRESENT && !change->is_directory &&
-           strcmp(basename(change->path), "HEAD") == 0;
-}
-
 static int review_change(const struct held_store *held, struct review *review)
 {
     static struct rules *git_rules;
@@ -176,7 +155,12 @@ static int review_change(const struct held_store *held, struct review *review)
         return -ENOMEM;
     review->git_rules = git_rules;
     int r = held_each_difference(held, review->change, review_difference, review);
-    return r == 0 && is_new_head(review->change) ? review_bare_repository(held, review) : r;
+    AUTO(strlist_free) struct strlist activated = {0};
+    if (r == 0)
+        r = held_list_activated(review->change, &activated);
+    for (size_t i = 0; r == 0 && i < activated.count; i++)
+        r = held_walk(held->workspace, activated.items[i], review_activated, review);
+    return r;
 }
 
 static const char *status_of(const struct held_change *change)
@@ -193,7 +177,7 @@ int held_describe(const struct held_store *held, const struct held_change *chang
     struct review review = {.change = change, .files = files};
     /* One that cannot be read must not keep the others from being reviewed. */
     int r = files ? review_change(held, &review) : -ENOMEM;
-    bool is_repository = is_new_head(change) ||
+    bool is_repository = held_is_head(change) ||
                          (change->is_directory && change->kind == HELD_PRESENT &&
                           (review.git_data > 0 || strcmp(basename(change->path), ".git") == 0));
     json_t *item =

@@ -143,8 +143,6 @@ static int add_file(void *context, const char *path, int fd, const struct stat *
     struct fingerprint *print = context;
     path += print->prefix;
     uint64_t hash = hash_bytes(st->st_mode & (S_IFMT | ACCESSPERMS), path, strlen(path));
-    if (print->kind == FINGERPRINT_VERSION)
-        hash = hash_number(hash_number(hash ^ st->st_ino) ^ (uint64_t)nanoseconds(st->st_ctim));
     int r = S_ISREG(st->st_mode) || S_ISLNK(st->st_mode) ? hash_content(fd, st, &hash) : 0;
     print->sum += hash;
     print->exists = true;
@@ -165,6 +163,19 @@ int held_fingerprint(const struct jail *jail, const char *path, enum fingerprint
     return 0;
 }
 
+static int mix_file(void *context, const char *path, int fd, const struct stat *st)
+{
+    uint64_t *version = context;
+    const uint64_t stamp[] = {st->st_mode, st->st_ino, (uint64_t)nanoseconds(st->st_ctim)};
+    *version = hash_bytes(hash_bytes(*version, path, strlen(path)), stamp, sizeof stamp);
+    return S_ISREG(st->st_mode) || S_ISLNK(st->st_mode) ? hash_content(fd, st, version) : 0;
+}
+
+int held_mix_version(const struct jail *jail, const char *path, uint64_t *version)
+{
+    return held_walk(jail, path, mix_file, version);
+}
+
 static int stop_if_present(void *unused, const char *path, enum held_kind kind)
 {
     (void)unused, (void)path;
@@ -174,6 +185,19 @@ static int stop_if_present(void *unused, const char *path, enum held_kind kind)
 int held_has_files_below(const struct held_area *area, const char *path)
 {
     return held_each(area, path, stop_if_present, NULL);
+}
+
+static int stop_if_hidden(void *area, const char *path, enum held_kind kind)
+{
+    struct held_record record = {0};
+    int r =
+        kind == HELD_PRESENT || kind == HELD_REMOVED ? held_read_record(area, path, &record) : 0;
+    return r < 0 ? r : record.is_hidden;
+}
+
+int held_has_hidden_below(const struct held_area *area, const char *path)
+{
+    return held_each(area, path, stop_if_hidden, (void *)area);
 }
 
 struct coverage {

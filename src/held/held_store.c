@@ -106,6 +106,9 @@ static int examine_present(const struct held_store *held, const struct held_area
         return !is_directory(held->workspace, change->path) ||
                has_entries(&area->files, change->path);
 
+    if (record->start == 0 && (host == 0 || record->is_hidden))
+        return 1;
+
     /* To drop a file for being equal to a hidden one would confirm a guess at that. */
     uint64_t now = 0;
     return held_fingerprint(&area->files, change->path, FINGERPRINT_CONTENT, &now) < 0 ||
@@ -145,6 +148,22 @@ bool held_store_is_superseded(const struct held_store *held, const struct held_c
 {
     struct held_change now = *change;
     return change->area > 0 || examine(held, &held->current, &now) < 0 || now.host_has_changed;
+}
+
+bool held_is_head(const struct held_change *change)
+{
+    return change->kind == HELD_PRESENT && !change->is_directory &&
+           strcasecmp(basename(change->path), "HEAD") == 0;
+}
+
+int held_list_activated(const struct held_change *change, struct strlist *paths)
+{
+    static const char *const names[] = {"config", "config.worktree", "commondir", "hooks"};
+    int length = (int)(basename(change->path) - change->path);
+    int r = 0;
+    for (size_t i = 0; r == 0 && held_is_head(change) && i < ARRAY_SIZE(names); i++)
+        r = strlist_addf(paths, "%.*s%s", length, change->path, names[i]);
+    return r;
 }
 
 static int add_path(void *context, const char *path, enum held_kind kind)

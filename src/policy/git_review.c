@@ -9,12 +9,21 @@
 #include "git_config.h"
 #include "git_keys.h"
 #include "presets.h"
+#include "values.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/path.h"
+
+#define MAX_VARIABLES 20000
+/* One section's name is part of all its keys, so those can be far larger than their file. */
+#define MAX_KEY_BYTES ((size_t)4 << 20)
+
+#define DATA_DIRECTORIES "objects|refs|logs|reftable"
 
 struct review {
     git_variable_visitor *visit;
     void *context;
+    size_t variables;
+    size_t key_bytes;
 };
 
 static enum git_risk risk_of(const char *key, const char *value)
@@ -38,7 +47,11 @@ static enum git_risk risk_of(const char *key, const char *value)
 
 static int review_variable(void *context, const char *key, const char *value)
 {
-    const struct review *review = context;
+    struct review *review = context;
+    review->key_bytes += strlen(key);
+    if (++review->variables > MAX_VARIABLES || review->key_bytes > MAX_KEY_BYTES)
+        return -E2BIG;
+
     const char *name = strrchr(key, '.');
     AUTO_FREE char *plain = NULL;
     if (asprintf(&plain, "%.*s%s", (int)strcspn(key, "."), key, name ? name : "") < 0) {
@@ -57,7 +70,8 @@ int git_review_config(const char *data, size_t size, git_variable_visitor *visit
     /* A key or a value would seem to end there. */
     if (memchr(data, '\0', size))
         return -EBADMSG;
-    return git_config_visit_whole(data, size, review_variable, &(struct review){visit, context});
+    struct review review = {.visit = visit, .context = context};
+    return git_config_visit_whole(data, size, review_variable, &review);
 }
 
 struct rules *git_review_rules_create(void)
@@ -75,28 +89,44 @@ void git_review_rules_destroy(struct rules **rules)
     rules_destroy(take_pointer(rules));
 }
 
+/* A configuration can include or run a file by any other name. */
+static bool is_data_name(const char *name)
+{
+    static const char *const patterns[] = {"*HEAD",         "*MSG",        "index",
+                                           "sharedindex.*", "packed-refs", "refs",
+                                           "shallow",       "exclude",     "description"};
+    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Case is folded, as the directory that a file is accepted into may do. */
 enum git_part git_review_part(struct rules *rules, const char *path)
 {
     const struct rule_state *state = rules_root(rules);
     bool is_in_git = false;
     bool is_in_hooks = false;
+    bool is_in_data = false;
     char name[NAME_MAX + 1] = "";
     size_t length = 0;
     for (const char *rest = path, *at; state && (at = path_next(&rest, &length));) {
-        is_in_git |= strcmp(name, ".git") == 0;
-        is_in_hooks |= is_in_git && strcmp(name, "hooks") == 0;
+        bool is_git = strcasecmp(name, ".git") == 0;
+        is_in_git |= is_git;
+        is_in_hooks |= is_in_git && strcasecmp(name, "hooks") == 0;
+        is_in_data = !is_git && (is_in_data || value_choice(DATA_DIRECTORIES, name) >= 0);
         (void)snprintf(name, sizeof name, "%.*s", (int)length, at);
-        state = rules_step(rules, state, name, rest[0] != '\0', false);
+        state = rules_step(rules, state, name, rest[0] != '\0', true);
     }
     if (!is_in_git)
         return GIT_PART_NONE;
 
     struct refusal unused;
     if (state && rules_check(state, ACTION_MODIFY, &unused) == 0)
-        return GIT_PART_DATA;
+        return is_in_data || is_data_name(name) ? GIT_PART_DATA : GIT_PART_OTHER;
     /* Git runs no hook by such a name, and puts a dozen in each new repository. */
     if (is_in_hooks)
         return fnmatch("*.sample", name, 0) == 0 ? GIT_PART_DATA : GIT_PART_HOOK;
-    bool is_config = strcmp(name, "config") == 0 || strcmp(name, "config.worktree") == 0;
-    return is_config ? GIT_PART_CONFIG : GIT_PART_GUARDED;
+    bool is_config = strcasecmp(name, "config") == 0 || strcasecmp(name, "config.worktree") == 0;
+    return is_config ? GIT_PART_CONFIG : GIT_PART_OTHER;
 }

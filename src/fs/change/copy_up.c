@@ -140,6 +140,10 @@ static int take_original(struct fs *fs, struct original *original)
     struct held_record *record = &original->record;
     if (is_dir && original->kind != HELD_REMOVED_DIR)
         return -EXDEV;
+    /* It looked empty, but accepting what takes its place must not remove a hidden file. */
+    r = is_dir ? held_has_hidden_below(&fs->hold->area, original->path) : 0;
+    if (r != 0)
+        return r < 0 ? r : take_hidden(fs, original, state);
     if (is_dir) {
         r = held_fingerprint(fs->jail, original->path, FINGERPRINT_CONTENT, &record->host);
     } else {

@@ -171,8 +171,10 @@ static int64_t estimate(const struct change *change, const struct stat *st, enum
 static bool destroys(const struct change *change, const struct quota_grant *grant)
 {
     const struct stat *st = &grant->target.st;
+    bool leaves = change->kind == CHANGE_RENAME && change->to.is_held && !change->from.is_held;
     return grant->has_target && !S_ISDIR(st->st_mode) &&
-           (change_lost_name(change) || change_overwrites_from(change) < (uint64_t)st->st_size);
+           (leaves || change_lost_name(change) ||
+            change_overwrites_from(change) < (uint64_t)st->st_size);
 }
 
 /* These two return 0, or the errno of a refusal. The caller holds the lock. */
