@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import stat
+import zlib
 from pathlib import Path
 
 from .environment import WSFS
@@ -15,6 +16,13 @@ GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_AUTHOR_NAME": "t", "GIT_AUTHOR_EMA
        "GIT_COMMITTER_NAME": "t", "GIT_COMMITTER_EMAIL": "t@t",
        # It would go on in the background, into the next run.
        "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'"}
+
+
+class Content(bytes):
+    """To show how two large ones differ would take pytest minutes."""
+
+    def __repr__(self):
+        return f"<{len(self)} bytes, CRC {zlib.crc32(self):08x}, {self[:20]!r}>"
 
 
 def tree_of(root):
@@ -31,7 +39,7 @@ def tree_of(root):
     def describe(path, info):
         if stat.S_ISLNK(info.st_mode):
             return File(stat.filemode(info.st_mode), os.readlink(path), {}, names[info.st_ino])
-        content = path.read_bytes() if stat.S_ISREG(info.st_mode) else None
+        content = Content(path.read_bytes()) if stat.S_ISREG(info.st_mode) else None
         xattrs = {key: os.getxattr(path, key) for key in os.listxattr(path)}
         return File(stat.filemode(info.st_mode), content, xattrs, names[info.st_ino])
 
