@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -144,7 +145,8 @@ class Sequence:
         new_tokens = {path for path in end if tokens_in(end, [path]) - tokens_in(run.before)}
         written_during = {path for path in run.after
                           if tokens_in(run.after, [path]) - tokens_in(run.before)}
-        given_back = (new_tokens | written_during) - set(start)
+        on_the_way = {str(parent) for path in new_tokens for parent in Path(path).parents}
+        given_back = (new_tokens | on_the_way | written_during) - set(start)
         only_moved = {path for path in start if path in end and len(end[path].names) > 1
                       and start[path][:3] in [file[:3] for file in run.after.values()]}
         not_spared = edited & differing(start, end) - given_back - only_moved
