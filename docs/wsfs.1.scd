@@ -87,7 +87,8 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 	Say what this host lacks, and how to fix it. Each installed engine is tried.
 
 *wsfs log* _MOUNTPOINT_ mounts a directory named _log_ if both exist, and so for
-the five commands after it.
+the five commands after it. Those five stay commands if _MOUNTPOINT_ lies in the
+workspace that they would act on: write *./diff* to mount there.
 
 # OPTIONS
 

@@ -6,25 +6,32 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 
+/* Whether a command yields to a source of the same name, which earlier versions would mount. */
+enum yielding {
+    NEVER,
+    OUTSIDE, /* not for a mountpoint in the workspace: a run can make both "undo" and "3" there */
+    ALWAYS,
+};
+
 static const struct command {
     const char *name; /* NULL for the default, which comes last */
     int (*run)(int argc, char **argv);
     const char *summary;
-    bool yields; /* to a source of the same name, which earlier versions would mount */
+    enum yielding yields;
 } commands[] = {
-    {"run", command_run, "mount a source, run a command on it in a container, and clean up", false},
-    {"log", command_log, "list the runs that are recorded for a workspace", true},
-    {"diff", command_diff, "show what a run changed", true},
-    {"undo", command_undo, "take a run back", true},
-    {"mark", command_mark, "under a live mount, end one run and start the next", true},
-    {"held", command_held, "review, accept or discard what --hold has held", true},
-    {"prune", command_prune, "show and free what wsfs stores", true},
-    {"check", command_check, "validate a source and its policy, and explain verdicts", false},
-    {"status", command_status, "list the mounts, and what each enforces and has denied", false},
+    {"run", command_run, "mount a source, run a command on it in a container, and clean up", NEVER},
+    {"log", command_log, "list the runs that are recorded for a workspace", ALWAYS},
+    {"diff", command_diff, "show what a run changed", OUTSIDE},
+    {"undo", command_undo, "take a run back", OUTSIDE},
+    {"mark", command_mark, "under a live mount, end one run and start the next", OUTSIDE},
+    {"held", command_held, "review, accept or discard what --hold has held", OUTSIDE},
+    {"prune", command_prune, "show and free what wsfs stores", OUTSIDE},
+    {"check", command_check, "validate a source and its policy, and explain verdicts", NEVER},
+    {"status", command_status, "list the mounts, and what each enforces and has denied", NEVER},
     {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers",
-     false},
-    {"doctor", command_doctor, "check what this host lacks, and print the fix", false},
-    {NULL, command_mount, NULL, false},
+     NEVER},
+    {"doctor", command_doctor, "check what this host lacks, and print the fix", NEVER},
+    {NULL, command_mount, NULL, NEVER},
 };
 
 static void list_commands(void)
@@ -39,7 +46,8 @@ static int dispatch(int argc, char **argv)
     const char *first = argc > 1 ? argv[1] : "";
     for (size_t i = 0; i < ARRAY_SIZE(commands) && commands[i].name; i++)
         if (strcmp(first, commands[i].name) == 0 &&
-            !(commands[i].yields && command_is_mount(argc, argv)))
+            !(commands[i].yields != NEVER &&
+              command_is_mount(argc, argv, commands[i].yields == OUTSIDE)))
             return commands[i].run(argc - 1, argv + 1);
 
     int status = commands[ARRAY_SIZE(commands) - 1].run(argc, argv);

@@ -78,5 +78,6 @@ int command_status(int argc, char **argv);
 int command_unmount(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
-/* Whether ARGV, from the program's name on, mounts a directory that exists on a place that does. */
-bool command_is_mount(int argc, char **argv);
+/* Whether ARGV, from the program's name on, mounts a directory that exists on a place that does.
+ * With OUTSIDE_ONLY, that place must not lie in the workspace that the other commands act on. */
+bool command_is_mount(int argc, char **argv, bool outside_only);

@@ -49,6 +49,9 @@ uint64_t xattrs_hash(const struct xattrs *xattrs);
 /* The same for the file FD, or 0 if they cannot be read. */
 uint64_t xattrs_hash_of(int fd);
 
+bool xattrs_have_capabilities(const struct xattrs *xattrs);
+void xattrs_drop_capabilities(struct xattrs *xattrs);
+
 /* Makes the user.* attributes and ACLs of FD these. Others are set where that is allowed. */
 int xattrs_apply(int fd, const struct xattrs *xattrs);
 

@@ -40,6 +40,7 @@ void run_list_free(struct run_list *list);
  *
  *   command, name        a list of words, and what "wsfs mark" was given
  *   started, ended       nanoseconds
+ *   last_change          the same
  *   status               the command's exit status; absent if unknown
  *   killed               it was ended by somebody other than its recorder
  *   undoes, skipped      of an undo: which run, and how many paths it left

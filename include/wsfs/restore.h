@@ -14,6 +14,7 @@ struct widened_directory;
 struct restorer {
     const struct journal *journal;
     struct run_description description;
+    uint64_t name_seed;   /* optional: for temporary names that no run can have taken */
     struct error failure; /* why the run could not begin */
 
     struct recording recording;        /* once there is a writer */

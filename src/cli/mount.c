@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "stored.h"
 #include "wsfs/attach.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
@@ -137,7 +138,16 @@ static int parse(struct mount_options *options, int argc, char **argv, bool is_t
     return cli_parse(&command, argc, argv, out);
 }
 
-bool command_is_mount(int argc, char **argv)
+static bool is_in_stored_workspace(char *path)
+{
+    AUTO_STORED(stored);
+    AUTO(strlist_free) struct strlist resolved = {0};
+    struct error ignored;
+    return stored_open(&stored, NULL, &ignored) == 0 &&
+           stored_resolve_paths(&stored, (char *[]){path, NULL}, &resolved, &ignored) == 0;
+}
+
+bool command_is_mount(int argc, char **argv, bool outside_only)
 {
     struct stat st;
     if (argc < 3 || strcmp(argv[2], "--") == 0 || stat(argv[1], &st) < 0 || !S_ISDIR(st.st_mode))
@@ -145,7 +155,8 @@ bool command_is_mount(int argc, char **argv)
     struct mount_options options = {0};
     AUTO(cli_arguments_free) struct cli_arguments arguments;
     bool is_valid = parse(&options, argc, argv, true, &arguments) == CLI_PROCEED &&
-                    arguments.operands.count == 2;
+                    arguments.operands.count == 2 &&
+                    !(outside_only && is_in_stored_workspace(arguments.operands.items[1]));
     strlist_free(&options.kernel_options);
     /* This asks nothing of a mount that is there, which may be dead. */
     struct statx place;

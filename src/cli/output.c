@@ -27,7 +27,7 @@ static pid_t start_pager(void)
 
     pid_t pid = 0;
     posix_spawn_file_actions_t actions;
-    const char *argv[] = {"sh", "-c", pager ? pager : "less", NULL};
+    const char *argv[] = {"sh", "-c", pager ? pager : "exec \"$0\"", less, NULL};
     if (posix_spawn_file_actions_init(&actions) != 0)
         return 0;
     if (posix_spawn_file_actions_adddup2(&actions, reader, STDIN_FILENO) != 0 ||

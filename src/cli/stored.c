@@ -115,6 +115,43 @@ static void close_run(struct selection *selection)
     run_close(&selection->run);
 }
 
+/* Whether RUN, whose number is lower, went on after LATEST and may have changed something then. */
+static bool may_be_later(const struct journal_run *run, bool has_ended,
+                         const struct journal_run *latest)
+{
+    /* If it seems to have started later, the clock has been set back. */
+    return run_get(run, "started") <= run_get(latest, "started") &&
+           (!has_ended || run_get(run, "last_change") > run_get(latest, "last_change"));
+}
+
+/* Makes run ID the selection's if it has changed one of the paths, and did so after the run that
+ * the selection has, if any. */
+static int open_if_later(struct selection *selection, const struct journal *journal, unsigned id,
+                         struct error *error)
+{
+    AUTO(close_run) struct selection other = {.run = RUN_NONE};
+    const struct journal_run *latest = selection->run.id != 0 ? &selection->run : NULL;
+    char *const *paths = selection->paths.items;
+    bool has_ended = run_has_ended(journal, id);
+    int r = run_open(&other.run, journal, id, error);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    if ((has_ended && !run_changed_something(&other.run)) ||
+        (latest && !may_be_later(&other.run, has_ended, latest)))
+        return 0;
+    r = run_read_changes(&other.run, &other.changes, error);
+    if (r < 0 || !run_changed_something(&other.run) ||
+        (paths && !has_changed(&other.changes, paths)) ||
+        (latest && !may_be_later(&other.run, true, latest)))
+        return r;
+    close_run(selection);
+    selection->run = other.run;
+    selection->changes = other.changes;
+    other = (struct selection){.run = RUN_NONE};
+    return 0;
+}
+
+/* Runs are numbered as they start, and a mount's run goes on after an undo that started later. */
 static int open_latest(struct selection *selection, const struct journal *journal,
                        struct error *error)
 {
@@ -123,19 +160,15 @@ static int open_latest(struct selection *selection, const struct journal *journa
     if (r < 0)
         return error_errno(error, r, "cannot read the journal in \"%s\"",
                            ESCAPED(journal->store.path));
-
-    char *const *paths = selection->paths.items;
-    for (size_t i = list.count; i-- > 0; close_run(selection)) {
-        bool has_ended = run_has_ended(journal, list.ids[i]);
-        r = run_open(&selection->run, journal, list.ids[i], error);
-        if (r == -ENOENT || (r == 0 && has_ended && !run_changed_something(&selection->run)))
-            continue;
-        if (r == 0)
-            r = run_read_changes(&selection->run, &selection->changes, error);
-        if (r < 0 || (run_changed_something(&selection->run) &&
-                      (!paths || has_changed(&selection->changes, paths))))
+    for (size_t i = list.count; i-- > 0;) {
+        r = open_if_later(selection, journal, list.ids[i], error);
+        if (r < 0 && selection->run.id == 0)
             return r;
     }
+    if (selection->run.id != 0)
+        return 0;
+
+    char *const *paths = selection->paths.items;
     if (paths)
         return error_set(error, ENOENT, "no recorded run has changed \"%s\"%s", ESCAPED(paths[0]),
                          paths[1] ? ", or the other paths" : "");

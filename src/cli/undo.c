@@ -25,6 +25,7 @@ struct undo_options {
 struct undo_report {
     bool dry_run;
     bool is_forced;
+    bool has_paths;
     size_t restored;
     size_t removed;
     size_t directories;
@@ -118,21 +119,25 @@ static bool print_report(const struct undo_report *report, unsigned id)
     }
     if (!report->is_forced &&
         report->skipped[UNDO_EDITED].count + report->skipped[UNDO_THEIRS].count > 0)
-        (void)fprintf(stderr, "\n      \"wsfs undo %u --force\" takes your changes back too.", id);
+        (void)fprintf(stderr, "\n      \"wsfs undo %u --force%s\" takes your changes back too.", id,
+                      report->has_paths ? " -- PATH..." : "");
     (void)fputc('\n', stderr);
     return has_skipped;
 }
 
 /* Whoever repeats an undo that was interrupted, or adds --force to one that skipped something,
- * means the same run again. Returns that run, or 0. */
-static unsigned find_unfinished(const struct journal *journal, const struct undo_options *options)
+ * means the same run again, unless the LATEST has changed something since. Returns that run, or 0.
+ */
+static unsigned find_unfinished(const struct journal *journal, const struct journal_run *latest,
+                                const struct undo_options *options)
 {
     AUTO(run_list_free) struct run_list list = {0};
     (void)journal_list(journal, &list);
     for (size_t i = list.count; i-- > 0;) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
         struct error ignored;
-        if (run_open(&run, journal, list.ids[i], &ignored) < 0)
+        if (run_open(&run, journal, list.ids[i], &ignored) < 0 ||
+            (latest->id < run.id && run_get(latest, "last_change") > run_get(&run, "started")))
             return 0;
         unsigned undone = (unsigned)run_get(&run, "undoes");
         if (undone != 0 &&
@@ -150,7 +155,7 @@ static int select_run(struct selection *selection, const struct journal *journal
     unsigned id = options->id;
     int r = selection_open(selection, journal, id, error);
     if (id == 0 && (r < 0 || run_has_ended(journal, selection->run.id)) &&
-        (id = find_unfinished(journal, options)) != 0)
+        (id = find_unfinished(journal, &selection->run, options)) != 0)
         r = selection_open(selection, journal, id, error);
     if (r < 0 || options->dry_run || !run_goes_on(&selection->run))
         return r;
@@ -182,6 +187,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
     struct undo_report report = {
         .dry_run = options->dry_run,
         .is_forced = options->force,
+        .has_paths = selection->paths.count > 0,
         .next_progress = isatty(STDERR_FILENO) ? clock_now() + PROGRESS_DELAY : 0,
     };
     const struct undo_request request = {

@@ -138,8 +138,8 @@ static int save(struct journal_writer *writer, struct journal_change *change, en
         return 0;
 
     bool is_overwritten = change->kind == JOURNAL_MODIFY && change->overwrites_from < file->unsaved;
-    /* An undo must never put a set-id bit back on content that it has not checked. */
-    bool is_privileged = operand->state.mode & (S_ISUID | S_ISGID);
+    /* An undo gives privilege back only to content that it can check. */
+    bool is_privileged = (operand->state.mode & (S_ISUID | S_ISGID)) || file->has_capabilities;
     if (!loses_name(change, side) && !is_overwritten && !is_privileged && file->link_number == 0)
         return 0;
 

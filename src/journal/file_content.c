@@ -244,6 +244,31 @@ uint64_t xattrs_hash_of(int fd)
     return xattrs_read(fd, &xattrs) < 0 ? 0 : xattrs_hash(&xattrs);
 }
 
+/* Gives the bytes from *START to *END that hold a file's capabilities. */
+static bool find_capabilities(const struct xattrs *xattrs, size_t *start, size_t *end)
+{
+    struct xattr xattr;
+    for (*start = *end = 0; next_xattr(xattrs, end, &xattr); *start = *end)
+        if (strcmp(xattr.key, "security.capability") == 0)
+            return true;
+    return false;
+}
+
+bool xattrs_have_capabilities(const struct xattrs *xattrs)
+{
+    return find_capabilities(xattrs, &(size_t){0}, &(size_t){0});
+}
+
+void xattrs_drop_capabilities(struct xattrs *xattrs)
+{
+    size_t start = 0;
+    size_t end = 0;
+    if (!find_capabilities(xattrs, &start, &end))
+        return;
+    memmove(xattrs->data + start, xattrs->data + end, xattrs->size - end);
+    xattrs->size -= end - start;
+}
+
 int xattrs_apply(int fd, const struct xattrs *xattrs)
 {
     AUTO_FREE char *keys = NULL;

@@ -125,6 +125,19 @@ static int add_branch(struct change_list *list, size_t sorted, const struct path
     return add_tied_ref(list, sorted, index, head + strlen("ref: "));
 }
 
+/* The HEADs of two git directories, one within the other, can name the same path. */
+static void drop_repeated_paths(struct change_list *list)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept > 0 && strcmp(list->items[kept - 1]->path, list->items[i]->path) == 0)
+            free(list->items[i]);
+        else
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+}
+
 int git_dirs_add_tied_refs(struct change_list *list, const struct jail *workspace)
 {
     size_t sorted = list->count;
@@ -138,7 +151,9 @@ int git_dirs_add_tied_refs(struct change_list *list, const struct jail *workspac
         if (r == 0)
             r = add_branch(list, sorted, change, workspace);
     }
-    if (list->count > sorted)
+    if (list->count > sorted) {
         change_list_sort(list);
+        drop_repeated_paths(list);
+    }
     return r;
 }

@@ -88,6 +88,7 @@ static int count(struct journal_run *run, const struct outcome *outcome)
     run_set(run, "unsaved", counts.unsaved);
     run_set(run, "saved_bytes", counts.saved_bytes);
     run_set(run, "incomplete", outcome->incomplete);
+    run_set(run, "last_change", outcome->last_time);
     return 0;
 }
 

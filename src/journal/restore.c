@@ -198,7 +198,7 @@ static int make_temporary(struct restorer *self, const struct place *place, char
 {
     int length = (int)(place->last - place->name.path);
     if (asprintf(path, "%.*s.wsfs-new-%016" PRIx64, length, place->name.path,
-                 hash_bytes(0, place->last, strlen(place->last))) < 0) {
+                 hash_bytes(self->name_seed, place->last, strlen(place->last))) < 0) {
         *path = NULL;
         return -ENOMEM;
     }

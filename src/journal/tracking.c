@@ -107,6 +107,7 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
 
     file->stamp = stamp_of(&state);
     file->needs_saving = S_ISREG(state.mode);
+    file->has_capabilities = xattrs_have_capabilities(&xattrs);
     file->unsaved = state.size;
     file->was_edited = file->is_changed;
     free(take_pointer(&file->ranges));

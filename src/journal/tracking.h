@@ -27,6 +27,7 @@ struct tracked_file {
     uint64_t link_number;        /* under which the store has a link to it, or 0 */
     struct saved_ranges *ranges; /* or NULL */
     bool needs_saving;
+    bool has_capabilities;
     bool was_edited;     /* by somebody else, after the run had changed it */
     bool is_being_saved; /* by a thread that does not hold LOCK */
     bool is_changed;     /* by the run */

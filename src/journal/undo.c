@@ -68,6 +68,16 @@ static int load_image(const struct undo *self, const struct step *step, struct f
                                                    : run_open_content(run, state, &out->content);
 }
 
+/* Content that is not saved cannot be checked, and a later run may have changed it and kept its
+ * size and time. Such a file keeps the privilege that it has, and gets none back. */
+static void limit_privilege(struct file_image *image, const struct step *step, mode_t present)
+{
+    if (!S_ISREG(image->mode) || file_state_has_content(step_target(step)))
+        return;
+    image->mode &= present | ~(mode_t)(S_ISUID | S_ISGID);
+    xattrs_drop_capabilities(&image->xattrs);
+}
+
 static bool is_in_the_way(const struct reused_file *file)
 {
     return file->path && !file->is_parked && file->path_step && step_is_taken(file->path_step) &&
@@ -167,6 +177,7 @@ static int repair(struct undo *self, const struct step *step, struct file_image 
     else if (image->times[1].tv_nsec != UTIME_NOW && present.state.mtime == before->mtime &&
              present_has_attributes(&present, before))
         return r;
+    limit_privilege(image, step, present.state.mode);
     return r < 0 ? r : restore_attributes(&self->restorer, path, image);
 }
 
@@ -227,6 +238,7 @@ static int put(struct undo *self, struct step *step)
     if (r < 0)
         return r;
     if (!path_is_changed(step->change)) {
+        limit_privilege(&image, step, step->present_mode);
         r = restore_attributes(&self->restorer, path, &image);
         return r < 0 ? r : note_version(self, step);
     }
@@ -318,7 +330,8 @@ int undo_run(const struct undo_request *request, struct error *error)
     struct undo self = {
         .plan = {.request = request, .restorer = &self.restorer},
         .restorer = {.journal = request->run->journal,
-                     .description = {.command = request->command, .undoes = request->run->id}},
+                     .description = {.command = request->command, .undoes = request->run->id},
+                     .name_seed = hash_number((uint64_t)run_get(request->run, "started"))},
         .aliases.run = request->run,
     };
     int r = plan_and_carry_out(&self);

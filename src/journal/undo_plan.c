@@ -1,5 +1,6 @@
 #include "undo_plan.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,7 +14,8 @@
 int plan_make(struct plan *plan)
 {
     const struct undo_request *request = plan->request;
-    (void)snprintf(plan->parking, sizeof plan->parking, ".wsfs-undo-%u", request->run->id);
+    (void)snprintf(plan->parking, sizeof plan->parking, ".wsfs-undo-%016" PRIx64,
+                   plan->restorer->name_seed);
     plan->steps = calloc(request->changes->count + 1, sizeof *plan->steps);
     if (!plan->steps)
         return -ENOMEM;

@@ -263,3 +263,21 @@ os.rename('named', 'a')"""))
     assert journal.host("cat a") == "new"
     journal.wsfs("undo")
     assert journal.host("ls; cat a") == "a\none\n"
+
+
+def test_the_hint_to_force_keeps_to_the_paths_that_were_named(journal):
+    journal.run("echo run | tee a b")
+    journal.host("echo mine | tee a b")
+    assert '"wsfs undo 1 --force"' not in journal.failure("undo", "--", "a")
+
+
+@pytest.mark.parametrize("has_ended", [False, True], ids=["running", "ended"])
+def test_what_a_mount_changes_after_an_undo_is_the_latest_although_its_number_is_lower(
+        journal, has_ended):
+    journal.host("echo old | tee a b")
+    journal.inside("rm a")
+    journal.wsfs("undo")
+    (journal.run if has_ended else journal.inside)("rm b")
+    assert journal.changes() == {"b": "removed"}
+    journal.wsfs("undo")
+    assert journal.host("cat a b") == "old\nold\n"

@@ -1,0 +1,73 @@
+"""What a run leaves in the workspace cannot stop its undo, or make a command do something else."""
+
+import os
+import stat
+
+import pytest
+
+from harness import WSFS
+from harness.journal import on_terminal
+
+# cap_net_raw=ep
+CAPABILITY = "setfattr -n security.capability -v 0x0100000200200000000000000000000000000000"
+
+
+def is_privileged(path):
+    return bool(path.stat().st_mode & stat.S_ISUID) or "security.capability" in os.listxattr(path)
+
+
+@pytest.mark.parametrize("privilege", ["chmod 4755", CAPABILITY], ids=["setuid", "capability"])
+@pytest.mark.parametrize("first, path", [
+    ("mv dir moved", "moved/tool"), ("chmod 750 dir/tool", "dir/tool"),
+    ("touch dir/tool", "dir/tool")], ids=["move", "chmod", "touch"])
+def test_privilege_comes_back_only_with_the_content_that_had_it(journal, privilege, first, path):
+    journal.host(f"mkdir dir; echo old >dir/tool; {privilege} dir/tool")
+    tool = journal.source / "dir/tool"
+    journal.run(first)
+    journal.wsfs("undo", "1")
+    assert is_privileged(tool)
+
+    journal.run(first)
+    journal.run(f"touch -r {path} time; echo new >{path}; touch -r time {path}")
+    journal.wsfs("undo", "2", "--force", check=False)
+    assert tool.read_text() == "old\n" or not is_privileged(tool)
+
+
+def test_two_repositories_that_name_one_branch(journal):
+    journal.host("echo kept >file; git init -q; git add file")
+    journal.run("""
+        inner=.git/refs/heads/x; mkdir -p $inner/objects $inner/refs; echo >$inner/index
+        echo ref: refs/heads/y >$inner/HEAD; echo ref: refs/heads/x/refs/heads/y >.git/HEAD
+        rm .git/index file""")
+    journal.wsfs("undo")
+    assert journal.host("cat file; git ls-files") == "kept\nfile\n"
+
+
+def test_the_names_that_an_undo_works_under_cannot_be_taken_beforehand(journal):
+    journal.host("echo one >a")
+    journal.run("touch .wsfs-undo-2")
+    journal.run("mv a b")
+    journal.wsfs("undo")
+    assert journal.host("cat a") == "one\n"
+
+
+@pytest.mark.parametrize("command, word", [
+    ("diff", "1"), ("undo", "1"), ("mark", "next"), ("held", "discard"), ("prune", "journal")])
+def test_directories_named_like_a_commands_words_do_not_make_it_a_mount(journal, command, word):
+    journal.run(f"mkdir {command} {word}")
+    journal.wsfs(command, word, check=False)
+    is_mounted = os.path.ismount(journal.source / word)
+    if is_mounted:
+        journal.wsfs("unmount", word)
+    assert not is_mounted
+
+
+def test_the_pager_is_not_looked_for_in_the_workspace(journal):
+    journal.run("printf '#!/bin/sh\\ntouch ran\\n' >less; chmod +x less")
+    tools = journal.scratch.mkdir("tools")
+    (tools / "less").symlink_to("/bin/cat")
+    status, screen = on_terminal(
+        journal.actor, "env", "-u", "PAGER", "TERM=xterm", f"PATH=.:{tools}:/usr/bin:/bin", WSFS,
+        "log", cwd=journal.source, env=journal.env)
+    assert not (journal.source / "ran").exists()
+    assert status == 0 and "created 1 file" in screen
