@@ -10,6 +10,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
+#include "wsfs/workspace.h"
 
 #define DEFAULT_WORKDIR "/workspace"
 #define MAX_SEARCH_DIRECTORIES 64
@@ -185,6 +186,39 @@ int destinations_check_workspace(const struct launch *launch, struct error *erro
             return refuse(launch, share, error);
     }
     return 0;
+}
+
+static void make_in_workspace(const struct jail *jail, const char *path, bool is_file)
+{
+    const char *name = basename(path);
+    AUTO_FREE char *above = strndup(path, (size_t)(name - path));
+    AUTO_CLOSE int dir = above ? jail_open(jail, above, O_PATH | O_DIRECTORY) : -ENOMEM;
+    if (dir < 0 || (!is_file && jail_mkdir(dir, name, 0755) < 0))
+        return;
+    AUTO_CLOSE int made = is_file ? jail_create(dir, name, O_RDONLY, 0644)
+                                  : jail_open_child(jail, dir, name, O_PATH | O_DIRECTORY);
+    struct stat root;
+    if (made >= 0 && geteuid() == 0 && fstat(jail->root, &root) == 0)
+        (void)jail_chown(made, root.st_uid, root.st_gid);
+}
+
+void destinations_make_mountpoints(const struct launch *launch)
+{
+    const struct workspace *workspace = &launch->shares[0].workspace;
+    for (size_t i = 1; i < launch->count && !workspace->settings->read_only; i++) {
+        const char *path = below_workspace(launch, &launch->shares[i]);
+        for (char prefix[PATH_MAX] = ""; path && extend(prefix, path);) {
+            bool is_file = launch->shares[i].workspace.jail.is_file && strcmp(prefix, path) == 0;
+            AUTO_FREE char *judged = text_format("%s%s", prefix, is_file ? "" : "/");
+            struct verdict verdict;
+            struct error ignored;
+            /* Any other verdict is that of a rule against making it. */
+            if (!judged || workspace_judge(workspace, judged, &verdict, &ignored) < 0 ||
+                strcmp(verdict.word, "pinned") != 0)
+                break;
+            make_in_workspace(&workspace->jail, prefix, is_file);
+        }
+    }
 }
 
 /* Returns 1 if the container certainly has nothing at PATH, 0, or -errno. */

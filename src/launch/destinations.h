@@ -18,3 +18,7 @@ int destinations_check_mountpoint(const struct share *workspace, const char *pat
 
 /* Sets MISSING_COMMAND where the engine would not tell. */
 int destinations_find_command(struct launch *launch, struct error *error);
+
+/* Makes the missing mountpoint of each mount below the workspace on the host, where the rules allow
+ * that. The run does not need it. */
+void destinations_make_mountpoints(const struct launch *launch);

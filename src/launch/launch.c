@@ -150,6 +150,7 @@ int launch_run(struct launch *launch, struct error *error)
     }
 
     launch->checkout.was_served = true;
+    destinations_make_mountpoints(launch);
     int r = mounts_start(launch, error);
     if (r == 0)
         r = extra_files_write(launch, error);

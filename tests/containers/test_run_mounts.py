@@ -38,7 +38,15 @@ def test_directories_and_files_are_mounted_read_only_unless_asked(runner):
     assert (scratch.path / "notes").read_text() == "old\nnew\n"
     assert (scratch.path / "made/cache/file").read_text() == "cached\n"
     assert (scratch.path / "made").stat().st_uid == runner.actor.uid
-    assert os.listdir(scratch.source / "cache") == []
+    assert os.listdir(scratch.source / "cache/deep") == []
+
+
+def test_a_mountpoint_is_left_in_the_workspace_unless_a_rule_forbids_it(runner):
+    canary = runner.scratch.outside / "canary"
+    mounts = [f"--mount={canary}:/workspace/{name}" for name in ("plain", "guarded")]
+    runner.sh("true", *mounts, "--protect=guarded", check=False)
+    assert os.listdir(runner.scratch.source) == ["plain"]
+    assert (runner.scratch.source / "plain").read_text() == ""
 
 
 def test_a_source_may_start_at_home(runner):
