@@ -186,7 +186,7 @@ def test_under_hold_a_storm_changes_nothing_guarded(actor, scratch, held, run_ra
     scratch.write("source/.git/config", "[core]\nhooksPath = kept\n")
     before = snapshot(scratch.source / "kept")
 
-    ws = held.mount()
+    ws = held.mount("--pin", "kept")
     roles, sides = storm(scratch, ws, "meddle")
     run_race(Race([*roles, *[("roam", ws / "kept", scratch.outside)] * 2], [*sides, "roam EXDEV"]))
     assert snapshot(scratch.source / "kept") == before
