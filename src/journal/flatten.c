@@ -5,9 +5,9 @@
 #include "replay_paths.h"
 #include "wsfs/cleanup.h"
 
-struct slot {
+struct change_link {
     struct hash_link link;
-    struct slot *next;
+    struct change_link *next;
     struct path_change *change;
 };
 
@@ -15,7 +15,7 @@ struct flattening {
     struct replay *replay;
     struct change_list *list;
     struct hashtable by_path;
-    struct slot *slots;
+    struct change_link *slots;
 };
 
 /* Only its address is used. */
@@ -23,17 +23,17 @@ static const char seed;
 
 static uint64_t hash_slot(const struct hash_link *link)
 {
-    return hash_name(&seed, ((const struct slot *)link)->change->path);
+    return hash_name(&seed, ((const struct change_link *)link)->change->path);
 }
 
 static struct change_record *record_at(struct flattening *self, const char *path)
 {
     uint64_t hash = hash_name(&seed, path);
     for (struct hash_link *link = hashtable_chain(&self->by_path, hash); link; link = link->next)
-        if (strcmp(((struct slot *)link)->change->path, path) == 0)
-            return &((struct slot *)link)->change->record;
+        if (strcmp(((struct change_link *)link)->change->path, path) == 0)
+            return &((struct change_link *)link)->change->record;
 
-    AUTO_FREE struct slot *slot = malloc(sizeof *slot);
+    AUTO_FREE struct change_link *slot = malloc(sizeof *slot);
     if (!slot || !(slot->change = change_list_add(self->list, path)))
         return NULL;
     slot->next = self->slots;
@@ -145,7 +145,7 @@ int flatten(struct replay *replay, struct change_list *list)
     int r = hashtable_init(&self.by_path, hash_slot);
     if (r == 0)
         r = add_all(&self);
-    for (struct slot *slot = self.slots, *next; slot; slot = next) {
+    for (struct change_link *slot = self.slots, *next; slot; slot = next) {
         next = slot->next;
         free(slot);
     }

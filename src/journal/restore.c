@@ -41,17 +41,17 @@ int restorer_begin(struct restorer *self)
 }
 
 /* A path, and its directory. */
-struct place {
+struct opened_path {
     struct journal_name name;
     const char *last;
 };
 
-static void place_close(struct place *place)
+static void opened_path_close(struct opened_path *place)
 {
     close_fd(&place->name.dir);
 }
 
-#define AUTO_PLACE(variable) AUTO(place_close) struct place variable = {.name.dir = -1}
+#define AUTO_PLACE(variable) AUTO(opened_path_close) struct opened_path variable = {.name.dir = -1}
 
 static int begin(struct restorer *self, struct journal_change *change)
 {
@@ -120,7 +120,8 @@ static int walk_widening(struct restorer *self, char *path, mode_t needed)
     return r < 0 ? r : take_fd(&dir);
 }
 
-static int open_place(struct restorer *self, const char *path, mode_t needed, struct place *out)
+static int open_place(struct restorer *self, const char *path, mode_t needed,
+                      struct opened_path *out)
 {
     out->name.path = path;
     out->last = basename(path);
@@ -141,7 +142,7 @@ static int open_place(struct restorer *self, const char *path, mode_t needed, st
 }
 
 /* Opens the file at PATH, and its directory as PLACE. */
-static int open_file(struct restorer *self, const char *path, struct place *place)
+static int open_file(struct restorer *self, const char *path, struct opened_path *place)
 {
     const struct jail *workspace = &self->journal->workspace;
     if (path[0] == '\0')
@@ -157,7 +158,7 @@ int restore_open(struct restorer *self, const char *path)
     return fd != -EACCES ? fd : open_file(self, path, &place);
 }
 
-static int remove_at(struct restorer *self, const struct place *place)
+static int remove_at(struct restorer *self, const struct opened_path *place)
 {
     struct jail_stat stat;
     struct journal_change change = {.kind = JOURNAL_REMOVE, .from = place->name};
@@ -170,8 +171,8 @@ static int remove_at(struct restorer *self, const struct place *place)
     return end(self, &change, jail_unlink(place->name.dir, place->last, flags));
 }
 
-static int rename_at(struct restorer *self, const struct place *from, const struct place *to,
-                     bool replace)
+static int rename_at(struct restorer *self, const struct opened_path *from,
+                     const struct opened_path *to, bool replace)
 {
     struct journal_change change = {.kind = JOURNAL_RENAME, .from = from->name, .to = to->name};
     int r = begin(self, &change);
@@ -185,7 +186,8 @@ static int rename_at(struct restorer *self, const struct place *from, const stru
     return end(self, &change, r);
 }
 
-static int link_at(struct restorer *self, int fd, struct journal_name from, const struct place *to)
+static int link_at(struct restorer *self, int fd, struct journal_name from,
+                   const struct opened_path *to)
 {
     struct journal_change change = {.kind = JOURNAL_LINK, .from = from, .to = to->name, .fd = fd};
     int r = begin(self, &change);
@@ -193,8 +195,8 @@ static int link_at(struct restorer *self, int fd, struct journal_name from, cons
 }
 
 /* A free name beside PLACE. It is always the same, so that what a kill leaves is found again. */
-static int make_temporary(struct restorer *self, const struct place *place, char **path,
-                          struct place *out)
+static int make_temporary(struct restorer *self, const struct opened_path *place, char **path,
+                          struct opened_path *out)
 {
     int length = (int)(place->last - place->name.path);
     if (asprintf(path, "%.*s.wsfs-new-%016" PRIx64, length, place->name.path,
@@ -202,13 +204,13 @@ static int make_temporary(struct restorer *self, const struct place *place, char
         *path = NULL;
         return -ENOMEM;
     }
-    *out = (struct place){{place->name.dir, *path}, *path + length};
+    *out = (struct opened_path){{place->name.dir, *path}, *path + length};
     int r = remove_at(self, out);
     return r == -ENOENT ? 0 : r;
 }
 
-static int commit(struct restorer *self, const struct place *temporary, const struct place *place,
-                  bool replace, int result)
+static int commit(struct restorer *self, const struct opened_path *temporary,
+                  const struct opened_path *place, bool replace, int result)
 {
     int r = result < 0 ? result : rename_at(self, temporary, place, replace);
     if (r < 0)
@@ -216,7 +218,8 @@ static int commit(struct restorer *self, const struct place *temporary, const st
     return r;
 }
 
-static int make_at(struct restorer *self, const struct place *place, const struct file_image *image)
+static int make_at(struct restorer *self, const struct opened_path *place,
+                   const struct file_image *image)
 {
     int dir = place->name.dir;
     struct journal_change change = {
@@ -238,7 +241,7 @@ static int make_at(struct restorer *self, const struct place *place, const struc
     return jail_open_child(&self->journal->workspace, dir, place->last, O_PATH);
 }
 
-static int write_named(struct restorer *self, const struct place *place,
+static int write_named(struct restorer *self, const struct opened_path *place,
                        const struct file_image *image, uint64_t *version)
 {
     AUTO_CLOSE int fd = make_at(self, place, image);
@@ -266,7 +269,7 @@ int restore_file(struct restorer *self, const char *path, const struct file_imag
     }
 
     AUTO_FREE char *name = NULL;
-    struct place temporary;
+    struct opened_path temporary;
     r = make_temporary(self, &place, &name, &temporary);
     if (r < 0)
         return r;
@@ -308,7 +311,7 @@ int restore_link(struct restorer *self, const char *from, const char *to, bool r
         return r < 0 ? r : link_at(self, fd, source.name, &place);
 
     AUTO_FREE char *name = NULL;
-    struct place temporary;
+    struct opened_path temporary;
     r = make_temporary(self, &place, &name, &temporary);
     if (r == 0)
         r = commit(self, &temporary, &place, true, link_at(self, fd, source.name, &temporary));

@@ -39,7 +39,7 @@ static int compare_sought(const void *one, const void *other)
     return (first > second) - (first < second);
 }
 
-struct search {
+struct file_search {
     const struct plan *plan;
     struct sought *sought;
     size_t count;
@@ -50,7 +50,7 @@ struct search {
 
 static int search_name(int dir, const char *name, void *context)
 {
-    struct search *search = context;
+    struct file_search *search = context;
     size_t length = search->length;
     size_t room = sizeof search->path - length;
     struct jail_stat stat;
@@ -90,10 +90,10 @@ static int search_name(int dir, const char *name, void *context)
 int plan_locate_files(struct plan *plan)
 {
     AUTO_FREE struct sought *sought = calloc(plan->count + 1, sizeof *sought);
-    AUTO_FREE struct search *search = calloc(1, sizeof *search);
+    AUTO_FREE struct file_search *search = calloc(1, sizeof *search);
     if (!sought || !search)
         return -ENOMEM;
-    *search = (struct search){.plan = plan, .sought = sought};
+    *search = (struct file_search){.plan = plan, .sought = sought};
     int r = 0;
     for (size_t i = 0; r == 0 && i < plan->count; i++) {
         struct reused_file *file = plan->steps[i].wanted;

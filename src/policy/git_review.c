@@ -19,7 +19,7 @@
 
 #define DATA_DIRECTORIES "objects|refs|logs|reftable"
 
-struct review {
+struct config_review {
     git_variable_visitor *visit;
     void *context;
     size_t variables;
@@ -47,7 +47,7 @@ static enum git_risk risk_of(const char *key, const char *value)
 
 static int review_variable(void *context, const char *key, const char *value)
 {
-    struct review *review = context;
+    struct config_review *review = context;
     review->key_bytes += strlen(key);
     if (++review->variables > MAX_VARIABLES || review->key_bytes > MAX_KEY_BYTES)
         return -E2BIG;
@@ -70,7 +70,7 @@ int git_review_config(const char *data, size_t size, git_variable_visitor *visit
     /* A key or a value would seem to end there. */
     if (memchr(data, '\0', size))
         return -EBADMSG;
-    struct review review = {.visit = visit, .context = context};
+    struct config_review review = {.visit = visit, .context = context};
     return git_config_visit_whole(data, size, review_variable, &review);
 }
 

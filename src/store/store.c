@@ -228,7 +228,7 @@ int store_open_part(const struct store *store, const char *name, bool create)
     return r < 0 && r != -EEXIST ? r : jail_open_in(store->jail.root, name, O_PATH | O_DIRECTORY);
 }
 
-struct listing {
+struct store_listing {
     const char *root;
     store_visitor *visit;
     void *context;
@@ -237,7 +237,7 @@ struct listing {
 
 static int visit_store(int root, const char *name, void *context)
 {
-    struct listing *listing = context;
+    struct store_listing *listing = context;
     /* The private checkouts of "wsfs run --branch" lie here too. */
     const char *hash = strrchr(name, '-');
     if (name[0] == '.' || !hash || strlen(hash) != strlen("-0123456789abcdef"))
@@ -253,7 +253,7 @@ static int visit_store(int root, const char *name, void *context)
 int store_each(store_visitor *visit, void *context)
 {
     AUTO(state_roots_free) struct state_roots roots;
-    struct listing listing = {NULL, visit, context, state_roots_find(&roots)};
+    struct store_listing listing = {NULL, visit, context, state_roots_find(&roots)};
     for (size_t i = 0; listing.result == 0 && i < roots.searched; i++) {
         listing.root = roots.paths.items[i];
         AUTO_CLOSE int root = open_root(listing.root);
