@@ -12,6 +12,7 @@
 #include "wsfs/strlist.h"
 
 #define HELD_PART "held"
+#define HELD_SUPERSEDED "superseded"
 
 struct held_store {
     const struct store *store;    /* borrowed */
@@ -35,6 +36,9 @@ int held_store_take(const struct held_store *held);
 
 /* Opens the area NUMBER, where 0 is the current one. */
 int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out);
+
+/* Fills ERROR for the -errno CAUSE, and returns it. */
+int held_store_failure(const struct held_store *held, int cause, struct error *error);
 
 struct held_change {
     char *path;
@@ -81,7 +85,3 @@ int held_store_clear(const struct store *store);
 /* Whether STORE may hold a change that is not below IGNORED, which may be NULL. It does not need
  * the workspace. */
 bool held_store_has_changes(const struct store *store, const char *ignored);
-
-/* Adds to NOTES a sentence that counts and names the changes held for WORKSPACE, if there are any.
- * It is safe to print. */
-void held_store_summarise(const struct jail *workspace, const char *path, struct strlist *notes);

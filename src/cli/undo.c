@@ -7,7 +7,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
-#include "wsfs/held_store.h"
+#include "wsfs/held_summary.h"
 #include "wsfs/journal_ending.h"
 #include "wsfs/run_text.h"
 #include "wsfs/undo.h"
@@ -220,7 +220,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
 static void note_held(const struct stored *stored)
 {
     AUTO(strlist_free) struct strlist notes = {0};
-    held_store_summarise(&stored->workspace, stored->path, &notes);
+    held_summarise(&stored->workspace, stored->path, &notes);
     for (size_t i = 0; i < notes.count; i++)
         (void)fprintf(
             stderr,

@@ -22,6 +22,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/held_store.h"
+#include "wsfs/held_summary.h"
 #include "wsfs/program.h"
 
 #define EXIT_NOT_FOUND 127
@@ -185,7 +186,7 @@ static int collect_checkout(struct launch *launch, struct error *error)
 
     int r = checkout_collect(&launch->checkout, keeps, launch->notes, error);
     if (holds && !store_is_orphan(&store))
-        held_store_summarise(&workspace->jail, workspace->path, launch->notes);
+        held_summarise(&workspace->jail, workspace->path, launch->notes);
     else if (holds && store_take(&store) == 0)
         (void)store_remove(&store);
     return r;

@@ -10,7 +10,7 @@
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
-#include "wsfs/held_store.h"
+#include "wsfs/held_summary.h"
 #include "wsfs/path.h"
 #include "wsfs/run_report.h"
 
@@ -214,7 +214,7 @@ static void note_held(struct launch *launch)
     for (size_t i = launch->request->branch ? 1 : 0; i < launch->count; i++) {
         const struct workspace *workspace = &launch->shares[i].workspace;
         if (workspace->holds)
-            held_store_summarise(&workspace->jail, workspace->path, launch->notes);
+            held_summarise(&workspace->jail, workspace->path, launch->notes);
     }
 }
 

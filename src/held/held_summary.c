@@ -1,0 +1,58 @@
+#include "wsfs/held_summary.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/held_store.h"
+
+#define MAX_NAMED 5
+
+/* How "wsfs held" is told of the workspace at PATH from the working directory. */
+static void describe_command(const char *path, char *out, size_t size)
+{
+    AUTO_FREE char *here = realpath(".", NULL);
+    if (here && strcmp(here, path) == 0)
+        (void)snprintf(out, size, "wsfs held");
+    else
+        (void)snprintf(out, size, "wsfs held -C %s", ESCAPED(path));
+}
+
+static int summarise(const struct held_changes *changes, const char *path, struct strlist *notes)
+{
+    char names[MAX_NAMED * 200] = "";
+    size_t count = 0;
+    for (size_t i = 0, used = 0; i < changes->count; i++) {
+        if (changes->items[i].area == 0 && count++ < MAX_NAMED)
+            used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "",
+                                     escape_text((char[192]){0}, 192, changes->items[i].path));
+    }
+    if (count == 0)
+        return 0;
+    char more[48] = "";
+    if (count > MAX_NAMED)
+        (void)snprintf(more, sizeof more, " and %zu more", count - MAX_NAMED);
+    char command[600];
+    describe_command(path, command, sizeof command);
+    return strlist_addf(notes, "%zu %s held: %s%s. Review %s with \"%s\".", count,
+                        count == 1 ? "change is" : "changes are", names, more,
+                        count == 1 ? "it" : "them", command);
+}
+
+void held_summarise(const struct jail *workspace, const char *path, struct strlist *notes)
+{
+    AUTO(store_close) struct store store = STORE_NONE;
+    AUTO(held_store_close) struct held_store held = HELD_STORE_NONE;
+    AUTO(held_changes_free) struct held_changes changes = {0};
+    struct error error;
+    int r = store_open(&store, workspace, path, false, &error);
+    if (r == 0)
+        r = held_store_open(&held, &store, workspace, false, &error);
+    if (r == 0)
+        r = held_store_list(&held, &changes, &error);
+    if (r == 0)
+        (void)summarise(&changes, path, notes);
+    else if (r != -ENOENT)
+        (void)strlist_addf(notes, "warning: %s", error.text);
+}
