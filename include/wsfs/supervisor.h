@@ -4,8 +4,6 @@
 
 #include "wsfs/supervisor_state.h"
 
-
-
 /* Mounts on MOUNTPOINT, which it closes, and returns when the mount has ended. Returns -errno after
  * a failure, which it has told the starter or the log. */
 int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint);

@@ -7,12 +7,12 @@
 #include "checkout.h"
 #include "git.h"
 #include "text.h"
+#include "tree.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/container_path.h"
-#include "wsfs/workspace.h"
-#include "tree.h"
 #include "wsfs/escape.h"
 #include "wsfs/program.h"
+#include "wsfs/workspace.h"
 
 #define MAX_SHALLOW_SIZE ((size_t)64 << 20)
 #define IN_TREE(...) WORDS("-C", CHECKOUT_TREE, __VA_ARGS__)

@@ -25,7 +25,7 @@ struct drop_behind drop_behind_plan(struct handle *handle, off_t offset, size_t 
     return plan;
 }
 
-void drop_behind_apply(struct drop_behind *plan)
+void drop_behind_apply(const struct drop_behind *plan)
 {
     if (!plan->node)
         return;

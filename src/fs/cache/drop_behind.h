@@ -17,4 +17,4 @@ struct drop_behind {
 struct drop_behind drop_behind_plan(struct handle *handle, off_t offset, size_t size);
 
 /* Call it after the reply, with no lock held. */
-void drop_behind_apply(struct drop_behind *plan);
+void drop_behind_apply(const struct drop_behind *plan);
