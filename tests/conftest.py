@@ -142,6 +142,13 @@ def held(scratch, mount):
     return Held(scratch, mount)
 
 
+@pytest.fixture(params=[[], pytest.param(["--preset=agent", "--hold"], marks=pytest.mark.once)],
+                ids=["plain", "hold"])
+def holding(request):
+    """Runs a test twice. These options are empty, and then turn holding on."""
+    return request.param
+
+
 @pytest.fixture
 def tmpfs(scratch):
     """tmpfs(name, *options) mounts a tmpfs on that directory of `scratch`, and returns its path."""

@@ -355,8 +355,10 @@ def test_denials_are_summarised_with_their_rules(runner):
     assert runner.sh("rm locked").stderr == ""
 
 
-def test_an_unfinished_rebase_is_pointed_out(runner):
-    done = runner.sh("mkdir -p .git/rebase-merge; echo exec x >.git/rebase-merge/git-rebase-todo")
+def test_an_unfinished_rebase_is_pointed_out(runner, holding):
+    runner.scratch.mkdir("source/.git")
+    done = runner.sh("mkdir .git/rebase-merge; echo exec x >.git/rebase-merge/git-rebase-todo",
+                     *holding)
     assert "a rebase is unfinished" in done.stderr
 
 

@@ -187,23 +187,24 @@ def test_nothing_written_inside_runs_on_the_host(each_git, repository):
 
 
 @pytest.mark.engines(NONE)
-def test_a_repository_planted_beside_the_checkout_is_not_used(repository):
+def test_a_repository_planted_beside_the_checkout_is_not_used(repository, holding):
     """No mount shows that place, so it takes a command that is not confined."""
     mark = repository.scratch.path / "ran"
     repository.run(f"""
         echo '* filter=planted' >.gitattributes; git add .; {COMMIT}
-        cd {repository.scratch.path}/state/wsfs/*; git init -q --bare copy.git
-        git -C copy.git config filter.planted.clean 'touch {mark}; cat'
-        """)
+        for place in {repository.scratch.path}/state/wsfs/*; do
+            git init -q --bare $place/copy.git
+            git -C $place/copy.git config filter.planted.clean 'touch {mark}; cat'
+        done""", *holding)
     assert repository.subjects() == ["Change", "Start"] and not mark.exists()
 
 
-def test_nothing_in_the_users_repository_runs_either(each_git, repository):
+def test_nothing_in_the_users_repository_runs_either(each_git, repository, holding):
     mark = repository.scratch.path / "ran"
     tool = repository.scratch.write("source/.git/hooks/reference-transaction",
                                     f"#!/bin/sh\ntouch {mark}\n", 0o755)
     repository.sh(f"git config core.fsmonitor {tool}")
-    repository.run(COMMIT)
+    repository.run(COMMIT, *holding)
     assert not mark.exists()
     repository.sh("git branch other")
     assert mark.exists()
@@ -211,7 +212,7 @@ def test_nothing_in_the_users_repository_runs_either(each_git, repository):
 
 @pytest.mark.once
 @pytest.mark.parametrize("scope", ["--local", "--global", "--file=.git/included"])
-def test_no_hook_that_a_configuration_defines_runs(new_git, repository, scope):
+def test_no_hook_that_a_configuration_defines_runs(new_git, repository, scope, holding):
     mark = repository.scratch.path / "ran"
     repository.runner.env["HOME"] = str(repository.scratch.mkdir("home"))
     define = f"""
@@ -222,7 +223,7 @@ def test_no_hook_that_a_configuration_defines_runs(new_git, repository, scope):
             done
         done"""
     repository.sh(f"git config include.path included; scope={scope}; {define}")
-    repository.run(f"{COMMIT}; scope=--local; {define}")
+    repository.run(f"{COMMIT}; scope=--local; {define}", *holding)
     assert repository.subjects() == ["Change", "Start"] and not mark.exists()
     repository.sh("git branch other")
     assert mark.exists()

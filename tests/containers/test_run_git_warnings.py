@@ -53,12 +53,12 @@ def test_many_such_files_are_counted(each_git, runner):
 
 
 @pytest.mark.once
-def test_a_reftable_gets_a_warning_whose_advice_works(new_git, runner):
+def test_a_reftable_gets_a_warning_whose_advice_works(new_git, runner, holding):
     make_repository(runner, ".envrc", options="--ref-format=reftable")
     source = runner.scratch.source
     [warning] = check("--preset=agent", source)["warnings"]
     assert warning.startswith('".git" keeps its refs in a reftable')
-    assert warning in warnings_at_start(runner, "--preset=agent")
+    assert warning in warnings_at_start(runner, "--preset=agent", *holding)
     assert check("--preset=agent", "--read-only", source)["warnings"] == []
 
     def envrc_after(advice):
@@ -72,14 +72,15 @@ def test_a_reftable_gets_a_warning_whose_advice_works(new_git, runner):
 
 
 @pytest.mark.parametrize("place, separator", [(".git", r"\t"), ("nested/.git", " ")])
-def test_a_packed_autostash_is_named_in_any_repository(each_git, runner, place, separator):
+def test_a_packed_autostash_is_named_in_any_repository(each_git, runner, place, separator,
+                                                       holding):
     make_repository(runner)
     source = runner.scratch.source
     runner.actor.run("git", "init", "-q", source / "nested", env=GIT_ENVIRONMENT)
     assert check("--preset=git", source)["warnings"] == []
 
     plant = f'printf "%s{separator}MERGE_AUTOSTASH\\n" $(git rev-parse HEAD) >{place}/packed-refs'
-    afterwards = runner.sh(plant, "--preset=git").stderr
+    afterwards = runner.sh(plant, "--preset=git", *holding).stderr
     [warning] = check("--preset=git", source)["warnings"]
     assert warning.startswith(f'"{place}/packed-refs" lists MERGE_AUTOSTASH')
     assert afterwards == warnings_at_start(runner, "--preset=git") == f"wsfs: warning: {warning}\n"

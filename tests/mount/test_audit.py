@@ -173,9 +173,10 @@ PLANTS = {
 
 
 @pytest.mark.parametrize("plant", PLANTS)
-def test_nothing_planted_in_the_workspace_redirects_the_file(actor, scratch, plant):
+def test_nothing_planted_in_the_workspace_redirects_the_file(actor, scratch, plant, holding):
     log = scratch.mkdir("source/logs") / "canary"
-    command = [WSFS, "--audit", log, scratch.source, scratch.mountpoint]
+    command = ["env", f"XDG_STATE_HOME={scratch.path}/state", WSFS, *holding, "--audit", log,
+               scratch.source, scratch.mountpoint]
     actor.run(*command)
     with serving(scratch.mountpoint):
         log.unlink()

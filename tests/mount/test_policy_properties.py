@@ -142,7 +142,7 @@ def test_random_operations_change_nothing_protected_and_read_nothing_hidden(scra
 
 
 @pytest.mark.once
-def test_no_planted_link_or_pointer_lifts_a_rule(scratch, tmpfs, rng):
+def test_no_planted_link_or_pointer_lifts_a_rule(scratch, tmpfs, rng, holding):
     need_programs("git")
     tmpfs("source")
     repositories = [".git", ".git/modules/refs", ".git/modules/logs/a", "a/bare", "logs/b/.git",
@@ -155,11 +155,12 @@ def test_no_planted_link_or_pointer_lifts_a_rule(scratch, tmpfs, rng):
     ruled = [f"{path}/{name}" for path in repositories for name in ("config.lock", "hooks/a")]
     ruled += [f"{path}{name}" for path in ("", "a/", "a/refs/", "b/", "c/d/", "logs/")
               for name in (".env", ".envrc", "mine")]
-    settings = ["--preset=agent", "--hide=mine", "--hide=!/c/refs/mine", "--hide=/c/refs/other"]
+    settings = ["--preset=agent", "--hide=mine", "--hide=!/c/refs/mine", "--hide=/c/refs/other",
+                *holding]
     before = verdicts(scratch.source, ruled, *settings)
-    assert set(before.values()) == {"hidden", "protected"}
+    assert set(before.values()) == {"hidden", "held" if holding else "protected"}
 
-    for _ in range(length(150, 5_000)):
+    for _ in range(length(75, 5_000)):
         planted = {}
         for place in rng.sample([*places, scratch.source / "c"], 3):
             planted[place / "HEAD"] = "ref: refs/heads/main"

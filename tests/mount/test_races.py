@@ -165,12 +165,20 @@ def test_with_links_denied_the_host_may_also_move_directories(actor, scratch, mo
     run_race(storm(scratch, mount("--symlinks", "deny"), "wreck"))
 
 
-def test_a_storm_breaks_no_path_rule(actor, scratch, mount, run_race):
+@pytest.mark.once
+@pytest.mark.parametrize("links, host_role", [("contained", "meddle"), ("deny", "wreck")])
+def test_under_hold_a_storm_on_both_sides_reaches_nothing_outside(user, scratch, held, run_race,
+                                                                  links, host_role):
+    run_race(storm(scratch, held.mount("--symlinks", links), host_role))
+
+
+def test_a_storm_breaks_no_path_rule(actor, scratch, mount, run_race, holding):
     hidden = scratch.write("source/kept/canary", CANARY)
     sealed = scratch.write("source/kept/outside/canary", CANARY)
     protected = scratch.write("source/kept/a/b", "precious").parent
     before = [snapshot(path) for path in (hidden, sealed.parent, protected)]
-    ws = mount("--hide", "/kept/canary", "--seal", "kept/outside", "--protect", "/kept/a")
+    ws = mount("--hide", "/kept/canary", "--seal", "kept/outside", "--protect", "/kept/a",
+               *holding, env={"XDG_STATE_HOME": str(scratch.path / "state")})
 
     roles, sides = storm(scratch, ws, "meddle")
     run_race(Race(roles, [*sides, "roam EROFS", "roam EBUSY"]), hidden, sealed)
@@ -222,11 +230,11 @@ def test_under_hold_no_write_is_lost_to_a_copy_or_a_rename(actor, scratch, held)
     assert {path.read_text() for path in (scratch.source / ".vscode").iterdir()} == {"host\n"}
 
 
-def test_a_rename_fails_no_request_on_the_moved_subtree(actor, scratch, mount, run_race):
+def test_a_rename_fails_no_request_on_the_moved_subtree(actor, scratch, mount, run_race, holding):
     for name in ("one", "two", "three"):
         scratch.write(f"source/a/b/c/{name}", "inside")
     scratch.mkdir("source/elsewhere")
-    ws = mount()
+    ws = mount(*holding, env={"XDG_STATE_HOME": str(scratch.path / "state")})
     counts = run_race(Race([("flip", ws / "a", ws / "elsewhere/z"), ("use", ws / "a/b", "c/one"),
                             ("use", ws / "a/b/c", "two"), ("use", ws / "a", "b/c/three")],
                            ["flip done", "use done", "use file"]))
