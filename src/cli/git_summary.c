@@ -17,6 +17,10 @@ bool git_summary_covers(const struct path_change *change)
     const struct change_record *record = &change->record;
     if (record->git == 0 || record->before.saved == SAVE_FAILED)
         return false;
+    /* Git never rewrites an object, only the lists of them that it keeps beside them. */
+    if (path_git_role(change) == GIT_ROLE_OBJECT && file_state_is_file_or_link(&record->before) &&
+        record->after.mode != 0 && !strstr(path_in_git(change), "objects/info/"))
+        return false;
     bool is_directory =
         !file_state_is_file_or_link(&record->before) && !file_state_is_file_or_link(&record->after);
     return is_directory || path_git_role(change) != GIT_ROLE_OTHER;

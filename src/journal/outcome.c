@@ -133,6 +133,32 @@ static int add_moved_file(int dir, const char *name, void *context)
     return replay_add_file(&self->replay, listing->dir, name, &state);
 }
 
+/* Opens NAME in DIR, which is made searchable for that moment if need be. */
+static int open_in_closed(const struct jail *workspace, int dir, const char *name)
+{
+    struct jail_stat stat;
+    int r = jail_stat(dir, &stat);
+    if (r < 0)
+        return r;
+    WIDENED_MODE(dir, stat.st.st_mode, S_IXUSR);
+    return jail_open_child(workspace, dir, name, O_PATH | O_DIRECTORY);
+}
+
+/* Opens the directory PATH, also if the run has closed one on the way to its owner. */
+static int open_directory(const struct jail *workspace, const char *path)
+{
+    int fd = jail_open(workspace, path, O_PATH | O_DIRECTORY);
+    if (fd != -EACCES)
+        return fd;
+    AUTO_FREE char *names = strdup(path);
+    fd = names ? or_errno(fcntl(workspace->root, F_DUPFD_CLOEXEC, 0)) : -ENOMEM;
+    for (char *rest = names; fd >= 0 && rest;) {
+        AUTO_CLOSE int dir = fd;
+        fd = open_in_closed(workspace, dir, strsep(&rest, "/"));
+    }
+    return fd;
+}
+
 /* Adds what has moved along with a directory. Directories among that are added at the end, and so
  * get their turn. */
 static int add_moved_files(struct finding *self)
@@ -148,7 +174,7 @@ static int add_moved_files(struct finding *self)
             r = replay_directory_path(dir, AFTER_RUN, &after);
         if (r == 0 && strcmp(before, after) == 0)
             continue;
-        AUTO_CLOSE int fd = r < 0 ? r : jail_open(self->workspace, after, O_PATH | O_DIRECTORY);
+        AUTO_CLOSE int fd = r < 0 ? r : open_directory(self->workspace, after);
         if (fd >= 0) {
             WIDENED_MODE(fd, dir->last.mode, S_IRUSR | S_IXUSR);
             r = jail_list(fd, add_moved_file, &(struct listing){self, dir});

@@ -71,3 +71,19 @@ def test_the_pager_is_not_looked_for_in_the_workspace(journal):
         "log", cwd=journal.source, env=journal.env)
     assert not (journal.source / "ran").exists()
     assert status == 0 and "created 1 file" in screen
+
+
+def test_a_tree_that_is_moved_and_then_closed_comes_back(user, journal):
+    journal.host("mkdir -p dir/sub/deep; echo one >dir/sub/deep/file")
+    before = journal.tree()
+    journal.run("mv dir moved; chmod 0 moved/sub moved")
+    assert journal.changes()["moved/sub/deep/file"] == "moved"
+    journal.wsfs("undo")
+    assert journal.tree() == before
+
+
+def test_an_object_that_is_overwritten_does_not_pass_for_a_new_one(journal):
+    name = journal.host("git init -q; echo one | git hash-object -w --stdin").strip()
+    path = f".git/objects/{name[:2]}/{name[2:]}"
+    journal.run(f"rm -f {path}; echo other >{path}")
+    assert f"# {path}: changed" in journal.wsfs("diff").stdout.splitlines()
