@@ -166,7 +166,7 @@ static int add_moved_files(struct finding *self)
     for (size_t i = 0; i < self->replay.file_count; i++) {
         struct known_file *dir = self->replay.files[i];
         const char *before = NULL;
-        const char *after = NULL;
+        const char *after = "";
         if (!dir || !S_ISDIR(dir->first.mode) || dir->is_gone)
             continue;
         int r = replay_directory_path(dir, BEFORE_RUN, &before);
