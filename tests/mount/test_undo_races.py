@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import shutil
+import time
 
 import pytest
 
@@ -11,11 +12,13 @@ from harness import CANARY, RENAME_EXCHANGE, length, rename2, witness
 FILES = 12
 
 
-def swap_forever(pairs):
+def swap_forever(pairs, pause):
     while True:
         for pair in pairs:
             with contextlib.suppress(OSError):
                 rename2(*pair, RENAME_EXCHANGE)
+        if pause:
+            time.sleep(pause)
 
 
 @pytest.fixture
@@ -57,7 +60,12 @@ def test_a_swap_reaches_nothing_outside(actor, journal, scratch, bait, where, fi
     shutil.copy(bait[0], outside / "log")
     counts = collections.Counter()
     with witness(outside) as testimony:
-        for number in range(length(quick=4, long=300)):
+        rounds = length(quick=4, long=300)
+        for number in range(rounds + 20):
+            if number >= rounds and len(counts) == 2:
+                break
+            # A slow build meets a link every time, until the swaps slow down too.
+            pause = 0.02 * max(0, number - rounds + 1)
             run = make_a_run(journal)
             stored = journal.store / f"journal/{run}"
             targets = {
@@ -69,7 +77,7 @@ def test_a_swap_reaches_nothing_outside(actor, journal, scratch, bait, where, fi
             pairs = [(path, scratch.symlink(f"links/{number}-{path.name}", target))
                      for path, target in targets.items()]
 
-            with actor.background(swap_forever, pairs):
+            with actor.background(swap_forever, pairs, pause):
                 for command in [["diff"], ["undo"], ["diff"], ["undo", "--force"]] * 2:
                     done = journal.wsfs(*command, run, check=False)
                     assert CANARY not in done.stdout + done.stderr and done.returncode in (0, 1)
