@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 from .actors import USER
 from .environment import EXTRA_ARGUMENTS, PROGRAM, SEED
@@ -16,20 +17,29 @@ def _repeats_the_plain_variant(item):
             and "ws" in item.fixturenames and own is not None and "--cache" in own.args)
 
 
-def _sample(items):
-    """One case of each test that takes `scratch`. The seed says which."""
+def _case_of(item, kind):
+    """What ITEM has in common with the others of which a sample of this KIND takes one."""
+    test, _, case = item.nodeid.partition("[")
+    if kind == "actor":
+        is_for_each = hasattr(item, "callspec") and "actor" in item.callspec.params
+        return test + re.sub(r"\b(root|user)\b", "", case, count=1) if is_for_each else item.nodeid
+    return test if {"scratch", "runner"} & set(item.fixturenames) else item.nodeid
+
+
+def _sample(items, kind):
+    """The seed says which."""
     cases = {}
     for item in items:
-        key = item.nodeid.partition("[")[0] if "scratch" in item.fixturenames else item.nodeid
-        cases.setdefault(key, []).append(item)
-    return [random.Random(f"{SEED} {key}").choice(group) for key, group in cases.items()]
+        cases.setdefault(_case_of(item, kind), []).append(item)
+    chosen = [random.Random(f"{SEED} {key}").choice(group) for key, group in cases.items()]
+    return chosen[SEED % 2::2] if kind == "half" else chosen
 
 
 def select(items):
     unfit = "dynamic" if PROGRAM.name == "wsfs-static" else "static_only"
     items = [item for item in items
              if not item.get_closest_marker(unfit) and not _repeats_the_plain_variant(item)]
-    if os.environ.get("WSFS_TEST_SAMPLE"):
-        items = _sample(items)
+    if kind := os.environ.get("WSFS_TEST_SAMPLE"):
+        items = _sample(items, kind)
     number, count = map(int, os.environ.get("WSFS_TEST_SHARD", "1/1").split("/"))
     return items[number - 1::count]

@@ -28,7 +28,6 @@ def emptied(path):
     return in_private_mounts(f"mount --bind /dev/null {path}")
 
 
-@pytest.mark.valgrind
 def test_a_sound_host_passes(actor, user_allow_other):
     status, checks = examine(actor)
     assert status == 0 and len(checks) == 13
