@@ -13,7 +13,7 @@ void restamp(struct journal_writer *writer, struct tracked_file *file, int fd,
     struct file_state state = file_state_of(stat);
     /* Nobody can ask a file later whose other names the run does not know. One that was made
      * with no name is complete when it gets one. */
-    if (S_ISDIR(state.mode) || state.links > 1 || file->stamp.links > 1 ||
+    if (S_ISDIR(state.mode) || state.links > 1 || file->stamp.links > 1 || file->has_lost_a_name ||
         (new_path && file->stamp.version == 0))
         state.xattr_hash = xattrs_hash_of(fd);
     if (S_ISREG(state.mode) && new_path)
@@ -45,6 +45,8 @@ static void finish_operand(struct journal_writer *writer, struct journal_change 
     bool is_gone = was_made && vanishes(change, side);
     if (is_gone && file->link_number != 0)
         return;
+    if (was_made && !is_gone && loses_name(change, side))
+        file->has_lost_a_name = file->lacks_place = true;
 
     bool is_created = was_made && file->ino == 0;
     int fd = change->operands[side].fd;

@@ -77,8 +77,8 @@ static int track(struct journal_writer *writer, const struct journal_change *cha
 
     bool is_new = !file;
     bool needs_state = is_new || is_edited(file, operand->fd, &operand->state);
-    bool needs_place =
-        needs_state && is_by_descriptor(change) && (is_new || file->number != JOURNAL_ROOT_FILE);
+    bool needs_place = (needs_state || file->lacks_place) && is_by_descriptor(change) &&
+                       (is_new || file->number != JOURNAL_ROOT_FILE);
     if (needs_place && !name.path && (is_new || !change->has_no_name))
         return change->has_no_name ? -ESTALE : -ENOKEY;
     if (is_new && !(file = tracked_create(writer)))
@@ -96,6 +96,8 @@ static int track(struct journal_writer *writer, const struct journal_change *cha
             tracked_forget(writer, file);
         return r;
     }
+    if (needs_place)
+        file->lacks_place = false;
     if (is_new)
         file->path_hash = 1; /* The change's own record gives its place. */
     file->users++;

@@ -28,10 +28,12 @@ struct tracked_file {
     struct saved_ranges *ranges; /* or NULL */
     bool needs_saving;
     bool has_capabilities;
-    bool was_edited;     /* by somebody else, after the run had changed it */
-    bool is_being_saved; /* by a thread that does not hold LOCK */
-    bool is_changed;     /* by the run */
-    bool is_listed;      /* in the table */
+    bool was_edited;      /* by somebody else, after the run had changed it */
+    bool is_being_saved;  /* by a thread that does not hold LOCK */
+    bool is_changed;      /* by the run */
+    bool has_lost_a_name; /* and kept another, which the run may not know */
+    bool lacks_place;     /* the log may have no name that still leads to it */
+    bool is_listed;       /* in the table */
     bool writes_unseen;
 };
 

@@ -72,6 +72,15 @@ def test_runs_are_undone_in_turn(journal):
         assert journal.tree() == trees[run - 1]
 
 
+def test_a_write_by_the_name_that_a_file_keeps_is_shown_and_spares_a_later_edit(journal):
+    journal.host("echo old >kept; ln kept removed")
+    journal.run("rm removed; echo new >kept")
+    assert "+++ b/kept\n@@ -1 +1 @@\n-old\n+new\n" in journal.wsfs("diff").stdout
+    os.setxattr(journal.source / "kept", "user.mine", b"")
+    assert "that you have changed since: kept" in journal.failure("undo")
+    assert os.listxattr(journal.source / "kept") == ["user.mine"]
+
+
 def test_a_store_on_another_filesystem_keeps_holes(actor, journal, tmpfs):
     journal.state = tmpfs("small", "size=4m")
     journal.host(f"{START}; truncate -s 1G sparse; echo end >>sparse")

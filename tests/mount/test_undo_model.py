@@ -24,7 +24,7 @@ UNMAPPED = [kind for kind in Editor.ALL if kind != "store"]
 # How long a change that a kill has cut short is taken to have lasted.
 CHANGE_SECONDS = 0.3
 
-Run = collections.namedtuple("Run", "id before after edits")
+Run = collections.namedtuple("Run", "id before after edits replaced", defaults=[frozenset()])
 
 
 class HostEditor(Editor):
@@ -109,17 +109,28 @@ class Sequence:
     def last_id(self):
         return int((self.journal.store / "journal/next").read_text()) - 1
 
+    def inodes(self):
+        source = self.journal.source
+        return {os.path.relpath(path, source): os.lstat(path).st_ino
+                for parent, _, names in os.walk(source)
+                for path in (os.path.join(parent, name) for name in names)}
+
     def run(self, with_host):
         self.journal.wsfs("mark")
         run_id, before, edits = self.last_id(), self.journal.tree(), self.host_edits
+        inodes = self.inodes()
         self.history.append(f"run {run_id}:")
         editor = self.edit_inside(self.rng.randrange(1, 14))
+        replaced = set()
         if with_host and self.rng.random() < 0.4:
+            present = self.inodes()
             self.edit_on_host(1, WRITING)
+            lost = {inode for _, inode in present.items() - self.inodes().items()}
+            replaced = {path for path, inode in inodes.items() if inode in lost}
             self.edit_inside(self.rng.randrange(6), editor)
         editor.close()
         self.journal.wsfs("mark")
-        return Run(run_id, before, self.journal.tree(), edits)
+        return Run(run_id, before, self.journal.tree(), edits, replaced)
 
     def undo(self, run_id, *options):
         """Returns the paths that it names as skipped."""
@@ -152,6 +163,9 @@ class Sequence:
         not_spared = edited & differing(start, end) - given_back - only_moved
         assert not not_spared
         excused = with_other_names(edited | skipped | new_tokens, *trees)
+        # A directory that is made again for the host's file, and a file that the host itself has
+        # replaced, wherever the run had moved it.
+        excused |= on_the_way - set(start) - set(run.before) | run.replaced - set(end)
         assert differing(end, run.before) <= excused, \
             f"not restored: {differing(end, run.before) - excused}"
         restored = set(end) - excused
