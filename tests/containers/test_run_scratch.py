@@ -231,6 +231,10 @@ def test_writes_fail_once_the_host_has_replaced_a_parent(runner, hold):
     for line in ("touch app/deps/new", "mkdir -p app/deps/.ssh", "cat app/deps/hosts",
                  "rmdir app/deps", "mv app/deps app/old", "chmod 700 app/deps"):
         assert not session.succeeds(line), line
+    assert snapshot(scratch.source) == before
+    (scratch.source / "app/deps/hosts").unlink()
+    before = snapshot(scratch.source)
+    assert not session.succeeds("rmdir app/deps")
     errors = session.end()
     assert ": mountpoint /app/deps/ (" in errors
     assert hold == "--hold" or 'denied create "app/deps/new"' in errors

@@ -77,6 +77,7 @@ class Sequence:
         self.history = self.host.done
         self.host_edits = 0
         self.superseded = set()  # the tokens that the host itself has overwritten or removed
+        self.lookalikes = set()  # the paths at which the host has put another, equal file
         plant(journal, self.rng)
         self.history.append(sorted((path, file.mode, file.names)
                                    for path, file in journal.tree().items()))
@@ -98,10 +99,11 @@ class Sequence:
     def edit_on_host(self, count, kinds):
         self.history.append("host:")
         for _ in range(count):
-            old = self.journal.tree()
+            old, inodes = self.journal.tree(), self.inodes()
             self.host.edit(1, kinds)
             new = self.journal.tree()
             paths = differing(old, new)
+            self.lookalikes |= {path for path, _ in inodes.items() - self.inodes().items()} - paths
             self.superseded |= tokens_in(old, paths) - tokens_in(new, paths)
         self.history.append("end of host")
         self.host_edits += count
@@ -168,7 +170,7 @@ class Sequence:
         excused |= on_the_way - set(start) - set(run.before) | run.replaced - set(end)
         assert differing(end, run.before) <= excused, \
             f"not restored: {differing(end, run.before) - excused}"
-        restored = set(end) - excused
+        restored = set(end) - excused - self.lookalikes
         for path in restored:
             assert end[path].names & restored == run.before[path].names & restored, path
 
