@@ -2,7 +2,6 @@ sources += files(
   'access/credentials.c',
   'access/policy_check.c',
   'access/symlink_depth.c',
-  'cache/drop_behind.c',
   'cache/file_version.c',
   'cache/invalidate.c',
   'cache/invalidator.c',

@@ -314,15 +314,3 @@ def test_passthrough_takes_reads_and_writes_off_the_daemon(mount):
     is_available = libfuse_version() >= (3, 17)
     assert status_of(ws.path)["passthrough"]["in_force"] == is_available
     assert (requests(ws, "read", "write") == 0) == is_available
-
-
-def test_a_large_file_is_cached_from_its_second_reading(mount, scratch):
-    content = LARGE * 64
-    scratch.write("source/f", content)
-    ws = mount(*WATCH)
-    reads = []
-    for _ in range(3):
-        assert (ws / "f").read_bytes() == content
-        wait_until_idle(ws.worker)
-        reads.append(requests(ws, "read") - sum(reads))
-    assert reads[0] > reads[1] > reads[2] == 0

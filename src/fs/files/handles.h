@@ -15,7 +15,6 @@ struct handle {
     bool uncached;  /* its writes go past the kernel's page cache */
     bool was_setid; /* when it was opened, the file had a bit that a write must clear */
     _Atomic bool has_exclusive_flock;
-    _Atomic off_t bytes_read;  /* belongs to cache/drop_behind.c */
     struct dir_reader *reader; /* of a directory */
 };
 

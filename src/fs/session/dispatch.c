@@ -4,7 +4,6 @@
 #include <linux/fuse.h>
 #include <sys/file.h>
 
-#include "cache/drop_behind.h"
 #include "cache/lifetime.h"
 #include "events/fake_replies.h"
 #include "events/rename_barrier.h"
@@ -283,14 +282,11 @@ static void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *info)
 {
     (void)id;
-    struct handle *handle = handle_of(req, info);
-    struct drop_behind plan = drop_behind_plan(handle, offset, size);
     struct fuse_bufvec content = FUSE_BUFVEC_INIT(size);
     content.buf[0].flags = FUSE_BUF_IS_FD | FUSE_BUF_FD_SEEK | FUSE_BUF_FD_RETRY;
-    content.buf[0].fd = handle->fd;
+    content.buf[0].fd = handle_of(req, info)->fd;
     content.buf[0].pos = offset;
     (void)fuse_reply_data(req, &content, 0);
-    drop_behind_apply(&plan);
 }
 
 static void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size, off_t offset,
