@@ -35,12 +35,19 @@ static int look(const struct finding *self, const char *path, struct jail_stat *
     return r < 0 ? r : take_fd(&fd);
 }
 
+static bool has_stayed(const struct known_file *file, const struct jail_stat *found)
+{
+    bool is_settled = !file->is_gone && file->last.busy_since == 0 && file->is_changed;
+    return !is_settled && file_state_of(found).version == file->last.version;
+}
+
 /* A record comes before its change, so the last may tell of one that a kill has prevented. Then
- * the file is still where it was. */
+ * the file is still where it was, or its new link is missing. */
 static int find_unmade(const struct finding *self, uint64_t **offsets, size_t *count)
 {
     for (const struct known_name *name = self->replay.first_name; name; name = name->next) {
-        if (name->left_by == 0 || name->dir->is_gone)
+        bool was_linking = name->linked_by != 0 && name->now && name->now->last.busy_since != 0;
+        if ((name->left_by == 0 && !was_linking) || name->dir->is_gone)
             continue;
         AUTO_FREE char *path = NULL;
         struct jail_stat stat;
@@ -48,14 +55,12 @@ static int find_unmade(const struct finding *self, uint64_t **offsets, size_t *c
         AUTO_CLOSE int fd = r < 0 ? r : look(self, path, &stat);
         if (is_shortage(fd))
             return fd;
-        bool is_settled =
-            !name->left->is_gone && name->left->last.busy_since == 0 && name->left->is_changed;
-        if (fd < 0 || is_settled || file_state_of(&stat).version != name->left->last.version)
+        if (was_linking ? fd != -ENOENT : fd < 0 || !has_stayed(name->left, &stat))
             continue;
         uint64_t *more = reallocarray(*offsets, *count + 1, sizeof *more);
         if (!more)
             return -ENOMEM;
-        more[(*count)++] = name->left_by;
+        more[(*count)++] = was_linking ? name->linked_by : name->left_by;
         *offsets = more;
     }
     return 0;

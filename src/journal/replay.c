@@ -209,7 +209,7 @@ static void destroy(struct known_name *name, const struct name_side *side)
 static void change(struct known_name *name, struct known_file *file)
 {
     name->is_changed = true;
-    name->left_by = 0;
+    name->left_by = name->linked_by = 0;
     arrive(name, file);
 }
 
@@ -244,6 +244,8 @@ static int replay_new_name(struct replay *replay, const struct record *record, c
         file->last = (struct stamp){.mode = names->to.mode, .links = 1, .busy_since = names->time};
     observe(replay, name, NULL);
     change(name, file);
+    if (record->header.type == RECORD_LINK)
+        name->linked_by = record->offset;
     return 0;
 }
 

@@ -28,6 +28,7 @@ struct known_name {
     struct known_file *lost; /* somebody else's work, which the run removed from here */
     uint64_t left_by;        /* the offset of the last record, if that took a file away from here */
     struct known_file *left; /* that file */
+    uint64_t linked_by;      /* the offset of the last record, if that was a new link here */
     bool is_changed;         /* by the run */
     bool is_edited;
     char text[];

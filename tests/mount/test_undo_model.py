@@ -266,7 +266,8 @@ def kill_at_a_call(rng):
 def test_a_run_that_is_killed_at_a_random_moment_is_undone(journal, figures):
     need_programs("strace")
     counts = collections.Counter()
-    for seed in seeds(quick=15, long=1000):
+    # The last is killed just before it links a file under a name that it has removed.
+    for seed in [*seeds(quick=15, long=1000), 1_000_069]:
         sequence = Sequence(journal, seed, counts)
         ws, before, rng = journal.mount(), journal.tree(), sequence.rng
         worker = ws.worker
