@@ -320,7 +320,8 @@ def test_passthrough_cannot_write_past_a_held_copy(scratch, held):
     ws = held.mount("--passthrough")
     with opened(ws / ".envrc", os.O_RDONLY), opened(ws / ".envrc", os.O_RDWR) as writer:
         os.write(writer, b"held")
-    assert "passthrough is off" in ws.stderr and "held" not in guarded.read_text()
+    wait_for(lambda: "passthrough is off" in ws.stderr)
+    assert "held" not in guarded.read_text()
 
 
 def test_check_and_the_audit_log_tell_held_from_denied(scratch, held):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, WSFS, fails_with, status_of
+from harness import ROOT, WSFS, fails_with, status_of, wait_for
 
 
 def plant(journal, *names, size=600_000):
@@ -108,9 +108,9 @@ def test_a_read_only_state_directory(journal, tmpfs):
 
     ws = journal.mount()
     os.unlink(ws / "b")
-    assert "no journal, so changes cannot be undone" in ws.stderr and "Read-only" in ws.stderr
     assert not status_of(ws)["guarantees"]["G7"]["in_force"]
     ws.stop()
+    assert "no journal, so changes cannot be undone" in ws.stderr and "Read-only" in ws.stderr
     assert "the journal is strict (--journal)" in journal.failure(
         "--journal=strict", journal.source, journal.scratch.mountpoint)
     assert "warn  state directory   no run can be undone" in journal.wsfs("doctor").stdout
@@ -160,7 +160,8 @@ def test_a_newer_or_damaged_store_is_left_alone(journal, version, cause):
         assert cause in journal.failure(*command)
     ws = journal.mount()
     os.unlink(ws / "a")
-    assert cause in ws.stderr and sorted(journal.store.rglob("*")) == before
+    wait_for(lambda: cause in ws.stderr)
+    assert sorted(journal.store.rglob("*")) == before
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
