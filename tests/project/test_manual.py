@@ -55,7 +55,7 @@ def complete_in_zsh(line, scratch):
         autoload -U compinit && compinit -u -d {scratch.path}/dump
         wsfs-completion() {{ {(COMPLETIONS / "wsfs.zsh").read_text()} }}
         compdef wsfs-completion wsfs
-        list() {{ BUFFER='{line}' CURSOR={len(line)}; zle list-choices; zle -R; exit }}
+        list() {{ BUFFER='{line}' CURSOR={len(line)}; zle list-choices; zle -R; print ' <end>' }}
         zle -N zle-line-init list
         PS1='' LISTMAX=999
     """)
@@ -65,9 +65,11 @@ def complete_in_zsh(line, scratch):
                             "LINES": "200"}, start_new_session=True)
     os.close(inside)
     screen = b""
-    with open(terminal, "rb", buffering=0) as output, pytest.raises(OSError):
-        while True:
+    # The shell stays until all is read: its exit could discard what the terminal still holds.
+    with open(terminal, "rb", buffering=0) as output:
+        while b"<end>" not in screen:
             screen += output.read(4096)
+        shell.kill()
     shell.wait()
     return re.sub(r"\x1b\[[\d;?]*\w|\0", " ", screen.decode()).split()
 
