@@ -7,22 +7,17 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/dir_stream.h"
 
 /* Each level holds two descriptors. */
 #define MAX_DEPTH 200
-
-static void close_stream(DIR **stream)
-{
-    if (*stream)
-        closedir(*stream);
-}
 
 int jail_list(int dir, jail_visitor *visit, void *context)
 {
     AUTO_CLOSE int fd = jail_reopen(dir, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return fd;
-    AUTO(close_stream) DIR *stream = fdopendir(fd);
+    AUTO(close_directory) DIR *stream = fdopendir(fd);
     if (!stream)
         return negative_errno();
     (void)take_fd(&fd);

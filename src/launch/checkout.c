@@ -11,6 +11,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/container_path.h"
 #include "wsfs/escape.h"
+#include "wsfs/jail_tree.h"
 #include "wsfs/program.h"
 #include "wsfs/workspace.h"
 
@@ -53,7 +54,7 @@ static int open_repository(struct checkout *checkout, const struct jail *source,
     if (st.st_uid != geteuid())
         return error_set(error, EPERM, "the repository belongs to another user");
 
-    AUTO_CLOSE int redirection = S_ISDIR(st.st_mode) ? tree_open(fd, "commondir", O_PATH) : -1;
+    AUTO_CLOSE int redirection = S_ISDIR(st.st_mode) ? jail_open_in(fd, "commondir", O_PATH) : -1;
     *is_linked = !S_ISDIR(st.st_mode);
     checkout->repository = *is_linked ? follow_pointer(source, &st) : take_fd(&fd);
     if (checkout->repository < 0 || redirection >= 0)

@@ -13,6 +13,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/container_path.h"
 #include "wsfs/escape.h"
+#include "wsfs/jail_tree.h"
 #include "wsfs/workspace.h"
 
 #define IN_COPY(...) WORDS("--git-dir", CHECKOUT_COPY, __VA_ARGS__)
@@ -51,13 +52,13 @@ static int link_entry(const struct tree_entry *entry, void *context)
         return 0;
 
     if (entry->kind == KIND_FILE) {
-        AUTO_CLOSE int fd = tree_open(entry->dir, entry->name, O_PATH);
+        AUTO_CLOSE int fd = jail_open_in(entry->dir, entry->name, O_PATH);
         (void)jail_unlink(linking->target, entry->name, 0);
         return fd < 0 ? fd : jail_link(fd, linking->target, entry->name);
     }
 
     (void)jail_mkdir(linking->target, entry->name, S_IRWXU);
-    AUTO_CLOSE int target = tree_open(linking->target, entry->name, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int target = jail_open_in(linking->target, entry->name, O_PATH | O_DIRECTORY);
     struct linking below = {
         .target = target,
         .in_objects = entry->depth == 0 ? strcmp(entry->name, "objects") == 0 : linking->in_objects,
@@ -83,7 +84,7 @@ static int make_copy(const struct checkout *checkout, int tree, struct error *er
                 NULL, NULL, error);
     if (r < 0)
         return r;
-    AUTO_CLOSE int copy = tree_open(checkout->directory, CHECKOUT_COPY, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int copy = jail_open_in(checkout->directory, CHECKOUT_COPY, O_PATH | O_DIRECTORY);
     r = copy < 0 ? copy : tree_each(tree, ".git", link_entry, &(struct linking){.target = copy});
     return r < 0 ? error_errno(error, r, "cannot read its .git directory") : 0;
 }
@@ -196,7 +197,7 @@ static const char *find_work(const struct checkout *checkout, int tree, const ch
 static int bring_back(const struct checkout *checkout, const char **work, struct strlist *notes,
                       struct error *error)
 {
-    AUTO_CLOSE int tree = tree_open(checkout->directory, CHECKOUT_TREE, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int tree = jail_open_in(checkout->directory, CHECKOUT_TREE, O_PATH | O_DIRECTORY);
     AUTO_FREE char *known = exclusions(checkout);
     AUTO_FREE char *commit = text_format("%s^{commit}", checkout->reference);
     AUTO_FREE char *tip = NULL;

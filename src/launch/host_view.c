@@ -8,6 +8,7 @@
 
 #include "text.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/dir_stream.h"
 #include "wsfs/path.h"
 
 #define MAX_LINKS 40
@@ -81,12 +82,6 @@ bool host_view_resolve(const struct host_view *view, const char *path, char out[
         rest = pending = next;
     }
     return rest && out[0] != '\0';
-}
-
-static void close_directory(DIR **stream)
-{
-    if (*stream)
-        closedir(*stream);
 }
 
 static const struct dirent *next_entry(DIR *stream)

@@ -5,36 +5,26 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/jail.h"
-
-int tree_open(int dir, const char *name, int flags)
-{
-    return jail_open_child(&(struct jail){.root = dir}, dir, name, flags);
-}
+#include "wsfs/dir_stream.h"
+#include "wsfs/jail_tree.h"
 
 static int describe(struct tree_entry *entry)
 {
     struct jail_stat found;
-    int r = jail_stat_child(&(struct jail){.root = entry->dir}, entry->dir, entry->name, &found);
+    int r = jail_stat_in(entry->dir, entry->name, &found);
     if (r == 0)
         entry->kind = file_kind_of(found.st.st_mode);
     return r;
-}
-
-static void close_stream(DIR **stream)
-{
-    if (*stream)
-        closedir(*stream);
 }
 
 static int walk(int dir, const char *name, unsigned depth, tree_visitor *visit, void *context)
 {
     if (depth > TREE_MAX_DEPTH)
         return -ELOOP;
-    AUTO_CLOSE int fd = tree_open(dir, name, O_RDONLY | O_DIRECTORY);
+    AUTO_CLOSE int fd = jail_open_in(dir, name, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return fd;
-    AUTO(close_stream) DIR *stream = fdopendir(fd);
+    AUTO(close_directory) DIR *stream = fdopendir(fd);
     if (!stream)
         return negative_errno();
 
@@ -70,7 +60,7 @@ static int remove_entry(const struct tree_entry *entry, void *unused)
         return jail_unlink(entry->dir, entry->name, 0);
 
     /* Go's module cache, for one, is made of read-only directories. */
-    AUTO_CLOSE int fd = tree_open(entry->dir, entry->name, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int fd = jail_open_in(entry->dir, entry->name, O_PATH | O_DIRECTORY);
     if (fd >= 0)
         (void)jail_chmod(fd, S_IRWXU);
     int r = tree_descend(entry, remove_entry, unused);

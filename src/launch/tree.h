@@ -24,6 +24,3 @@ int tree_descend(const struct tree_entry *entry, tree_visitor *visit, void *cont
 
 /* Removes NAME and all below it. It is no failure if there is none. */
 int tree_remove(int dir, const char *name);
-
-/* Opens NAME in DIR. */
-int tree_open(int dir, const char *name, int flags);

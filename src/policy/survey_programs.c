@@ -9,6 +9,7 @@
 #include "survey_paths.h"
 #include "values.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/dir_stream.h"
 #include "wsfs/escape.h"
 
 #define HOOKS_ORIGIN "preset git: hooks"
@@ -38,12 +39,6 @@ struct command_reader {
     enum match program;
     enum match arguments;
 };
-
-static void close_directory(DIR **stream)
-{
-    if (*stream)
-        closedir(*stream);
-}
 
 static int cannot_read(struct survey *survey, const char *path, int failure)
 {

@@ -8,13 +8,6 @@
 
 #define SEND_AHEAD_BYTES (128 * 1024)
 
-static int64_t wall_clock(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return nanoseconds(now);
-}
-
 /* While a file is changing, two answers may have reached the kernel in the wrong order. */
 static bool is_as_told(struct fs *fs, const struct node *node, const struct stat *st)
 {
@@ -63,7 +56,7 @@ static bool are_current(struct fs *fs, struct node *node, const struct stat *st)
     if (watch_drain(fs) < 0 || !node_has(node, NODE_CURRENT))
         return false;
     /* Only the first store to a page moves the time, so it says nothing until the host closes. */
-    if (change == FILE_CHANGED && nanoseconds(st->st_mtim) <= wall_clock())
+    if (change == FILE_CHANGED && nanoseconds(st->st_mtim) <= time_of_day())
         node_set(node, NODE_HOST_MAPPED);
     return change == FILE_INODE_CHANGED && node->dropping == 0;
 }
@@ -78,14 +71,14 @@ void pages_before_write(struct node *node, int fd)
     /* The write is about to hide the time of a store on the host. One look serves a burst. */
     struct stat st;
     if (node_has(node, NODE_PAGES) && node_has(node, NODE_CURRENT) &&
-        wall_clock() - node->written_at > FILE_TIME_STEP &&
+        time_of_day() - node->written_at > FILE_TIME_STEP &&
         (fstat(fd, &st) < 0 || change_by_others(node, &st) == FILE_CHANGED))
         node_clear(node, NODE_CURRENT);
 }
 
 void pages_after_write(struct node *node)
 {
-    node->written_at = wall_clock();
+    node->written_at = time_of_day();
     /* An open that came between the write and this has taken it for the host's. */
     if (node_has(node, NODE_HOST_MAPPED))
         node_clear(node, NODE_HOST_MAPPED | NODE_CURRENT);

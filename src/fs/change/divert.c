@@ -281,8 +281,6 @@ static int divert(struct request *request, struct change *change)
 
 int change_divert(struct request *request, struct change *change)
 {
-    if (!request->fs->hold)
-        return 0;
     int r = divert(request, change);
     if (change->kind == CHANGE_RENAME)
         change->is_held = change->from.is_held && change->to.is_held;

@@ -1,5 +1,5 @@
-/* With --hold, sends a change that only a preset would refuse to the store. For change_perform()
- * alone. */
+/* Only with --hold: sends a change that only a preset would refuse to the store. For
+ * change_perform() alone. */
 #pragma once
 
 #include "change/change.h"

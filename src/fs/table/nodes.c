@@ -279,21 +279,10 @@ int nodes_init(struct nodes *nodes, const struct lookup_result *root, _Atomic ui
     return nodes_learn(nodes, root, LEARN_FOR_KERNEL, &nodes->root);
 }
 
-static void free_all(struct hashtable *index)
-{
-    for (size_t i = 0; i < index->size; i++) {
-        for (struct hash_link *link = index->buckets[i], *next; link; link = next) {
-            next = link->next;
-            free(link);
-        }
-    }
-    hashtable_free(index);
-}
-
 void nodes_free(struct nodes *nodes)
 {
-    free_all(&nodes->by_name);
-    free_all(&nodes->by_identity);
+    hashtable_free_items(&nodes->by_name);
+    hashtable_free_items(&nodes->by_identity);
     slots_free(&nodes->ids);
 }
 

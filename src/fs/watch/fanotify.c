@@ -120,13 +120,7 @@ void watch_destroy(struct fs *fs)
     AUTO_FREE struct watch *watch = take_pointer(&fs->watch);
     if (!watch)
         return;
-    for (size_t i = 0; i < watch->by_key.size; i++) {
-        for (struct hash_link *link = watch->by_key.buckets[i], *next; link; link = next) {
-            next = link->next;
-            free(link);
-        }
-    }
-    hashtable_free(&watch->by_key);
+    hashtable_free_items(&watch->by_key);
     close_fd(&watch->fd);
 }
 
