@@ -11,6 +11,7 @@ sources += files(
   'log.c',
   'mark.c',
   'mount.c',
+  'mount_start.c',
   'output.c',
   'patch.c',
   'patch_print.c',

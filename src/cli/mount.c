@@ -4,13 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "mount_start.h"
 #include "stored.h"
 #include "wsfs/attach.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
-#include "wsfs/daemon.h"
-#include "wsfs/held_prepare.h"
-#include "wsfs/process.h"
 
 struct mount_options {
     struct daemon_config config;
@@ -60,49 +58,21 @@ static int take_mount_option(void *context, const char *word, struct error *erro
     return 1;
 }
 
-static int serve(const struct workspace *workspace, const struct mount_options *options)
-{
-    struct error error;
-    for (size_t i = 0; i < workspace->warnings.count; i++) {
-        error_format(&error, 0, "warning: %s", workspace->warnings.items[i]);
-        error_print(&error);
-    }
-
-    if (options->foreground || options->config.debug) {
-        int r = daemon_run(workspace, &options->config, &error);
-        return r < 0 ? cli_fail(&error) : r;
-    }
-    int r = daemon_start(workspace, &options->config, &error);
-    error_print(&error);
-    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
 static int mount_source(const struct cli_arguments *arguments, struct mount_options *options)
 {
-    struct error error;
     if (options->remount) {
+        struct error error;
         error_format(&error, ENOTSUP,
                      "cannot remount: a mount keeps the settings that it started with\n"
                      "Unmount it and mount it again, or restart its unit.");
         return cli_fail(&error);
     }
 
-    /* Otherwise the source could become descriptor 2, and be taken for stderr. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && process_silence(fd) < 0)
-            return EXIT_FAILURE;
-
     struct declared_path source = {
         .role = "source", .path = arguments->operands.items[0], .origin = "command line"};
-    struct workspace workspace;
-    if (workspace_open_held(&workspace, &arguments->settings, &source, 0, &error) < 0)
-        return cli_fail(&error);
-
     options->config.mountpoint = arguments->operands.items[1];
     options->config.kernel_options = &options->kernel_options;
-    int status = serve(&workspace, options);
-    workspace_close(&workspace);
-    return status;
+    return mount_start(&arguments->settings, &source, &options->config, options->foreground);
 }
 
 /* With IS_TRIAL it only scans, and prints nothing. */
