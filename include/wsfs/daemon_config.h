@@ -11,6 +11,7 @@ struct daemon_config {
     const char *mountpoint;
     bool allow_other; /* implied for root, also for the root of a user namespace */
     bool debug;
+    bool ends_when_unmounted; /* umount cuts off the containers too, as stopping a unit must */
     bool writable_mount; /* a read-only workspace is refused by the daemon, and by no mount flag */
     bool leaves_mount; /* attached: it stays, dead, for the caller to detach, unless that is gone */
     int denial_summary;   /* or -1: takes JSON lines: the audit log's, then the busy directories */

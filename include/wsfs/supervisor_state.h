@@ -36,6 +36,7 @@ struct supervisor {
     struct held_store held;
     struct control control;
     int signals;
+    int mount_table; /* or -1: tells of each change in this namespace's mounts */
     pid_t probe; /* the process that waits for the mount's first answer, or 0 */
     bool probe_succeeded;
     bool answered;

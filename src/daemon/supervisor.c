@@ -13,6 +13,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/log.h"
+#include "wsfs/mountinfo.h"
 #include "wsfs/process.h"
 
 /* Each handler takes at most this many messages at a time, so that a flood starves no other. */
@@ -159,22 +160,32 @@ static void take_signal(struct supervisor *self)
         check_probe(self);
 }
 
+static void check_still_mounted(struct supervisor *self)
+{
+    AUTO(mount_table_free) struct mount_table table = {0};
+    if (mount_table_read(&table) == 0 &&
+        !mount_table_find_again(&table, self->mount.id, self->mount.device))
+        self->stopping = true;
+}
+
 static void handle_events(struct supervisor *self)
 {
     const struct {
         int fd;
+        short events;
         void (*handle)(struct supervisor *);
     } sources[] = {
-        {self->signals, take_signal},
-        {self->worker.denials, take_denials},
-        {self->worker.output, relay_output},
-        {self->injector.mount_channel, send_mount_to_injector},
-        {self->answered ? self->control.listener : -1, answer_client},
-        {self->control.stop, begin_stopping},
+        {self->signals, POLLIN, take_signal},
+        {self->worker.denials, POLLIN, take_denials},
+        {self->worker.output, POLLIN, relay_output},
+        {self->injector.mount_channel, POLLIN, send_mount_to_injector},
+        {self->answered ? self->control.listener : -1, POLLIN, answer_client},
+        {self->control.stop, POLLIN, begin_stopping},
+        {self->mount_table, POLLPRI, check_still_mounted},
     };
     struct pollfd polled[ARRAY_SIZE(sources)];
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        polled[i] = (struct pollfd){.fd = sources[i].fd, .events = POLLIN};
+        polled[i] = (struct pollfd){.fd = sources[i].fd, .events = sources[i].events};
 
     int64_t left = self->denials.window_end - clock_now();
     if (self->denials.window_end != 0 && left <= 0)
@@ -286,6 +297,8 @@ static int start(struct supervisor *self, struct mountpoint *mountpoint)
     int r = catch_signals(self);
     if (r >= 0)
         r = control_listen(&self->control);
+    if (r >= 0 && self->config->ends_when_unmounted)
+        r = self->mount_table = or_errno(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
     if (r < 0)
         return error_errno(error, r, "cannot start the supervisor");
 
@@ -317,7 +330,11 @@ static void stop_serving(struct supervisor *self)
     if (self->starter >= 0 && self->failure.code == 0)
         error_format(&self->failure, ECANCELED, "stopped before the mount answered");
 
-    self->mount.stays = self->config->leaves_mount && getppid() == self->parent;
+    /* After a crash the mount stays, dead, so that nothing is written to the directory under it. */
+    bool has_crashed = self->answered && self->failure.code != 0;
+    self->mount.stays = self->mode == SUPERVISOR_ATTACHED
+                            ? self->config->leaves_mount && getppid() == self->parent
+                            : has_crashed;
     if (attach_remove(&self->mount, &error) < 0)
         log_error(&error);
     injector_stop(&self->injector);
@@ -356,7 +373,7 @@ static void finish_records(struct supervisor *self)
 
 int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
 {
-    self->mount.fuse = self->signals = self->audit_file = -1;
+    self->mount.fuse = self->signals = self->mount_table = self->audit_file = -1;
     self->worker = WORKER_NONE;
     self->injector = INJECTOR_NONE;
     self->control = CONTROL_NONE;
@@ -386,6 +403,7 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
 
     control_close(&self->control);
     close_fd(&self->signals);
+    close_fd(&self->mount_table);
     close_fd(&self->audit_file);
     return -self->failure.code;
 }

@@ -117,11 +117,15 @@ def test_unmount_does_not_wait_for_ever_on_a_stopped_worker(mount):
     assert ws.wait() == 0 and not mount_entry(ws)
 
 
-def test_a_killed_worker_is_reported_and_its_mount_removed(actor, mount):
+def test_a_killed_worker_leaves_a_dead_mount_so_that_no_write_lands_under_it(actor, mount):
     ws = mount()
     os.kill(ws.worker, signal.SIGKILL)
     assert (ws.wait(), ws.stderr) == (1, "wsfs: the worker was killed by SIGKILL\n")
-    assert not mount_entry(ws)
+    with fails_with(errno.ENOTCONN):
+        actor.call((ws / "file").write_text, "lost")
+
+    actor.run(WSFS, "unmount", ws)
+    assert not mount_entry(ws) and os.listdir(ws) == []
 
 
 def test_a_killed_supervisor_leaves_a_dead_mount_that_the_next_one_clears(actor, mount, scratch):
