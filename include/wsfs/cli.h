@@ -52,6 +52,10 @@ struct cli_arguments {
  * cli_arguments_free() whatever it returns. */
 int cli_parse(const struct cli_command *command, int argc, char **argv, struct cli_arguments *out);
 
+/* The same, but it reads no file: the settings are those of the flags. */
+int cli_parse_flags(const struct cli_command *command, int argc, char **argv,
+                    struct cli_arguments *out);
+
 /* The parsing alone: it reads no file and prints nothing. The settings are those of the flags. */
 int cli_scan(const struct cli_command *command, int argc, char **argv, struct cli_arguments *out,
              struct error *error);

@@ -65,7 +65,8 @@ int cli_usage_error(const struct cli_command *command, const struct error *error
     return EXIT_USAGE;
 }
 
-int cli_parse(const struct cli_command *command, int argc, char **argv, struct cli_arguments *out)
+int cli_parse_flags(const struct cli_command *command, int argc, char **argv,
+                    struct cli_arguments *out)
 {
     struct error error;
     if (cli_scan(command, argc, argv, out, &error) < 0)
@@ -79,9 +80,16 @@ int cli_parse(const struct cli_command *command, int argc, char **argv, struct c
         puts("wsfs " WSFS_VERSION);
         return EXIT_SUCCESS;
     }
-    if (!command->takes_settings)
-        return CLI_PROCEED;
+    return CLI_PROCEED;
+}
 
+int cli_parse(const struct cli_command *command, int argc, char **argv, struct cli_arguments *out)
+{
+    int status = cli_parse_flags(command, argc, argv, out);
+    if (status != CLI_PROCEED || !command->takes_settings)
+        return status;
+
+    struct error error;
     struct settings loaded;
     if (settings_load(&loaded, &out->settings, &error) < 0)
         return cli_fail(&error);

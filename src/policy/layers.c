@@ -117,6 +117,10 @@ static int load_layers(struct settings *settings, const struct settings *flags, 
     if (r == 0)
         r = load_environment(settings, error);
 
+    for (size_t i = 0; r == 0 && i < flags->policy_files.count; i++)
+        if (strlist_add(&settings->policy_files, flags->policy_files.items[i]) < 0)
+            r = error_errno(error, ENOMEM, "cannot store a setting");
+
     settings->layer++;
     for (size_t i = 0; r == 0 && i < flags->count; i++) {
         const struct setting_value *v = &flags->values[i];

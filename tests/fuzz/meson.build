@@ -13,6 +13,7 @@ targets = [
   'options',
   'pattern',
   'policy',
+  'service_file',
   'status',
 ]
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,17 @@ def helper(scratch):
                         scratch.mountpoint, check=check)
 
     return run
+
+
+@pytest.fixture
+def fstab():
+    """Writes /etc/fstab, a line for each tuple of fields."""
+    need_programs("mount.fuse3")
+    path = Path("/etc/fstab")
+    yield lambda *lines: path.write_text(
+        "".join(" ".join(str(field).replace(" ", r"\040") for field in line) + "\n"
+                for line in lines))
+    path.write_text("")
 
 
 def test_mount_and_umount_start_and_end_the_daemon(helper, scratch):
@@ -108,3 +120,106 @@ def test_any_other_descriptor_is_refused(scratch, number):
     done = ROOT.run(WSFS, scratch.source, f"/dev/fd/{number}", check=False)
     assert (done.returncode, done.stderr) == \
         (1, f'wsfs: mountpoint "/dev/fd/{number}" is not an open /dev/fuse\n')
+
+
+@pytest.mark.parametrize("command, ends", [
+    (["mount", "-t", "fuse.wsfs"], True), ([WSFS], False),
+    ([WSFS, "-o", "rw,nodev,nosuid"], False),
+], ids=["mount", "wsfs", "wsfs-with-the-same-options"])
+def test_umount_cuts_off_a_bind_only_if_mount_made_it(scratch, command, ends):
+    need_programs("mount.fuse3")
+    scratch.write("source/file", "content")
+    bind = scratch.mkdir("bind")
+    ROOT.run(command[0], scratch.source, scratch.mountpoint, *command[1:])
+    with serving(scratch.mountpoint) as status:
+        ROOT.run("mount", "--bind", scratch.mountpoint, bind)
+        ROOT.run("umount", scratch.mountpoint)
+        if ends:
+            wait_until_gone(status)
+            with fails_with(errno.ENOTCONN):
+                (bind / "file").read_text()
+        else:
+            assert (bind / "file").read_text() == "content"
+        ROOT.run("umount", bind)
+        wait_until_gone(status)
+
+
+@pytest.mark.parametrize("command", [
+    "mount -t fuse.wsfs $S $M",
+    "mount $S --types fuse.wsfs $M --options nofail",
+    "mount -t fuse.wsfs --target $M --source=$S",
+    "mount -t fuse.wsfs --target $M -- $S",
+    "cd ${S%/*}; mount -tfuse.wsfs ${S##*/} $M",
+    "mount -t fuse wsfs#$S $M",
+    "mount $M",
+    "mount $S",
+    "mount -a",
+    "mount -a --fork",
+    "mv /etc/fstab table; mount -T table $M",
+    f"mount -o {HANDED},allow_other,nosuid,nodev,default_permissions $M",
+])
+def test_every_way_to_mount_refuses_the_link_that_wsfs_refuses(user, scratch, fstab, command):
+    scratch.write("source/file")
+    link = scratch.symlink("link", scratch.source)
+    refusal = ROOT.run(WSFS, link, scratch.mountpoint, check=False).stderr
+    assert '"link" is a symlink' in refusal
+
+    def run(source):
+        # The other line has the source that the link leads to, and must not vouch for it.
+        fstab((source, f"{scratch.mountpoint}/", "fuse.wsfs", "defaults"),
+              (scratch.source, scratch.path / "other", "fuse.wsfs", "noauto"))
+        return ROOT.run("sh", "-ec", command, cwd=scratch.path, check=False,
+                        env={"S": str(source), "M": str(scratch.mountpoint)}).stderr
+
+    assert refusal.partition(": ")[2].partition("): ")[2] in run(link)
+    if HANDED in command:
+        ROOT.run("umount", scratch.mountpoint)
+    assert mounts_below(scratch.path) == []
+
+    assert run(scratch.source) == ""
+    with serving(scratch.mountpoint):
+        assert os.listdir(scratch.mountpoint) == ["file"]
+
+
+def test_mount_follows_a_link_where_wsfs_does(scratch, fstab):
+    """Only root can have made this one."""
+    Path("/run/scratch link").symlink_to(scratch.path)
+    fstab(("/run/scratch link/source", scratch.mountpoint, "fuse.wsfs", "defaults"))
+    ROOT.run("mount", scratch.mountpoint)
+    os.unlink("/run/scratch link")
+    with serving(scratch.mountpoint) as status:
+        assert status["source"] == str(scratch.source)
+
+
+def test_a_source_is_refused_if_its_written_form_cannot_be_found(user, scratch, fstab):
+    """With hidepid, a daemon that is not root's cannot read the command line of mount(8)."""
+    def mount(*operands):
+        return ROOT.run("unshare", "--mount", "sh", "-ec", """
+            mount -t proc -o hidepid=2 proc /proc
+            mount -t fuse.wsfs -o setuid=tester "$@"
+            umount "$2"
+        """, "-", *operands, check=False).stderr
+
+    fstab()
+    link = scratch.symlink("link", scratch.source)
+    assert "cannot find the path as it was written" in mount(link, scratch.mountpoint)
+    fstab((scratch.source, scratch.mountpoint, "fuse.wsfs", "noauto"))
+    assert mount(scratch.source, scratch.mountpoint) == ""
+
+
+@pytest.mark.parametrize("prefix, kind", [("", "fuse.wsfs"), ("wsfs#", "fuse")])
+def test_a_user_line_mounts_and_unmounts_for_that_user(user, scratch, fstab, prefix, kind):
+    for name in ("file", "by-option", "by-home"):
+        scratch.write(f"source/{name}")
+    fstab((f"{prefix}{scratch.source}", scratch.mountpoint, kind, "noauto,user,hide=by-option"))
+    user.sh("mkdir -p ~/.config/wsfs; echo 'hide: [by-home]' >~/.config/wsfs/policy.yaml")
+    try:
+        user.run("mount", scratch.mountpoint)
+    finally:
+        user.sh("rm -r ~/.config/wsfs")
+    with serving(scratch.mountpoint) as status:
+        assert status["owner"] == user.uid
+        assert user.sh("ls", cwd=scratch.mountpoint) == "file\n"
+        user.run("umount", scratch.mountpoint)
+        wait_until_gone(status)
+        assert mounts_below(scratch.path) == []
