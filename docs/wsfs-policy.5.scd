@@ -86,6 +86,9 @@ any path.
 |  submounts
 :  --submounts
 :  true or false
+|  podman
+:  --podman
+:  true or false
 |  cache
 :  --cache
 :  watch, timed or none

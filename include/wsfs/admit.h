@@ -33,6 +33,11 @@ enum admit_flags {
  * filesystem, so it also works on a dead mount. */
 int admit_walk(const struct declared_path *path, char **resolved, struct error *error);
 
+/* The same for a PATH whose last directories may not exist. They are made with MODE. If that is 0,
+ * *IS_MISSING is set instead, and the descriptor is that of the last directory that exists. */
+int admit_walk_missing(const struct declared_path *path, mode_t mode, char **resolved,
+                       bool *is_missing, struct error *error);
+
 /* Opens SOURCE as the root of JAIL if it satisfies all COUNT allowlists. */
 int admit_source(const struct declared_path *source, const struct allowlist *lists, size_t count,
                  unsigned flags, struct jail *jail, char **resolved, struct error *error);

@@ -16,6 +16,8 @@ struct attachment {
     bool allow_other;
     bool is_read_only; /* the daemon refuses every change, whatever the mount's flags */
     bool stays;        /* attach_remove() leaves it mounted */
+    bool for_podman;   /* it is in Podman's namespace, and not seen on the host */
+    bool has_marks;    /* the directory under it was made or locked, and is restored afterwards */
 };
 
 /* Whether WORD is a mount flag or a security label that may be handed to the kernel. */
@@ -32,5 +34,6 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
  * only root could do that. Makes no request. */
 int attach_open_writable(const struct attachment *attachment);
 
-/* Detaches the mount, unless it is gone or another covers it, and closes the connection. */
+/* Detaches the mount, unless it is gone or another covers it, restores the directory under it, and
+ * closes the connection. */
 int attach_remove(struct attachment *attachment, struct error *error);

@@ -30,19 +30,31 @@ int control_reply(const struct control *control, int client, const json_t *statu
 
 void control_close(struct control *control);
 
-/* A supervisor that answered. Any user can pose as one, so only OWNER is certain. */
+/* A supervisor that answered. Any user can pose as one, so only OWNER and PID are certain. */
 struct control_peer {
     uid_t owner;
+    pid_t pid;
     json_t *status;
     int stop;
+};
+
+/* The owner of a socket with so many clients waiting that it takes no more. */
+#define CONTROL_OWNER_UNKNOWN ((uid_t)-1)
+
+/* A supervisor that neither answered nor refused to in time. */
+struct control_silent {
+    uid_t owner;
+    pid_t pid;
 };
 
 struct control_peers {
     struct control_peer *items;
     size_t count;
+    struct control_silent *silent;
+    size_t silent_count;
 };
 
-/* Asks the caller's own supervisors; for root, everybody's. Skips those that do not answer. */
+/* Asks the caller's own supervisors; for root, everybody's. */
 int control_ask_all(struct control_peers *out);
 
 void control_peers_free(struct control_peers *peers);

@@ -5,10 +5,15 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+/* Comes before the source of a mount that was made with --podman. Podman's namespace also has
+ * copies of the host's mounts, and nothing else in the table tells the two apart. */
+#define PODMAN_SOURCE_PREFIX "podman:"
+
 struct mount_entry {
     int id;
     dev_t device;
     bool shared;
+    bool for_podman; /* its source had the prefix */
     const char *path;
     const char *flags; /* of this mount: "rw,nosuid" */
     const char *type;
@@ -24,6 +29,9 @@ struct mount_table {
 
 int mount_table_read(struct mount_table *table);
 
+/* The table of another process, given its open directory in /proc. */
+int mount_table_read_of(struct mount_table *table, int process);
+
 /* Parses TEXT as /proc/self/mountinfo, skipping malformed lines. */
 int mount_table_parse(struct mount_table *table, const char *text);
 
@@ -36,10 +44,14 @@ const struct mount_entry *mount_table_find(const struct mount_table *table, int 
 const struct mount_entry *mount_table_find_again(const struct mount_table *table, int id,
                                                  dev_t device);
 
+/* The first entry of the filesystem DEVICE, or NULL. */
+const struct mount_entry *mount_table_find_device(const struct mount_table *table, dev_t device);
+
 bool mount_is_wsfs(const struct mount_entry *entry);
 
-/* The user who made a FUSE mount, or -1. */
+/* The user who made a FUSE mount and that user's group, as their namespace numbers them; or -1. */
 uid_t mount_owner(const struct mount_entry *entry);
+gid_t mount_group(const struct mount_entry *entry);
 
 /* Whether the comma-separated LIST holds WORD. */
 bool mount_list_has(const char *list, const char *word);

@@ -48,6 +48,7 @@ enum setting_id {
     SETTING_ALLOW_SETID,
     SETTING_ALLOW_DEVICES,
     SETTING_SUBMOUNTS,
+    SETTING_PODMAN,
     SETTING_CACHE,
     SETTING_PASSTHROUGH,
     SETTING_FORWARD_EVENTS,
@@ -87,6 +88,7 @@ struct settings {
     bool allow_setid;
     bool allow_devices;
     bool submounts;
+    bool podman;
     enum cache_mode cache;
     bool passthrough;
     bool forward_events;

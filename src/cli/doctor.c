@@ -14,7 +14,7 @@
 #include "wsfs/confine.h"
 #include "wsfs/engine_check.h"
 #include "wsfs/escape.h"
-#include "wsfs/mountinfo.h"
+#include "wsfs/mount_health.h"
 #include "wsfs/process.h"
 #include "wsfs/program.h"
 #include "wsfs/store.h"
@@ -102,6 +102,23 @@ static enum health check_fusermount(struct error *finding)
     return conclude(HEALTHY, finding, "%s", ESCAPED(path));
 }
 
+/* For the type fuse.wsfs, mount(8) tries mount.fuse.wsfs and then mount.fuse. For the type fuse it
+ * tries only the second, so that one serves both. It never looks for mount.fuse3, or on PATH. */
+static enum health check_mount_helper(struct error *finding)
+{
+    static const char *const places[] = {"/sbin/mount.fuse", "/sbin/fs.d/mount.fuse",
+                                         "/sbin/fs/mount.fuse"};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        struct stat st;
+        if (stat(places[i], &st) == 0 && S_ISREG(st.st_mode) && (st.st_mode & S_IXUSR))
+            return conclude(HEALTHY, finding, "%s", places[i]);
+    }
+    return conclude(
+        LIMITED, finding, "not in /sbin, so fstab lines and mount units cannot mount\n%s",
+        access("/sbin/mount.fuse3", X_OK) == 0 ? "As root: ln -s mount.fuse3 /sbin/mount.fuse"
+                                               : "Install the fuse3 package.");
+}
+
 static enum health check_allow_other(struct error *finding)
 {
     if (geteuid() == 0)
@@ -109,7 +126,8 @@ static enum health check_allow_other(struct error *finding)
     if (has_line("/etc/fuse.conf", "user_allow_other", " \t\r#"))
         return conclude(HEALTHY, finding, "set");
     return conclude(LIMITED, finding,
-                    "not set, so Docker and a container's non-root user cannot use your mounts\n"
+                    "not set, so Docker cannot use your mounts, and Podman needs --podman for "
+                    "any user but root\n"
                     "For -o allow_other, as root: echo user_allow_other >>/etc/fuse.conf");
 }
 
@@ -166,8 +184,8 @@ static enum health check_propagation(struct error *finding)
     if (entry && entry->shared)
         return conclude(HEALTHY, finding, "/ is shared");
     return conclude(LIMITED, finding,
-                    "/ is not shared, so rootless Podman may bind the empty directory under a "
-                    "mount\nUse \"wsfs run\", or as root: mount --make-rshared /");
+                    "/ is not shared, so rootless Podman does not see the host's later mounts\n"
+                    "Use --podman or \"wsfs run\", or as root: mount --make-rshared /");
 }
 
 static enum health check_landlock(struct error *finding)
@@ -198,6 +216,30 @@ static enum health check_state_directory(struct error *finding)
     if (store_check_root(&root, &cause) < 0)
         return conclude(LIMITED, finding, "no run can be undone: %s", cause.text);
     return conclude(HEALTHY, finding, "%s", ESCAPED(root));
+}
+
+static enum health check_mounts(struct error *finding)
+{
+    AUTO(mount_list_free) struct mount_list list;
+    if (mount_list_load(&list, NULL, finding) < 0)
+        return LIMITED;
+    json_auto_t *mounts = mount_health_report(&list);
+    if (!mounts)
+        return conclude(LIMITED, finding, "cannot be checked");
+
+    size_t for_podman = 0;
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const json_t *status = json_array_get(mounts, i);
+        const char *path = json_string_value(json_object_get(status, "mountpoint"));
+        for_podman += json_is_true(json_object_get(status, "podman"));
+        if (json_is_false(json_object_get(status, "healthy")))
+            return conclude(LIMITED, finding,
+                            "%s is %s\n\"wsfs status\" shows more, and \"wsfs unmount\" clears it.",
+                            path ? ESCAPED_AGAIN(path) : "a daemon",
+                            json_string_value(json_object_get(status, "state")));
+    }
+    return conclude(HEALTHY, finding, "%zu, of which %zu with --podman", json_array_size(mounts),
+                    for_podman);
 }
 
 static enum health try_engine(const char *program, const char *package, struct error *finding)
@@ -233,6 +275,7 @@ static const struct {
     {"openat2", check_openat2},
     {"/dev/fuse", check_device},
     {"fusermount3", check_fusermount},
+    {"mount.fuse", check_mount_helper},
     {"user_allow_other", check_allow_other},
     {"user namespaces", check_user_namespaces},
     {"subordinate ids", check_subordinate_ids},
@@ -240,6 +283,7 @@ static const struct {
     {"Landlock", check_landlock},
     {"fanotify", check_fanotify},
     {"state directory", check_state_directory},
+    {"mounts", check_mounts},
     {"Podman", check_podman},
     {"Docker", check_docker},
     {"bubblewrap", check_bubblewrap},

@@ -8,7 +8,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 #include "wsfs/escape.h"
-#include "wsfs/mount_list.h"
+#include "wsfs/mount_health.h"
 
 #define TEXT(object, key) ESCAPED_AGAIN(raw_text(object, key))
 
@@ -46,7 +46,9 @@ static void print_state(const json_t *status)
     static const char *const meanings[][2] = {
         {"detached", "not in this mount namespace, but still served elsewhere"},
         {"dead", "its daemon is gone; \"wsfs unmount\" or the next mount clears it"},
-        {"unknown", "its daemon does not answer, or answers only its owner and root"},
+        {"frozen", "a process of its daemon is stopped or stuck, and does not answer"},
+        {"stranded", "Podman has left the namespace that it is in; unmount it, and mount again"},
+        {"unknown", "its daemon answers only its owner and root, and no container"},
     };
 
     begin("state", 0);
@@ -154,18 +156,24 @@ static void print_denials(const json_t *denials)
 
 void status_print(const json_t *status)
 {
-    puts(TEXT(status, "mountpoint"));
-    begin("source", 0);
-    puts(TEXT(status, "source"));
+    if (json_is_null(json_object_get(status, "mountpoint"))) {
+        printf("The daemon with pid %lld, whose mount is not known\n",
+               number(status, "supervisor_pid"));
+    } else {
+        puts(TEXT(status, "mountpoint"));
+        begin("source", 0);
+        puts(TEXT(status, "source"));
+    }
     print_state(status);
     begin("owner", 0);
     printf("uid %lld\n", number(status, "owner"));
     if (!json_object_get(status, "guarantees"))
         return;
 
+    const char *users = is_set(status, "allow_other") ? "every user" : "the owner";
     begin("access", 0);
     printf("%s, for %s\n", is_set(status, "read_only") ? "read-only" : "read-write",
-           is_set(status, "allow_other") ? "every user" : "the owner");
+           is_set(status, "podman") ? "the owner's Podman containers" : users);
     begin("processes", 0);
     printf("supervisor %lld, worker %lld", number(status, "supervisor_pid"),
            number(status, "worker_pid"));
@@ -193,26 +201,60 @@ static void print_mounts(const json_t *mounts)
     }
 }
 
+/* Any user can claim any path for a daemon, or mount on it in a namespace. So where the caller's
+ * own table has a mount on the path that was asked for, only that mount's owner counts. */
+static bool counts(const struct mount_list *list, const json_t *status)
+{
+    const struct mount_list_item *top = list->count > 0 ? &list->items[list->count - 1] : NULL;
+    return !list->path || !top || !top->mount || top->podman ||
+           number(status, "owner") == top->owner;
+}
+
+static int check_health(const struct mount_list *list, const json_t *mounts, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const json_t *status = json_array_get(mounts, i);
+        const json_t *healthy = json_object_get(status, "healthy");
+        if (!counts(list, status))
+            continue;
+        if (json_is_null(healthy) && list->path)
+            return error_set(error, EACCES,
+                             "cannot tell whether \"%s\" works\nAsk on the host, as its owner or "
+                             "as root, while no other mount covers it.",
+                             TEXT(status, "mountpoint"));
+        if (json_is_false(healthy) && json_is_null(json_object_get(status, "mountpoint")))
+            return error_set(error, EIO, "the daemon with pid %lld is frozen",
+                             number(status, "supervisor_pid"));
+        if (json_is_false(healthy))
+            return error_set(error, EIO, "the mount on \"%s\" is %s", TEXT(status, "mountpoint"),
+                             TEXT(status, "state"));
+    }
+    return 0;
+}
+
 static int report(const char *mountpoint, bool as_json, struct error *error)
 {
     AUTO(mount_list_free) struct mount_list list;
-    int r = mount_list_load(&list, mountpoint, error);
-    if (r < 0)
-        return r;
+    int loaded = mount_list_load(&list, mountpoint, error);
+    /* What was not found may be what a frozen daemon serves. */
+    bool may_be_frozen = loaded == -ETIMEDOUT || (loaded == -ENOENT && list.peers.silent_count > 0);
+    if (loaded < 0 && !may_be_frozen)
+        return loaded;
 
-    json_auto_t *mounts = json_array();
-    for (size_t i = 0; i < list.count; i++)
-        r |= json_array_append_new(mounts, mount_list_describe(&list, &list.items[i]));
+    json_auto_t *mounts = mount_health_report(&list);
     json_auto_t *all = json_pack("{sO}", "mounts", mounts);
     AUTO_FREE char *text = json_dumps(all, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-    if (r < 0 || !text)
-        return error_errno(error, ENOMEM, "cannot list the mounts");
+    if (!text)
+        return error_set(error, ENOMEM,
+                         "cannot check the mounts: out of memory, processes or descriptors");
 
     if (as_json)
         puts(text);
-    else
+    else if (loaded == 0 || json_array_size(mounts) > 0)
         print_mounts(mounts);
-    return 0;
+    (void)fflush(stdout);
+    int r = check_health(&list, mounts, error);
+    return r < 0 ? r : loaded;
 }
 
 int command_status(int argc, char **argv)
@@ -225,7 +267,8 @@ int command_status(int argc, char **argv)
     const struct cli_command command = {
         .name = "wsfs status",
         .usage = "[--json] [MOUNTPOINT]",
-        .summary = "Shows what is mounted, what is really enforced, and what was denied.",
+        .summary = "Shows what is mounted, what is really enforced, and what was denied.\n"
+                   "Exits 1 if a mount is dead, frozen or stranded.",
         .options = options,
         .max_operands = 1,
     };

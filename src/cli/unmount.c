@@ -1,15 +1,25 @@
 /* wsfs unmount: ends every daemon at a mountpoint, and clears what they leave. */
+#include "wsfs/child_call.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
+#include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/mount_list.h"
 #include "wsfs/mountpoint.h"
+#include "wsfs/mountpoint_marks.h"
+#include "wsfs/podman_pause.h"
+
+#define FORCE_TIMEOUT (15 * SECOND)
 
 /* Also the daemons whose mounts were detached: a container may still be using those. */
 static int stop_daemons(const char *mountpoint, struct error *error)
 {
     AUTO(mount_list_free) struct mount_list list;
     int r = mount_list_load(&list, mountpoint, error);
+    /* A mount that ended with its namespace, or with the machine, has left its marks. */
+    if (r == -ENOENT && list.peers.silent_count == 0 && list.path[0] == '/' &&
+        mountpoint_restore(list.path, true))
+        return 0;
     if (r < 0)
         return r;
 
@@ -28,8 +38,7 @@ static bool is_gone(const struct mount_entry *mount)
            !mount_table_find_again(&table, mount->id, mount->device);
 }
 
-static int force_off(const struct mount_list *list, const struct mount_list_item *item,
-                     struct error *error)
+static int force_off(const struct mount_list_item *item, struct error *error)
 {
     const struct mount_entry *mount = item->mount;
     const char *shown = ESCAPED(mount->path);
@@ -37,7 +46,7 @@ static int force_off(const struct mount_list *list, const struct mount_list_item
         return error_set(error, EPERM, "cannot unmount \"%s\": it belongs to user %u", shown,
                          mount_owner(mount));
 
-    AUTO_CLOSE int root = mount_list_open(list, item);
+    AUTO_CLOSE int root = mount_list_open(item);
     if (root < 0 && is_gone(mount))
         return 0;
     if (root == -EBUSY)
@@ -51,11 +60,33 @@ static int force_off(const struct mount_list *list, const struct mount_list_item
     int r = mountpoint_detach(root, mount->path, error);
     if (r < 0 && is_gone(mount))
         r = 0;
+    if (r == 0)
+        (void)mountpoint_restore(mount->path, mount->for_podman);
     if (r == 0 && geteuid() == mount_owner(mount) && !mountpoint_is_dead(root))
         return error_set(error, ETIMEDOUT,
                          "detached \"%s\", but could not reach its daemon, so running containers "
                          "keep their access\nEnd the daemon with kill.",
                          shown);
+    return r;
+}
+
+/* In a child. */
+static int join_and_force_off(const void *context, struct child_answer *answer)
+{
+    const struct mount_list_item *item = context;
+    int r = podman_join_as_owner(item->podman->process);
+    return r < 0 ? r : force_off(item, &answer->error);
+}
+
+static int force_off_in_podman(const struct mount_list_item *item, struct error *error)
+{
+    struct child_answer answer;
+    struct child_call call = child_call_start(join_and_force_off, item, item->podman->process);
+    int r = child_call_finish(&call, clock_now() + FORCE_TIMEOUT, &answer);
+    *error = answer.error;
+    if (r < 0 && error->code == 0)
+        return error_errno(error, r, "cannot unmount \"%s\" in Podman's namespace",
+                           ESCAPED(item->mount->path));
     return r;
 }
 
@@ -71,7 +102,7 @@ static int clear_remains(const char *mountpoint, struct error *error)
             return error_set(error, ETIMEDOUT,
                              "a daemon of \"%s\" does not stop\n\"wsfs status\" shows its pid.",
                              ESCAPED(mountpoint));
-        r = force_off(&list, &list.items[i], error);
+        r = (list.items[i].podman ? force_off_in_podman : force_off)(&list.items[i], error);
     }
     return r;
 }

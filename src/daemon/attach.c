@@ -12,6 +12,8 @@
 #include "wsfs/escape.h"
 #include "wsfs/fusermount.h"
 #include "wsfs/mountinfo.h"
+#include "wsfs/mountpoint_marks.h"
+#include "wsfs/podman_pause.h"
 #include "wsfs/process.h"
 
 /* The kernel cuts the options of mount(2) at one page, without a word. */
@@ -116,7 +118,13 @@ static int mount_on(const struct mountpoint *mountpoint, const struct workspace 
 
     char held[32];
     (void)snprintf(held, sizeof held, "/proc/self/fd/%d", mountpoint->fd);
-    if (mount(workspace->path, held, "fuse.wsfs", options->flags, options->data) == 0)
+    AUTO_FREE char *source = NULL;
+    const char *prefix = mountpoint->podman == PODMAN_INSIDE ? PODMAN_SOURCE_PREFIX : "";
+    if (asprintf(&source, "%s%s", prefix, workspace->path) < 0) {
+        source = NULL;
+        return error_set(error, ENOMEM, "%s", strerror(ENOMEM));
+    }
+    if (mount(source, held, "fuse.wsfs", options->flags, options->data) == 0)
         return take_fd(&fuse);
     if (errno != EPERM)
         return error_set(error, errno, "%s", strerror(errno));
@@ -166,6 +174,40 @@ static int identify(struct attachment *attachment, const char *path, struct erro
     return 0;
 }
 
+/* Otherwise Podman would bind the directory under the mount, and a container would write there. */
+static int check_podman_sees(const struct attachment *attachment, struct error *error)
+{
+    AUTO_CLOSE int process = podman_pause_open();
+    AUTO(mount_table_free) struct mount_table table = {0};
+    if (process < 0 || mount_table_read_of(&table, process) < 0 ||
+        mount_table_find_device(&table, attachment->device))
+        return 0;
+    return error_set(error, EXDEV,
+                     "refusing mountpoint \"%s\": it is not shared with Podman's namespace, so "
+                     "a container would get the empty directory under the mount\n"
+                     "Mount with --podman, or with --no-podman if Podman is not to use it.",
+                     ESCAPED(attachment->path));
+}
+
+static int claim_and_mount(struct attachment *attachment, struct mountpoint *mountpoint,
+                           const struct workspace *workspace, struct kernel_options *options,
+                           struct error *error)
+{
+    AUTO_CLOSE int lock = -1;
+    attachment->has_marks = mountpoint->state == MOUNTPOINT_MISSING;
+    int r = mountpoint_claim(mountpoint, workspace, &lock, error);
+    if (r < 0)
+        return r;
+    attachment->has_marks =
+        mountpoint_is_made(mountpoint->fd) || mountpoint_is_locked(mountpoint->fd);
+
+    attachment->fuse = mount_on(mountpoint, workspace, options, error);
+    if (attachment->fuse < 0)
+        return error_set(error, error->code, "cannot mount on \"%s\": %s",
+                         ESCAPED(mountpoint->path), error->text);
+    return 0;
+}
+
 int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error)
@@ -179,13 +221,18 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
     struct kernel_options options = {0};
     options_fill(&options, workspace, config);
 
-    AUTO_CLOSE int lock = -1;
-    int r = mountpoint_claim(mountpoint, &lock, error);
-    out->fuse = r < 0 ? r : mount_on(mountpoint, workspace, &options, error);
-    if (out->fuse < 0)
-        return error_set(error, error->code, "cannot mount on \"%s\": %s",
-                         ESCAPED(mountpoint->path), error->text);
-    return identify(out, mountpoint->path, error);
+    out->for_podman = mountpoint->podman == PODMAN_INSIDE;
+    int r = claim_and_mount(out, mountpoint, workspace, &options, error);
+    if (r < 0 && out->has_marks)
+        (void)mountpoint_restore(mountpoint->path, out->for_podman);
+    if (r == 0)
+        r = identify(out, mountpoint->path, error);
+    /* Something may have been written there between the last look and the mount. */
+    if (r == 0)
+        r = mountpoint_check_empty(mountpoint, error);
+    if (r == 0 && mountpoint->podman == PODMAN_MUST_SEE)
+        r = check_podman_sees(out, error);
+    return r;
 }
 
 /* The kernel reuses a mount's numbers as soon as it is gone. They are still ours if the
@@ -262,14 +309,17 @@ static int detach_own(const struct attachment *attachment, struct error *error)
     const struct mount_entry *own =
         mount_table_find_again(&table, attachment->id, attachment->device);
     AUTO_CLOSE int top = open_own(attachment, &table, own);
-    if (top == -ENOENT)
-        return 0;
-    if (top < 0)
+    if (top < 0 && top != -ENOENT)
         return error_set(error, EBUSY,
                          "left a dead mount at \"%s\": another mount covers it\n"
                          "Once that is gone, \"wsfs unmount\" or the next mount clears it.",
                          ESCAPED(own->path));
-    return mountpoint_detach(top, own->path, error);
+
+    const char *path = top < 0 ? attachment->path : own->path;
+    r = top < 0 ? 0 : mountpoint_detach(top, path, error);
+    if (r == 0 && attachment->has_marks)
+        (void)mountpoint_restore(path, attachment->for_podman);
+    return r;
 }
 
 int attach_remove(struct attachment *attachment, struct error *error)

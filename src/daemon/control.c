@@ -123,8 +123,7 @@ void control_close(struct control *control)
     close_fd(&control->stop_handle);
 }
 
-/* Connects to the socket with NUMBER in its name, if it is the caller's or the caller is root. */
-static int connect_to(uint64_t number, uid_t *owner)
+static int connect_once(uint64_t number, struct control_peer *out)
 {
     AUTO_CLOSE int connection = open_socket();
     if (connection < 0)
@@ -136,10 +135,27 @@ static int connect_to(uint64_t number, uid_t *owner)
     if (connect(connection, (struct sockaddr *)&address, size) < 0 ||
         peer_credentials(connection, &peer) < 0)
         return negative_errno();
-    if (geteuid() != 0 && peer.uid != geteuid())
-        return -EACCES;
-    *owner = peer.uid;
+    out->owner = peer.uid;
+    out->pid = peer.pid;
     return take_fd(&connection);
+}
+
+/* Connects to the socket with NUMBER in its name, if it is the caller's or the caller is root. */
+static int connect_to(uint64_t number, struct control_peer *out)
+{
+    AUTO_CLOSE int connection = connect_once(number, out);
+    if (connection < 0 || out->owner == geteuid())
+        return take_fd(&connection);
+    if (geteuid() != 0)
+        return -EACCES;
+
+    /* A supervisor in Podman's user namespace cannot tell the host's root from a stranger. */
+    if (seteuid(out->owner) < 0)
+        return take_fd(&connection);
+    int as_owner = connect_once(number, out);
+    if (seteuid(0) < 0)
+        abort();
+    return as_owner;
 }
 
 /* Adds a peer, with its connection in place of its stop socket, for each listener in SOCKETS. */
@@ -157,9 +173,9 @@ static int connect_to_all(struct control_peers *peers, char *sockets)
         if (!items)
             return -ENOMEM;
         peers->items = items;
-        struct control_peer peer = {0};
-        peer.stop = connect_to(strtoull(name + strlen(marker), NULL, 16), &peer.owner);
-        if (peer.stop >= 0)
+        struct control_peer peer = {.owner = CONTROL_OWNER_UNKNOWN};
+        peer.stop = connect_to(strtoull(name + strlen(marker), NULL, 16), &peer);
+        if (peer.stop >= 0 || peer.stop == -EAGAIN)
             items[peers->count++] = peer;
     }
     return 0;
@@ -186,17 +202,19 @@ static json_t *load_status(int file)
     return json_loadb(text, (size_t)st.st_size, 0, NULL);
 }
 
-static bool take_answer(struct control_peer *peer, int64_t deadline)
+static int take_answer(struct control_peer *peer, int64_t deadline)
 {
     AUTO_CLOSE int connection = take_fd(&peer->stop);
-    AUTO_CLOSE int file = receive_before(connection, deadline);
-    AUTO_CLOSE int stop = receive_before(connection, deadline);
-    json_auto_t *status = file >= 0 && stop >= 0 ? load_status(file) : NULL;
+    AUTO_CLOSE int file = connection < 0 ? -ETIMEDOUT : receive_before(connection, deadline);
+    AUTO_CLOSE int stop = file < 0 ? file : receive_before(connection, deadline);
+    if (stop < 0)
+        return stop;
+    json_auto_t *status = load_status(file);
     if (!json_is_object(status))
-        return false;
+        return -EBADMSG;
     peer->status = json_incref(status);
     peer->stop = take_fd(&stop);
-    return true;
+    return 0;
 }
 
 int control_ask_all(struct control_peers *out)
@@ -210,16 +228,23 @@ int control_ask_all(struct control_peers *out)
     process_raise_descriptor_limit();
     struct control_peers asked = {0};
     r = connect_to_all(&asked, sockets);
+    if (r == 0 && !(asked.silent = calloc(asked.count + 1, sizeof *asked.silent)))
+        r = -ENOMEM;
     if (r < 0) {
         control_peers_free(&asked);
         return r;
     }
 
     int64_t deadline = clock_now() + ANSWER_TIMEOUT;
-    *out = (struct control_peers){.items = asked.items};
-    for (size_t i = 0; i < asked.count; i++)
-        if (take_answer(&asked.items[i], deadline))
-            out->items[out->count++] = asked.items[i];
+    *out = (struct control_peers){.items = asked.items, .silent = asked.silent};
+    for (size_t i = 0; i < asked.count; i++) {
+        struct control_peer *peer = &asked.items[i];
+        r = take_answer(peer, deadline);
+        if (r == 0)
+            out->items[out->count++] = *peer;
+        else if (r == -ETIMEDOUT)
+            out->silent[out->silent_count++] = (struct control_silent){peer->owner, peer->pid};
+    }
     return 0;
 }
 
@@ -230,6 +255,7 @@ void control_peers_free(struct control_peers *peers)
         close_fd(&peers->items[i].stop);
     }
     free(peers->items);
+    free(peers->silent);
     *peers = (struct control_peers){0};
 }
 

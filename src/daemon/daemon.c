@@ -1,13 +1,26 @@
 #include "wsfs/daemon.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "wsfs/cleanup.h"
+#include "wsfs/podman_pause.h"
 #include "wsfs/process.h"
 #include "wsfs/supervisor.h"
+
+static enum podman_relation relation_to_podman(const struct supervisor *supervisor)
+{
+    const struct settings *settings = supervisor->workspace->settings;
+    if (supervisor->mode == SUPERVISOR_ATTACHED)
+        return PODMAN_IGNORED;
+    if (settings->podman && podman_is_joined())
+        return PODMAN_INSIDE;
+    bool has_chosen = settings_last(settings, SETTING_PODMAN);
+    return geteuid() == 0 || has_chosen ? PODMAN_IGNORED : PODMAN_MUST_SEE;
+}
 
 static int admit(const struct supervisor *supervisor, struct mountpoint *mountpoint,
                  struct error *error)
@@ -16,8 +29,39 @@ static int admit(const struct supervisor *supervisor, struct mountpoint *mountpo
     struct sigaction action;
     if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
         (void)signal(SIGCHLD, SIG_DFL);
-    return mountpoint_admit(mountpoint, supervisor->config->mountpoint, supervisor->workspace,
-                            error);
+    int r =
+        mountpoint_admit(mountpoint, supervisor->config->mountpoint, supervisor->workspace, error);
+    if (r == 0)
+        mountpoint->podman = relation_to_podman(supervisor);
+    return r;
+}
+
+/* A mount whose connection is closed at once. It has no option that could be refused. */
+static void mount_dead(const struct supervisor *supervisor, const char *path)
+{
+    struct error ignored;
+    AUTO(mountpoint_close) struct mountpoint mountpoint = {.fd = -1};
+    if (mountpoint_admit(&mountpoint, path, supervisor->workspace, &ignored) < 0)
+        return;
+    if (relation_to_podman(supervisor) == PODMAN_INSIDE)
+        mountpoint.podman = PODMAN_INSIDE;
+
+    struct attachment dead;
+    int r = attach_create(&dead, &mountpoint, supervisor->workspace, &(struct daemon_config){0},
+                          &ignored);
+    dead.stays = r == 0;
+    (void)attach_remove(&dead, &ignored);
+}
+
+/* Returns the exit status. A dead mount keeps writes from the directory under it, so one that was
+ * cleared for a mount that then failed is put back. */
+static int supervise(struct supervisor *supervisor, struct mountpoint *mountpoint)
+{
+    AUTO_FREE char *path = mountpoint->path ? strdup(mountpoint->path) : NULL;
+    int r = supervisor_run(supervisor, mountpoint);
+    if (r < 0 && !supervisor->answered && mountpoint->was_dead && path)
+        mount_dead(supervisor, path);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int daemon_run(const struct workspace *workspace, const struct daemon_config *config,
@@ -27,7 +71,7 @@ int daemon_run(const struct workspace *workspace, const struct daemon_config *co
         .workspace = workspace, .config = config, .mode = SUPERVISOR_FOREGROUND, .starter = -1};
     struct mountpoint mountpoint;
     int r = admit(&supervisor, &mountpoint, error);
-    return r < 0 ? r : supervisor_run(&supervisor, &mountpoint) < 0;
+    return r < 0 ? r : supervise(&supervisor, &mountpoint);
 }
 
 static _Noreturn void become_supervisor(struct supervisor *supervisor,
@@ -36,7 +80,7 @@ static _Noreturn void become_supervisor(struct supervisor *supervisor,
     if (supervisor->mode == SUPERVISOR_ATTACHED &&
         (prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != supervisor->parent))
         _exit(EXIT_FAILURE);
-    exit(supervisor_run(supervisor, mountpoint) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    exit(supervise(supervisor, mountpoint));
 }
 
 static int reap(pid_t supervisor, struct error *error)

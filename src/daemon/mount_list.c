@@ -1,15 +1,20 @@
 #include "wsfs/mount_list.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "wsfs/admit.h"
+#include "wsfs/child_call.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/clock.h"
 #include "wsfs/escape.h"
-#include "wsfs/mountpoint.h"
+#include "wsfs/podman_pause.h"
+#include "wsfs/process.h"
+
+#define WALK_TIMEOUT (3 * SECOND)
 
 json_t *mount_list_path(const char *path)
 {
@@ -31,68 +36,144 @@ static bool peer_says(const struct control_peer *peer, const char *key, json_t *
 }
 
 /* Only the mount's owner is believed to serve it. */
-static bool serves(const struct control_peer *peer, const struct mount_entry *mount)
+static bool serves(const struct control_peer *peer, const struct mount_list_item *item)
 {
-    return mount_is_wsfs(mount) && peer->owner == mount_owner(mount) &&
-           peer_says(peer, "device", mount_list_device(mount->device));
+    return peer->owner == item->owner &&
+           peer_says(peer, "device", mount_list_device(item->mount->device));
 }
 
-static void add_detached(struct mount_list *list, const struct control_peer *peer, const char *path)
+static void add_mounted(struct mount_list *list, const struct mount_entry *mount,
+                        const struct podman_namespace *podman)
 {
-    if (path && !peer_says(peer, "mountpoint", mount_list_path(path)))
+    if (!mount_is_wsfs(mount) || (list->path && strcmp(mount->path, list->path) != 0))
         return;
-    for (size_t i = 0; i < list->table.count; i++) {
-        const struct mount_entry *mount = &list->table.entries[i];
-        if (serves(peer, mount) && (!path || strcmp(mount->path, path) == 0))
-            return;
-    }
-    list->items[list->count++] = (struct mount_list_item){.peer = peer};
-}
+    /* The others there are copies of the host's. The caller may also be in there itself. */
+    if (podman && (!mount->for_podman || mount_table_find_device(&list->table, mount->device)))
+        return;
 
-static void add_mounted(struct mount_list *list, const struct mount_entry *mount, const char *path)
-{
-    if (!mount_is_wsfs(mount) || (path && strcmp(mount->path, path) != 0))
-        return;
-    struct mount_list_item item = {.mount = mount};
+    struct mount_list_item item = {
+        .mount = mount, .podman = podman, .owner = podman ? podman->owner : mount_owner(mount)};
     for (size_t i = 0; i < list->peers.count; i++)
-        if (serves(&list->peers.items[i], mount))
+        if (serves(&list->peers.items[i], &item))
             item.peer = &list->peers.items[i];
     list->items[list->count++] = item;
 }
 
-static int collect(struct mount_list *list, const char *path)
+/* Whether PEER's own namespace has its mount as one for Podman, and none of Podman's has. */
+static bool is_stranded(const struct mount_list *list, const struct control_peer *peer)
+{
+    AUTO_CLOSE int process = podman_open_process(peer->pid);
+    AUTO(mount_table_free) struct mount_table table = {0};
+    if (process < 0 || mount_table_read_of(&table, process) < 0)
+        return false;
+
+    const struct mount_entry *own = NULL;
+    for (size_t i = 0; !own && i < table.count; i++)
+        if (table.entries[i].for_podman &&
+            peer_says(peer, "device", mount_list_device(table.entries[i].device)))
+            own = &table.entries[i];
+    for (size_t i = 0; own && i < list->namespace_count; i++)
+        if (mount_table_find_device(&list->namespaces[i].table, own->device))
+            return false;
+    return own;
+}
+
+/* Puts it before the mounted ones, since it is older than any of them on its path. */
+static void add_detached(struct mount_list *list, const struct control_peer *peer)
+{
+    if (list->path && !peer_says(peer, "mountpoint", mount_list_path(list->path)))
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].mount && serves(peer, &list->items[i]))
+            return;
+    memmove(list->items + 1, list->items, list->count++ * sizeof *list->items);
+    list->items[0] = (struct mount_list_item){
+        .peer = peer, .owner = peer->owner, .is_stranded = is_stranded(list, peer)};
+}
+
+static int add_namespace(int taken, void *context)
+{
+    struct mount_list *list = context;
+    AUTO_CLOSE int process = taken;
+    struct podman_namespace *all =
+        reallocarray(list->namespaces, list->namespace_count + 1, sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    list->namespaces = all;
+
+    /* It may have ended meanwhile. */
+    struct stat st;
+    struct mount_table table;
+    if (fstat(process, &st) == 0 && mount_table_read_of(&table, process) == 0)
+        all[list->namespace_count++] =
+            (struct podman_namespace){take_fd(&process), st.st_uid, table};
+    return 0;
+}
+
+static int collect(struct mount_list *list)
 {
     int r = control_ask_all(&list->peers);
     if (r == 0)
         r = mount_table_read(&list->table);
+    if (r == 0)
+        r = podman_pause_each(add_namespace, list);
     if (r < 0)
         return r;
 
-    list->items = calloc(list->peers.count + list->table.count + 1, sizeof *list->items);
+    size_t most = list->peers.count + list->table.count;
+    for (size_t i = 0; i < list->namespace_count; i++)
+        most += list->namespaces[i].table.count;
+    list->items = calloc(most + 1, sizeof *list->items);
     if (!list->items)
         return -ENOMEM;
-    for (size_t i = 0; i < list->peers.count; i++)
-        add_detached(list, &list->peers.items[i], path);
+
+    for (size_t i = 0; i < list->namespace_count; i++)
+        for (size_t j = 0; j < list->namespaces[i].table.count; j++)
+            add_mounted(list, &list->namespaces[i].table.entries[j], &list->namespaces[i]);
     for (size_t i = 0; i < list->table.count; i++)
-        add_mounted(list, &list->table.entries[i], path);
+        add_mounted(list, &list->table.entries[i], NULL);
+    for (size_t i = list->peers.count; i-- > 0;)
+        add_detached(list, &list->peers.items[i]);
     return 0;
+}
+
+/* In a child, since the way may lead through a frozen mount. */
+static int resolve(const void *mountpoint, struct child_answer *answer)
+{
+    struct declared_path declared = {
+        .role = "mountpoint", .path = mountpoint, .origin = "command line"};
+    AUTO_FREE char *resolved = NULL;
+    AUTO_CLOSE int fd = admit_walk(&declared, &resolved, &answer->error);
+    if (fd < 0)
+        return fd;
+    (void)snprintf(answer->path, sizeof answer->path, "%s", resolved);
+    return 0;
+}
+
+/* Returns why MOUNTPOINT leads nowhere, or 0. A supervisor may outlive its mountpoint, so such a
+ * path is taken as written. */
+static int choose_path(struct mount_list *list, const char *mountpoint, struct error *error)
+{
+    struct child_answer answer;
+    struct child_call call = child_call_start(resolve, mountpoint, -1);
+    int r = child_call_finish(&call, clock_now() + WALK_TIMEOUT, &answer);
+    list->path = strdup(r < 0 ? mountpoint : answer.path);
+    *error = answer.error;
+    if (r == -ETIMEDOUT)
+        return error_set(error, r,
+                         "cannot reach \"%s\": a filesystem on the way does not answer\n"
+                         "\"wsfs status\" lists the frozen mounts.",
+                         ESCAPED(mountpoint));
+    if (r < 0 && error->code == 0)
+        return error_errno(error, r, "cannot reach \"%s\"", ESCAPED(mountpoint));
+    return r;
 }
 
 int mount_list_load(struct mount_list *list, const char *mountpoint, struct error *error)
 {
     *list = (struct mount_list){0};
-    AUTO_FREE char *resolved = NULL;
-    int walked = 0;
-    if (mountpoint) {
-        struct declared_path declared = {
-            .role = "mountpoint", .path = mountpoint, .origin = "command line"};
-        walked = admit_walk(&declared, &resolved, error);
-        if (walked >= 0)
-            close(walked);
-    }
-
-    /* A supervisor may outlive its mountpoint, so a path that is gone is taken as written. */
-    int r = collect(list, walked < 0 ? mountpoint : resolved);
+    int walked = mountpoint ? choose_path(list, mountpoint, error) : 0;
+    int r = mountpoint && !list->path ? -ENOMEM : collect(list);
     if (r < 0)
         return error_errno(error, r, "cannot list the mounts");
     if (!mountpoint || list->count > 0)
@@ -100,46 +181,27 @@ int mount_list_load(struct mount_list *list, const char *mountpoint, struct erro
     if (walked < 0)
         return walked;
     return error_set(error, ENOENT, "\"%s\" is not a wsfs mount\n\"wsfs status\" lists them.",
-                     ESCAPED(resolved));
+                     ESCAPED(list->path));
 }
 
 void mount_list_free(struct mount_list *list)
 {
+    for (size_t i = 0; i < list->namespace_count; i++) {
+        close_fd(&list->namespaces[i].process);
+        mount_table_free(&list->namespaces[i].table);
+    }
+    free(list->namespaces);
     free(list->items);
+    free(list->path);
     mount_table_free(&list->table);
     control_peers_free(&list->peers);
     *list = (struct mount_list){0};
 }
 
-int mount_list_open(const struct mount_list *list, const struct mount_list_item *item)
+int mount_list_open(const struct mount_list_item *item)
 {
     AUTO_CLOSE int top = or_errno(open(item->mount->path, O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (top < 0)
         return top;
-    return mount_table_find(&list->table, top) == item->mount ? take_fd(&top) : -EBUSY;
-}
-
-static const char *state_of(const struct mount_list *list, const struct mount_list_item *item)
-{
-    if (item->peer)
-        return item->mount ? "serving" : "detached";
-    AUTO_CLOSE int root = mount_list_open(list, item);
-    return root >= 0 && mountpoint_is_dead(root) ? "dead" : "unknown";
-}
-
-json_t *mount_list_describe(const struct mount_list *list, const struct mount_list_item *item)
-{
-    const struct mount_entry *mount = item->mount;
-    assert(mount || item->peer);
-    json_t *status = item->peer ? json_copy(item->peer->status) : json_object();
-    if (mount)
-        json_object_set_new(status, "mountpoint", mount_list_path(mount->path));
-    if (mount && !item->peer) {
-        json_object_set_new(status, "source", mount_list_path(mount->source));
-        json_object_set_new(status, "device", mount_list_device(mount->device));
-    }
-    json_object_set_new(status, "state", json_string(state_of(list, item)));
-    json_object_set_new(status, "owner",
-                        json_integer(item->peer ? item->peer->owner : mount_owner(mount)));
-    return status;
+    return process_fd_info(top, "mnt_id:") == item->mount->id ? take_fd(&top) : -EBUSY;
 }

@@ -1,5 +1,6 @@
 #include "wsfs/mountinfo.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -50,6 +51,12 @@ static bool parse_line(char *line, struct mount_entry *entry)
     if (!entry->options)
         return false;
 
+    size_t prefix = strlen(PODMAN_SOURCE_PREFIX);
+    entry->for_podman =
+        mount_is_wsfs(entry) && strncmp(entry->source, PODMAN_SOURCE_PREFIX, prefix) == 0;
+    if (entry->for_podman)
+        entry->source += prefix;
+
     char *colon = NULL;
     unsigned long major_number = strtoul(fields[DEVICE], &colon, 10);
     if (*colon != ':')
@@ -78,11 +85,23 @@ int mount_table_parse(struct mount_table *table, const char *text)
     return 0;
 }
 
-int mount_table_read(struct mount_table *table)
+static int read_table(struct mount_table *table, const char *path)
 {
     AUTO_FREE char *text = NULL;
-    int r = process_read_text("/proc/self/mountinfo", &text);
+    int r = process_read_text(path, &text);
     return r < 0 ? r : mount_table_parse(table, text);
+}
+
+int mount_table_read(struct mount_table *table)
+{
+    return read_table(table, "/proc/self/mountinfo");
+}
+
+int mount_table_read_of(struct mount_table *table, int process)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d/mountinfo", process);
+    return read_table(table, path);
 }
 
 void mount_table_free(struct mount_table *table)
@@ -110,16 +129,33 @@ const struct mount_entry *mount_table_find_again(const struct mount_table *table
     return NULL;
 }
 
+const struct mount_entry *mount_table_find_device(const struct mount_table *table, dev_t device)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (table->entries[i].device == device)
+            return &table->entries[i];
+    return NULL;
+}
+
 bool mount_is_wsfs(const struct mount_entry *entry)
 {
     return strcmp(entry->type, "fuse.wsfs") == 0;
 }
 
+static id_t id_option(const struct mount_entry *entry, const char *key)
+{
+    const char *found = strstr(entry->options, key);
+    return found ? (id_t)strtoul(found + strlen(key), NULL, 10) : (id_t)-1;
+}
+
 uid_t mount_owner(const struct mount_entry *entry)
 {
-    static const char key[] = ",user_id=";
-    const char *found = strstr(entry->options, key);
-    return found ? (uid_t)strtoul(found + strlen(key), NULL, 10) : (uid_t)-1;
+    return id_option(entry, ",user_id=");
+}
+
+gid_t mount_group(const struct mount_entry *entry)
+{
+    return id_option(entry, ",group_id=");
 }
 
 bool mount_list_has(const char *list, const char *word)

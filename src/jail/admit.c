@@ -38,10 +38,19 @@ static const char *spelled_root(const char *path, const struct allowlist *lists,
     return best;
 }
 
+/* Whether the walk came down to ST from its parent, and not up by "..". */
+static bool came_from_above(const struct walk *walk, const struct stat *st)
+{
+    struct stat named;
+    return fstatat(walk->parent, basename(walk->resolved), &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           is_same_file(st, &named);
+}
+
 /* Judges by where the descriptor lies, so the spelling of neither path matters. */
 static bool satisfies(const struct walk *walk, const struct stat *st, const struct allowlist *list)
 {
-    int dir = S_ISDIR(st->st_mode) ? walk->fd : walk->parent;
+    /* A directory that a container has taken for its own user cannot be left by "..". */
+    int dir = S_ISDIR(st->st_mode) && !came_from_above(walk, st) ? walk->fd : walk->parent;
     for (size_t i = 0; i < list->count; i++) {
         struct stat root;
         if (stat(list->roots[i], &root) == 0 &&
@@ -126,6 +135,29 @@ static char *destination(const struct walk *walk)
     return path;
 }
 
+int admit_walk_missing(const struct declared_path *path, mode_t mode, char **resolved,
+                       bool *is_missing, struct error *error)
+{
+    AUTO(walk_close) struct walk walk;
+    int r = walk_start(&walk, path, error);
+    if (r < 0)
+        return r;
+    struct error cause;
+    r = walk_on(&walk, &cause);
+    if (r == -ENOENT && mode != 0)
+        r = walk_create(&walk, mode, &cause);
+    if (r < 0 && (r != -ENOENT || mode != 0)) {
+        *error = cause;
+        return r;
+    }
+
+    *resolved = destination(&walk);
+    if (!*resolved)
+        return error_errno(error, ENOMEM, "cannot admit the %s", path->role);
+    *is_missing = r < 0;
+    return take_fd(&walk.fd);
+}
+
 int admit_source(const struct declared_path *source, const struct allowlist *lists, size_t count,
                  unsigned flags, struct jail *jail, char **resolved, struct error *error)
 {
@@ -152,7 +184,7 @@ int admit_source(const struct declared_path *source, const struct allowlist *lis
         r = check_place(&walk, lists, count, flags, error);
     if (r == 0 && missing && (flags & ADMIT_CREATE)) {
         missing = false;
-        r = walk_create(&walk, error);
+        r = walk_create(&walk, ACCESSPERMS, error);
         if (r == 0)
             r = check_place(&walk, lists, count, flags, error);
     }

@@ -35,8 +35,8 @@ int walk_restart(struct walk *walk, const char *root, const char *rest, struct e
 /* Walks to the end. On ENOENT the walk stands at the last directory that exists. */
 int walk_on(struct walk *walk, struct error *error);
 
-/* Makes the missing directories and walks into them. */
-int walk_create(struct walk *walk, struct error *error);
+/* Makes the missing directories with MODE, and walks into them. */
+int walk_create(struct walk *walk, mode_t mode, struct error *error);
 
 void walk_close(struct walk *walk);
 

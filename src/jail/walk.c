@@ -183,7 +183,7 @@ int walk_on(struct walk *walk, struct error *error)
     return walk_path(walk, &walk->rest, "", &links, error);
 }
 
-int walk_create(struct walk *walk, struct error *error)
+int walk_create(struct walk *walk, mode_t mode, struct error *error)
 {
     walk->strict = true;
     for (;;) {
@@ -192,7 +192,7 @@ int walk_create(struct walk *walk, struct error *error)
         int r = next_name(walk, &missing, name, error);
         if (r <= 0)
             return r;
-        r = jail_mkdir(walk->fd, name, ACCESSPERMS);
+        r = jail_mkdir(walk->fd, name, mode);
         if (r < 0 && r != -EEXIST)
             return refuse(error, r, walk->declared, "cannot create \"%s\": %s", ESCAPED(name),
                           strerror(-r));

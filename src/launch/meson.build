@@ -27,6 +27,7 @@ sources += files(
   'mounts.c',
   'none.c',
   'podman.c',
+  'podman_mount.c',
   'private_dirs.c',
   'private_parts.c',
   'request.c',

@@ -4,7 +4,13 @@
  * fuse.conf. A pause process keeps that namespace alive, and joining it costs no call to Podman. */
 #pragma once
 
+#include "child.h"
 #include "state.h"
 
+#define ROOTLESS_HINT "`podman unshare true` must work; `wsfs doctor` may tell why it does not."
+
 /* Joins the user and mount namespaces of the user's rootless Podman. */
+int rootless_enter(const struct tool *podman, struct error *error);
+
+/* The same for a run, with the advice that fits one. */
 int rootless_join(const struct launch *launch, struct error *error);

@@ -41,9 +41,11 @@ int state_roots_find(struct state_roots *out)
     int r = chosen ? strlist_addf(paths, "%s/wsfs", chosen) : 0;
     r |= add_service_root(paths);
 
+    /* The root of rootless Podman's namespace is still the user. */
+    bool is_root = geteuid() == 0 && !getenv("_CONTAINERS_ROOTLESS_UID");
+
     /* sudo may keep a user's HOME, where root's files would lock that user out. */
     struct stat st;
-    bool is_root = geteuid() == 0;
     bool is_borrowed = is_root && (!home || stat(home, &st) < 0 || st.st_uid != 0);
     if (is_borrowed)
         r |= strlist_add(paths, SYSTEM_ROOT);

@@ -2,20 +2,40 @@
 
 import contextlib
 import json
+import os
+import signal
 
 from .actors import ROOT
 from .environment import WSFS
 from .expect import wait_for
-from .mounts import is_running
+from .mounts import is_running, pause
 
 
 def list_mounts(actor, *mountpoint):
-    return json.loads(actor.run(WSFS, "status", "--json", *mountpoint).stdout)["mounts"]
+    """What `wsfs status` lists. Its exit status must agree with that."""
+    done = actor.run(WSFS, "status", "--json", *mountpoint, check=False)
+    assert done.stdout, done.stderr
+    mounts = json.loads(done.stdout)["mounts"]
+    failing = (False, None) if mountpoint else (False,)
+    assert done.returncode == any(status["healthy"] in failing for status in mounts), done.stderr
+    return mounts
 
 
 def status_of(mountpoint, actor=ROOT):
     (status,) = list_mounts(actor, mountpoint)
     return status
+
+
+@contextlib.contextmanager
+def stopped(*pids):
+    """Freezes the processes for the length of the block."""
+    try:
+        for pid in pids:
+            pause(pid)
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
 
 
 def wait_until_gone(status):

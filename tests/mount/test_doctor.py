@@ -30,7 +30,7 @@ def emptied(path):
 
 def test_a_sound_host_passes(actor, user_allow_other):
     status, checks = examine(actor)
-    assert status == 0 and len(checks) == 13
+    assert status == 0 and len(checks) == 15
     assert {name for name, (label, _) in checks.items() if label != "ok"} <= {"Docker", "Podman"}
 
 
@@ -50,11 +50,14 @@ def test_what_stops_mounting_fails_with_its_fix(check, prefix, fix):
 
 
 @pytest.mark.parametrize("check, prefix, fix", [
+    ("mount.fuse", emptied("/sbin/mount.fuse"), "Install the fuse3 package"),
     ("user_allow_other", [], "/etc/fuse.conf"),
+    ("user_allow_other", [], "--podman"),
     ("user namespaces", without("unshare"), "user.max_user_namespaces"),
     ("subordinate ids", emptied("/etc/subgid"), "usermod --add-subuids"),
     ("subordinate ids", emptied(shutil.which("newuidmap")), "uidmap package"),
     ("propagation", ["unshare", "--mount"], "mount --make-rshared /"),
+    ("propagation", ["unshare", "--mount"], "--podman"),
     ("Landlock", without("landlock_create_ruleset"), "Linux 5.19"),
     ("fanotify", without("fanotify_init"), "Linux 5.13"),
     ("Podman", [], "podman package"),
@@ -68,3 +71,18 @@ def test_what_only_limits_it_warns_with_its_fix(check, prefix, fix):
 
 def test_root_needs_no_fusermount():
     assert examine(ROOT, emptied(shutil.which("fusermount3")))[0] == 0
+
+
+def test_mount_fuse3_alone_is_no_helper_for_mount(scratch):
+    def host_with(*names):
+        helpers = scratch.mkdir("-".join(names))
+        for name in names:
+            shutil.copy("/sbin/mount.fuse3", helpers / name)
+        return in_private_mounts(f"mount --bind {helpers} /sbin/")
+
+    for names, label, status in (["mount.fuse3"], "warn", 32), (["mount.fuse"], "ok", 0):
+        found, text = examine(ROOT, host_with(*names))[1]["mount.fuse"]
+        assert found == label and ("ln -s mount.fuse3 /sbin/mount.fuse" in text) == (status != 0)
+        script = f"mount -t fuse.wsfs source mountpoint; {WSFS} unmount mountpoint"
+        assert ROOT.run(*host_with(*names), "sh", "-ec", script, cwd=scratch.path,
+                        check=False).returncode == status

@@ -29,6 +29,7 @@ settings:
   allow_setid     false                    (default)
   allow_devices   false                    (default)
   submounts       false                    (default)
+  podman          false                    (default)
   cache           none                     (p.yaml:1)
   passthrough     false                    (default)
   forward_events  true                     (default)

@@ -118,11 +118,9 @@ def test_a_refusal_by_fusermount_is_passed_on(user, refusal):
     assert "'user_allow_other' is set in /etc/fuse.conf" in refusal("-o", "allow_other")
 
 
-@pytest.mark.valgrind
-def test_a_missing_mountpoint_is_named(actor, refusal, scratch):
-    assert refusal(at=scratch.path / "absent") == (
-        f'wsfs: refusing mountpoint "{scratch.path}/absent" (command line): '
-        '"absent" does not exist\n')
+def test_a_mountpoint_that_cannot_be_made_is_named(user, refusal):
+    assert refusal(at="/run/absent") == ('wsfs: refusing mountpoint "/run/absent" (command line): '
+                                         'cannot create "absent": Permission denied\n')
 
 
 def test_a_file_is_no_mountpoint(actor, refusal, scratch):

@@ -1,0 +1,291 @@
+"""wsfs --podman: a user's own mount in the namespace of that user's rootless Podman."""
+
+import errno
+import json
+import os
+import signal
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import (ROOT, USER, WSFS, as_actor, fails_with, in_private_mounts, is_running,
+                     list_mounts, make_image, mount_entry, need_programs, podman_run, serving,
+                     status_of, wait_for, wait_until_gone)
+from harness.control import stopped
+
+pytestmark = pytest.mark.once
+
+PAUSE_FILE = Path(f"/run/user/{USER.uid}/libpod/tmp/pause.pid")
+DEV_ON_THE_HOST = 200000 + 1000 - 1
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(user):
+    need_programs("podman")
+    yield
+    left = list_mounts(ROOT)
+    for status in left:
+        ROOT.run(WSFS, "unmount", status["mountpoint"], check=False)
+    assert left == []
+
+
+def mount_for_podman(scratch, *arguments, at=None, **options):
+    at = at or scratch.mountpoint
+    USER.run(WSFS, "--podman", *arguments, scratch.source, at, **options)
+    return serving(at)
+
+
+def refusal(*arguments, **options):
+    done = USER.run(WSFS, *arguments, check=False, **options)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+def in_container(directory, script, *options, image=None, suffix="", check=True):
+    return podman_run(USER, *options, "-v", f"{directory}:/w{suffix}", image or make_image(USER),
+                      "sh", "-ec", script, check=check)
+
+
+def in_namespace(script):
+    """What a container would meet, without the cost of one."""
+    return USER.run("podman", "unshare", "sh", "-ec", script, check=False)
+
+
+def mode_of(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def kill(status):
+    os.kill(status["supervisor_pid"], signal.SIGKILL)
+    wait_until_gone(status)
+
+
+@pytest.mark.parametrize("options, changes, suffix, script, owner", [
+    (["--userns=keep-id"], [], "", "touch /w/file", USER.uid),
+    ([], ["USER 1000"], "", "touch /w/file", DEV_ON_THE_HOST),
+    ([], [], "", "chown dev /w; chmod 700 /w; su dev -c 'touch /w/file'", DEV_ON_THE_HOST),
+    ([], ["USER 1000"], ":U", "chmod 700 /w; touch /w/file", DEV_ON_THE_HOST),
+], ids=["keep-id", "USER", "chown", "U"])
+def test_each_ordinary_way_to_run_works_only_with_it(mount, scratch, options, changes, suffix,
+                                                     script, owner):
+    def run(check):
+        return in_container(scratch.mountpoint, script, *options, suffix=suffix, check=check,
+                            image=make_image(USER, *changes))
+
+    # As on a plain bind, an image's user needs the right to write.
+    scratch.source.chmod(0o777)
+    plain = mount()
+    assert run(check=False).returncode != 0 and os.listdir(scratch.source) == []
+    plain.stop()
+
+    with mount_for_podman(scratch):
+        run(check=True)
+    assert (scratch.source / "file").stat().st_uid == owner
+
+    # The source may now be closed to the user.
+    with mount_for_podman(scratch, "--allowed-root", scratch.path):
+        assert in_namespace(f"ls {scratch.mountpoint}").stdout == "file\n"
+
+
+def test_it_is_also_a_mount_option_and_a_key_that_other_commands_accept(scratch):
+    scratch.write("config/wsfs/policy.yaml", "podman: true\n")
+    env = {"XDG_CONFIG_HOME": str(scratch.path / "config")}
+
+    def is_for_podman(*command, **options):
+        USER.run(*command, scratch.source, scratch.mountpoint, **options)
+        with serving(scratch.mountpoint) as status:
+            assert bool(mount_entry(scratch.mountpoint)) != status["podman"]
+            return status["podman"]
+
+    assert is_for_podman("env", "-i", WSFS, "-o", "podman")
+    assert is_for_podman(WSFS, env=env)
+    assert not is_for_podman(WSFS, "--no-podman", env=env)
+
+    USER.run(WSFS, "check", scratch.source, env=env)
+    for name, engine in ("a", ["--engine=bwrap"]), ("b", ["--image", make_image(USER)]):
+        USER.run(WSFS, "run", *engine, "--journal=off", scratch.source, "--", "touch", name,
+                 env=env)
+    assert sorted(os.listdir(scratch.source)) == ["a", "b"]
+
+
+def test_for_root_it_is_an_ordinary_mount_that_every_container_can_use(mount):
+    ws = mount("--podman", by=ROOT)
+    assert mount_entry(ws) and not status_of(ws)["podman"]
+    in_container(ws, "touch /w/file", "--userns=keep-id")
+    assert (ws.source / "file").stat().st_uid == USER.uid
+
+
+def test_the_rules_hold_and_nothing_gains_privilege(scratch):
+    scratch.write("source/.env", "secret")
+    with mount_for_podman(scratch, "--hide", ".env") as status:
+        assert all(layer["in_force"] for layer in status["confinement"].values())
+        assert status["forward_events"]["in_force"] and status["guarantees"]["G4"]["in_force"]
+        done = in_container(scratch.mountpoint, """cd /w; ls -A; touch own other
+            chown dev:dev other; chmod 6755 own other || true; ! mknod null c 1 3""")
+    assert done.stdout == ""
+    assert sorted(os.listdir(scratch.source)) == [".env", "other", "own"]
+    assert not any(mode_of(path) & 0o6000 for path in scratch.source.iterdir())
+
+
+def test_links_are_judged_by_their_owners_on_the_host(scratch):
+    link = scratch.symlink("link", ".")
+    assert '"link" is a symlink' in refusal("--podman", link / "source", scratch.mountpoint)
+    assert '"link" is a symlink' in refusal("--podman", scratch.source, link / "mountpoint")
+
+    system = Path("/run/system-link")
+    system.symlink_to(scratch.path)
+    try:
+        USER.run(WSFS, "--podman", "--audit", system / "outside/audit", system / "source",
+                 system / "new")
+        with serving(system / "new") as status:
+            assert (status["source"], status["state"]) == (str(scratch.source), "serving")
+    finally:
+        system.unlink()
+
+
+def test_the_host_reads_the_journal_and_what_is_held(scratch):
+    home = scratch.mkdir("home")
+    scratch.write("source/file", "before\n")
+
+    def wsfs(command, *arguments, prefix=()):
+        return USER.run(*prefix, "env", f"HOME={home}", WSFS, command, *arguments,
+                        cwd=scratch.source).stdout
+
+    USER.run("podman", "unshare", "true")
+    with mount_for_podman(scratch, "--journal=on", "--preset=agent", "--hold",
+                          env={"HOME": str(home)}):
+        in_container(scratch.mountpoint, "cd /w; echo after >file; echo held >.envrc",
+                     "--userns=keep-id")
+        wsfs("mark", "second")
+        assert "second" in wsfs("log") and "+after" in wsfs("diff", "1")
+        wsfs("undo", "1")
+        assert (scratch.source / "file").read_text() == "before\n"
+        assert (scratch.source / "file").stat().st_uid == USER.uid
+
+        in_container(scratch.mountpoint, "cd /w; mkdir data; echo x >data/x; chown -R dev data")
+    wsfs("undo", "2", prefix=["podman", "unshare"])
+    assert ".envrc" in wsfs("held")
+    wsfs("held", "accept", ".envrc")
+    assert sorted(os.listdir(scratch.source)) == [".envrc", "file"]
+    assert (scratch.source / ".envrc").read_text() == "held\n"
+    assert len(os.listdir(home / ".local/state/wsfs")) == 1
+
+
+def test_the_user_cannot_write_under_it_on_the_host(scratch):
+    scratch.mountpoint.chmod(0o750)
+    with mount_for_podman(scratch), fails_with(errno.EACCES):
+        USER.call((scratch.mountpoint / "lost").touch)
+    assert mode_of(scratch.mountpoint) == 0o750
+
+    shared = scratch.mkdir("shared")
+    os.chown(shared, 0, 0)
+    shared.chmod(0o777)
+    assert "cannot keep the host from writing" in refusal("--podman", scratch.source, shared)
+
+    USER.call((scratch.mountpoint / "kept").touch)
+    assert '"kept"' in refusal("--podman", scratch.source, scratch.mountpoint)
+
+
+def test_no_second_mount_takes_its_place(scratch):
+    with mount_for_podman(scratch):
+        assert "already serves" in refusal("--podman", scratch.outside, scratch.mountpoint)
+        assert "it has a mount for Podman" in refusal(scratch.outside, scratch.mountpoint)
+        assert status_of(scratch.mountpoint)["state"] == "serving"
+        with fails_with(errno.EACCES):
+            USER.call((scratch.mountpoint / "lost").touch)
+
+
+@pytest.mark.parametrize("asker", [USER, ROOT], ids=["user", "root"])
+def test_the_host_finds_it_alive_frozen_and_dead_and_unmounts_it(scratch, asker):
+    at = scratch.path / "made/here"
+    with mount_for_podman(scratch, at=at):
+        (status,) = list_mounts(asker)
+        assert (status["state"], status["owner"], status["podman"]) == ("serving", USER.uid, True)
+        with stopped(status["worker_pid"]):
+            assert status_of(at, asker)["state"] == "frozen"
+        asker.run(WSFS, "unmount", at)
+        assert not at.parent.exists()
+
+    with mount_for_podman(scratch, at=at) as status:
+        kill(status)
+        dead = status_of(at, asker)
+        assert (dead["state"], dead["source"]) == ("dead", str(scratch.source))
+        assert in_container(at, "touch /w/lost", check=False).returncode != 0
+        asker.run(WSFS, "unmount", at)
+        assert not at.parent.exists()
+
+
+def test_a_stopped_supervisor_is_found_by_status_and_doctor(scratch):
+    with mount_for_podman(scratch) as status, stopped(status["supervisor_pid"]):
+        # With no PATH it tries no engine.
+        doctor = USER.popen("env", "PATH=", WSFS, "doctor", stdout=subprocess.PIPE)
+        frozen = status_of(scratch.mountpoint, USER)
+        report = doctor.communicate()[0]
+    assert frozen["state"] == "frozen" and f"{scratch.mountpoint} is frozen" in report
+
+
+def test_a_dead_one_outlasts_a_mount_that_fails_and_yields_to_one_that_works(scratch):
+    with mount_for_podman(scratch) as status:
+        kill(status)
+        for option in "--audit=/absent/log", "-ocontext=" + "x" * 5000:
+            refusal("--podman", option, scratch.source, scratch.mountpoint)
+            assert status_of(scratch.mountpoint)["state"] == "dead"
+        with mount_for_podman(scratch) as second:
+            assert second["state"] == "serving"
+    assert mode_of(scratch.mountpoint) == 0o755
+
+
+def test_it_is_stranded_when_podman_leaves_its_namespace(scratch):
+    with mount_for_podman(scratch):
+        USER.run("podman", "system", "migrate")
+        assert status_of(scratch.mountpoint, USER)["state"] == "stranded"
+        assert "that Podman has left" in refusal("--podman", scratch.source, scratch.mountpoint)
+        USER.run(WSFS, "unmount", scratch.mountpoint)
+
+    # Nothing is left of a mount whose daemon has gone as well, but for the lock on its directory.
+    with mount_for_podman(scratch) as status:
+        assert in_namespace(f"touch {scratch.mountpoint}/file").returncode == 0
+        USER.run("podman", "system", "migrate")
+        kill(status)
+        wait_for(lambda: not list_mounts(USER))
+        USER.run(WSFS, "unmount", scratch.mountpoint)
+    assert mode_of(scratch.mountpoint) == 0o755 and os.listdir(scratch.source) == ["file"]
+
+
+def on_unshared_host(script, setup=""):
+    """Runs SCRIPT as the user, where Podman has run before and receives no mount."""
+    USER.run("podman", "unshare", "true")
+    assert is_running(int(PAUSE_FILE.read_text()))
+    return ROOT.run(*in_private_mounts(setup), *as_actor(USER), "sh", "-ec", script, check=False)
+
+
+def test_where_podman_would_not_see_a_mount_only_the_flag_makes_one(scratch):
+    paths = f"{scratch.source} {scratch.path}/new"
+    done = on_unshared_host(f"{WSFS} {paths}")
+    assert done.returncode == 1 and "Mount with --podman" in done.stderr
+    assert not (scratch.path / "new").exists()
+
+    done = on_unshared_host(f"""{WSFS} --no-podman {paths}; touch {scratch.path}/new/host
+        {WSFS} unmount {scratch.path}/new; {WSFS} --podman {paths}
+        podman run --rm --network=none -v {scratch.path}/new:/w {make_image(USER)} touch /w/inside
+        {WSFS} status --json; {WSFS} unmount {scratch.path}/new""")
+    assert done.returncode == 0, done.stderr
+    assert [status["state"] for status in json.loads(done.stdout)["mounts"]] == ["serving"]
+    assert sorted(os.listdir(scratch.source)) == ["host", "inside"]
+
+
+@pytest.mark.parametrize("disk, options", [
+    ("source", ""), ("source/below", "--submounts"), ("place", ""),
+    ("state", "--journal=on")])
+def test_a_disk_that_podman_does_not_have_is_refused(scratch, disk, options):
+    for name in "source/below", "place", "state":
+        scratch.mkdir(name)
+    at = scratch.path / "place/new"
+    script = f"""XDG_STATE_HOME={scratch.path}/state {WSFS} --podman {options} {scratch.source} {at}
+                 {WSFS} unmount {at}"""
+    done = on_unshared_host(script, f"mount -t tmpfs -o uid={USER.uid} disk {scratch.path / disk}")
+    assert done.returncode == 1
+    assert f'''does not have the host's "{scratch.path / disk}"''' in done.stderr
+    assert on_unshared_host(script).returncode == 0
