@@ -17,7 +17,7 @@ static int stop_daemons(const char *mountpoint, struct error *error)
     AUTO(mount_list_free) struct mount_list list;
     int r = mount_list_load(&list, mountpoint, error);
     /* A mount that ended with its namespace, or with the machine, has left its marks. */
-    if (r == -ENOENT && list.peers.silent_count == 0 && list.path[0] == '/' &&
+    if (r == -ENOENT && list.items && list.peers.silent_count == 0 && list.path[0] == '/' &&
         mountpoint_restore(list.path, true))
         return 0;
     if (r < 0)

@@ -174,19 +174,31 @@ static int identify(struct attachment *attachment, const char *path, struct erro
     return 0;
 }
 
-/* Otherwise Podman would bind the directory under the mount, and a container would write there. */
-static int check_podman_sees(const struct attachment *attachment, struct error *error)
+/* Returns 1 if the namespace of PAUSE_PROCESS, which it takes, has not received the mount. */
+static int lacks_mount(int pause_process, void *context)
 {
-    AUTO_CLOSE int process = podman_pause_open();
+    const struct attachment *attachment = context;
+    AUTO_CLOSE int process = pause_process;
     AUTO(mount_table_free) struct mount_table table = {0};
-    if (process < 0 || mount_table_read_of(&table, process) < 0 ||
-        mount_table_find_device(&table, attachment->device))
-        return 0;
+    return process >= 0 && mount_table_read_of(&table, process) == 0 &&
+           !mount_table_find_device(&table, attachment->device);
+}
+
+/* Otherwise Podman would bind the directory under the mount, and a container would write there. */
+static int check_podman_sees(struct attachment *attachment, struct error *error)
+{
+    bool is_root = geteuid() == 0;
+    int r = is_root ? podman_pause_each(lacks_mount, attachment)
+                    : lacks_mount(podman_pause_open(), attachment);
+    if (r <= 0)
+        return r < 0 ? error_errno(error, r, "cannot look for Podman") : 0;
     return error_set(error, EXDEV,
                      "refusing mountpoint \"%s\": it is not shared with Podman's namespace, so "
-                     "a container would get the empty directory under the mount\n"
-                     "Mount with --podman, or with --no-podman if Podman is not to use it.",
-                     ESCAPED(attachment->path));
+                     "a container would get the empty directory under the mount\n%s",
+                     ESCAPED(attachment->path),
+                     is_root
+                         ? "Mount with --podman as the user who runs Podman."
+                         : "Mount with --podman, or with --no-podman if Podman is not to use it.");
 }
 
 static int claim_and_mount(struct attachment *attachment, struct mountpoint *mountpoint,

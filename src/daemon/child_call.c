@@ -43,7 +43,8 @@ int child_call_finish(struct child_call *call, int64_t deadline, struct child_an
         r = -ECHILD;
 
     /* Once a daemon has read its request, even a killed process waits for the answer. */
-    kill(call->pid, SIGKILL);
+    if (r == -ETIMEDOUT)
+        kill(call->pid, SIGKILL);
     (void)waitpid(call->pid, NULL, r == 0 ? 0 : WNOHANG);
     if (r < 0)
         return r;

@@ -18,8 +18,10 @@ static enum podman_relation relation_to_podman(const struct supervisor *supervis
         return PODMAN_IGNORED;
     if (settings->podman && podman_is_joined())
         return PODMAN_INSIDE;
-    bool has_chosen = settings_last(settings, SETTING_PODMAN);
-    return geteuid() == 0 || has_chosen ? PODMAN_IGNORED : PODMAN_MUST_SEE;
+    /* Only on request for root, or any user's Podman could stop root from mounting. */
+    if (geteuid() == 0)
+        return settings->podman ? PODMAN_MUST_SEE : PODMAN_IGNORED;
+    return settings_last(settings, SETTING_PODMAN) ? PODMAN_IGNORED : PODMAN_MUST_SEE;
 }
 
 static int admit(const struct supervisor *supervisor, struct mountpoint *mountpoint,

@@ -276,6 +276,17 @@ def test_where_podman_would_not_see_a_mount_only_the_flag_makes_one(scratch):
     assert sorted(os.listdir(scratch.source)) == ["host", "inside"]
 
 
+def test_roots_mount_is_refused_only_if_it_is_for_a_podman_that_would_not_see_it(scratch):
+    def attempt(*options):
+        script = f'{WSFS} "$@" source mountpoint; {WSFS} unmount mountpoint'
+        return ROOT.run("unshare", "--mount", "sh", "-ec", script, "-", *options, cwd=scratch.path,
+                        check=False).stderr
+
+    USER.run("podman", "unshare", "true")
+    assert "as the user who runs Podman" in attempt("--podman")
+    assert attempt() == ""
+
+
 @pytest.mark.parametrize("disk, options", [
     ("source", ""), ("source/below", "--submounts"), ("place", ""),
     ("state", "--journal=on")])
