@@ -52,11 +52,13 @@ def test_an_installed_wsfs_serves_a_container(machine, scratch, install):
             share/doc/wsfs/examples/apparmor/wsfs
         systemctl daemon-reload
         systemctl cat wsfs@app.service | grep '^ExecStart={prefix}/bin/wsfs '
+        grep -c '^Exec.*[= ]{prefix}/bin/wsfs ' lib/systemd/user/wsfs@.service | grep -x 2
         systemctl start user@{machine.user.uid}.service
     """)
     output = machine.user.sh(f"""
         examples={prefix}/share/doc/wsfs/examples
         install -D $examples/systemd/app.conf ~/.config/wsfs/mounts/app.conf
+        sed -i 's/^OPTIONS=/&--no-podman /' ~/.config/wsfs/mounts/app.conf
         echo hello >/srv/app/greeting
         systemctl --user start wsfs@app
         $examples/containers/bubblewrap $XDG_RUNTIME_DIR/workspaces/app cp greeting copy
