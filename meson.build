@@ -63,7 +63,7 @@ if get_option('static')
 endif
 
 doc_directory = get_option('datadir') / 'doc/wsfs'
-install_data('README.md', install_dir: doc_directory)
+install_data('README.md', 'CHANGELOG.md', install_dir: doc_directory)
 subdir('docs')
 subdir('mnt-examples')
 subdir('src/completions')

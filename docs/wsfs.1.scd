@@ -7,6 +7,7 @@ wsfs - hand a directory to a container safely
 # SYNOPSIS
 
 *wsfs* [_SETTINGS_] [*-f*] [*-d*] [*-o* _OPTION_,...] _SOURCE_ _MOUNTPOINT_++
+*wsfs* [_SETTINGS_] [*-f*] *--config* _FILE_ _MOUNTPOINT_++
 *wsfs run* [_SETTINGS_] [_RUN OPTIONS_] _SOURCE_ [*--* _COMMAND_...]++
 *wsfs log* [*-C* _DIR_] [*--json*]++
 *wsfs diff* [*-C* _DIR_] [_RUN_] [*--stat* | *--json*] [*--* _PATH_...]++
@@ -16,6 +17,7 @@ wsfs - hand a directory to a container safely
 *wsfs prune* [*-C* _DIR_ | *--all*] [*-n*] [_PART_ | _RUN_]...++
 *wsfs check* [_SETTINGS_] [*--json*] _SOURCE_ [_PATH_...]++
 *wsfs status* [*--json*] [_MOUNTPOINT_]++
+*wsfs reload* [_MOUNTPOINT_]++
 *wsfs unmount* _MOUNTPOINT_++
 *wsfs doctor*
 
@@ -33,8 +35,9 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 # COMMANDS
 
 *wsfs* _SOURCE_ _MOUNTPOINT_
-	Mount, and return once the mount answers. SIGTERM unmounts. A dead mount
-	left at _MOUNTPOINT_ by a killed daemon is cleared first.
+	Mount, and return once the mount answers. SIGTERM unmounts. _MOUNTPOINT_
+	must be empty. A missing one is made, and removed with the mount. A dead mount
+	that a killed daemon has left there is replaced.
 
 *wsfs run*
 	Mount _SOURCE_ privately, run _COMMAND_ in a container on it, and clean up.
@@ -77,11 +80,17 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 
 *wsfs status*
 	List the mounts, with the guarantees that are in force, request counts and
-	recent denials. Only a mount's owner and root may ask.
+	recent denials. Only a mount's owner and root may ask. The status is 1 if a
+	mount is dead, frozen or stranded, or if the named one cannot be tried.
+
+*wsfs reload*
+	Have the mount, or each of your own, take the present policy files and the
+	program that is installed now. Running containers go on, with their open files
+	and locks. A bad policy or program changes nothing.
 
 *wsfs unmount*
-	Detach the mount and stop its daemon. Unlike *umount*(8), this also cuts off
-	running containers.
+	Detach the mount and stop its daemon. This cuts off running containers, which
+	*umount*(8) does only for a mount that *mount*(8) or a service has made.
 
 *wsfs doctor*
 	Say what this host lacks, and how to fix it. Each installed engine is tried.
@@ -100,6 +109,14 @@ workspace that they would act on: write *./diff* to mount there.
 
 *-o* _OPTION_,...
 	Settings and mount options. See *MOUNT OPTIONS*.
+
+*--config* _FILE_
+	Take *SOURCE*, and *OPTIONS* that follow those of the command line, from a
+	service's file. A line that is not understood is an error, with status 2.
+
+*--disk-timeout* _SECONDS_
+	With *--config* or under *mount*(8): how long to wait for a filesystem that
+	fstab or a mount unit declares on the way to _SOURCE_. The default is 80.
 
 *--json*
 	Print the report of *log*, *diff*, *held*, *check*, *status* or *run --dry-run* as
@@ -191,6 +208,13 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 
 *--submounts*
 	Also serve filesystems that are mounted inside the workspace.
+
+*--podman*
+	Mount inside the namespaces of your rootless Podman, so that *keep-id*, an
+	image's USER, *chown* and *:U* all work. The host does not see the mount.
+	Without this or *--no-podman*, a user's mount that a running Podman would not
+	receive is refused. Root mounts on the host, and is refused if a user's Podman
+	would not receive the mount. *wsfs run* ignores it.
 
 *--cache* *watch*|*timed*|*none*
 	How the kernel's caches stay true to the host: by watching the host for
@@ -302,8 +326,8 @@ turned off with *--no-*_NAME_. Those that name a place or a rule may be repeated
 *link_target=/usr*. Put a value that has a comma in double quotes. An unknown
 option is an error, since it may be a mistyped rule.
 
-*mount*(8) follows symlinks in a source before wsfs sees it. To have them
-refused, use the type *fuse* and write the source as *wsfs#*_SOURCE_.
+The source is admitted as it is written on the command line of *mount*(8) or in
+fstab. *umount*(8) ends such a mount's daemon, and cuts off its containers.
 
 *ro*
 	The same as *--read-only*.
@@ -319,7 +343,8 @@ refused, use the type *fuse* and write the source as *wsfs#*_SOURCE_.
 	Ignored. A mount is always *nosuid,nodev,default_permissions*.
 
 *remount*
-	Refused. A mount keeps the settings that it started with.
+	Reload, as *wsfs reload* does, with the options that the unit or the fstab line
+	has now.
 
 # ENVIRONMENT
 
@@ -361,7 +386,7 @@ wsfs run --preset agent --image node:22 . -- npm test
 Mount a directory, and bind it yourself:
 
 ```
-wsfs --hide '*.pem' ~/src/app ~/mnt/app
+wsfs --podman --hide '*.pem' ~/src/app ~/mnt/app
 podman run --rm -it --mount type=bind,src=$HOME/mnt/app,dst=/workspace debian
 wsfs unmount ~/mnt/app
 ```

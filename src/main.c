@@ -28,6 +28,8 @@ static const struct command {
     {"prune", command_prune, "show and free what wsfs stores", OUTSIDE},
     {"check", command_check, "validate a source and its policy, and explain verdicts", NEVER},
     {"status", command_status, "list the mounts, and what each enforces and has denied", NEVER},
+    {"reload", command_reload, "take the present policy and program, under running containers",
+     NEVER},
     {"unmount", command_unmount, "unmount and stop the daemon, cutting off running containers",
      NEVER},
     {"doctor", command_doctor, "check what this host lacks, and print the fix", NEVER},

@@ -21,6 +21,7 @@ pytest.register_assert_rewrite("harness")
 from harness import ROOT, SEED, USER, Mount, Scratch, environment, need  # noqa: E402
 from harness.held import Held  # noqa: E402
 from harness.journal import Journal  # noqa: E402
+from harness.reloading import Reloading  # noqa: E402
 from harness.selection import select  # noqa: E402
 from harness.watchdog import watchdog  # noqa: E402
 
@@ -140,6 +141,12 @@ def journal(scratch, mount):
 def held(scratch, mount):
     """The same, for mounts with --preset agent --hold."""
     return Held(scratch, mount)
+
+
+@pytest.fixture
+def reloading(scratch, mount):
+    """The same, for a mount whose policy and program the test replaces."""
+    return Reloading(scratch, mount)
 
 
 @pytest.fixture(params=[[], pytest.param(["--preset=agent", "--hold"], marks=pytest.mark.once)],

@@ -18,6 +18,7 @@ struct async_writer {
     struct strlist lines;
     size_t bytes; /* queued, or being written */
     bool open;
+    bool has_ended; /* the thread has */
 };
 
 /* Starts the thread, which calls WRITE with CONTEXT for each line. */
@@ -30,6 +31,9 @@ bool async_writer_put(struct async_writer *writer, const char *line);
 /* Waits a second for the queue to empty. If that returns false the thread is stuck, and WRITER and
  * its context must last as long as the process. */
 bool async_writer_close(struct async_writer *writer);
+
+/* Takes lines again after a close that returned false. */
+int async_writer_reopen(struct async_writer *writer);
 
 /* Writes LINE and a newline to FD, in one call if it takes them. */
 int async_writer_write_line(int fd, const char *line);

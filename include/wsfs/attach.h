@@ -29,6 +29,9 @@ int attach_create(struct attachment *out, struct mountpoint *mountpoint,
                   const struct workspace *workspace, const struct daemon_config *config,
                   struct error *error);
 
+/* Where the FUSE descriptor FUSE is mounted, or NULL. The caller frees it. */
+char *attach_find_path(int fuse);
+
 /* Opens the mount's root so that no read-only flag stops a request on its way to the daemon. Root
  * gets a private copy of the mount, which does not keep the real one busy. Returns -EROFS where
  * only root could do that. Makes no request. */

@@ -15,8 +15,13 @@ struct audit;
  * descriptor. */
 int audit_open_file(const struct workspace *workspace, struct error *error);
 
-/* Starts appending to FD, which stays the caller's. */
-int audit_start(int fd, struct audit **out);
+/* Whether NEXT names an audit file, and not the one that NOW does. */
+bool audit_is_new(const struct settings *now, const struct settings *next);
+
+/* Starts appending to FD, which stays the caller's. With a WORKSPACE, which it borrows, FD is the
+ * file of that one's settings. If that is a regular file, each record goes to the file that has the
+ * name then, since logrotate may have moved the last. */
+int audit_start(int fd, const struct workspace *workspace, struct audit **out);
 
 /* A record that the file does not take goes to the log instead. */
 void audit_write(struct audit *audit, const json_t *record);

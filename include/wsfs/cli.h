@@ -80,6 +80,7 @@ int command_mark(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_unmount(int argc, char **argv);
+int command_reload(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
 /* Whether ARGV, from the program's name on, mounts a directory that exists on a place that does.

@@ -24,9 +24,10 @@ struct confinement {
 
 /* Confines the caller as the worker of JAIL, and of HELD unless that is NULL. It may replace their
  * roots, and enters the descriptor directory. A layer that the host lacks is recorded in OUT and is
- * no failure. The caller should hold no other descriptor of a host file. */
+ * no failure. The caller should hold no other descriptor of a host file. NAMESPACE is -1, or the
+ * mount namespace of an earlier worker that was confined to the same two in the same way. */
 int confine_worker(struct jail *jail, struct jail *held, const struct settings *settings,
-                   struct confinement *out, struct error *error);
+                   int namespace, struct confinement *out, struct error *error);
 
 /* The same for the injector, which keeps nothing but the wsfs mount MOUNT. Returns 0 or -errno. */
 int confine_injector(const struct jail *mount);

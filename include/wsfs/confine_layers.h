@@ -15,6 +15,10 @@ extern const bool confine_enabled;
  * jail may be NULL. */
 int confine_namespace(struct jail *jail, struct jail *held, bool read_only, int *fd_directory);
 
+/* The same with NAMESPACE, which that has made for an earlier worker. A file from O_TMPFILE can be
+ * linked only on the mount that it was made on. */
+int confine_to_namespace(int namespace, struct jail *jail, struct jail *held, int *fd_directory);
+
 #define CAPABILITY(number) (UINT64_C(1) << (number))
 
 /* Drops every capability outside *KEEP, and leaves in *KEEP those that remain. */

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "wsfs/settings.h"
 #include "wsfs/strlist.h"
 
 struct daemon_config {
@@ -18,4 +19,11 @@ struct daemon_config {
     int run_report;       /* or -1: a SOCK_SEQPACKET socket; see run_report.h */
     char *const *command; /* or NULL: what the journal says that its runs are */
     const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */
+
+    /* What a reload reads the settings from: the policy files, these flags, and then the options in
+     * a service's file. With no FLAGS, the last layer of the settings stands for them. */
+    const struct settings *flags;
+    const char *service_file;      /* absolute, or NULL */
+    const char *service_directory; /* where a relative path in that file starts */
+    bool keeps_settings;           /* they are wsfs's own, and a reload reads no file */
 };

@@ -14,6 +14,9 @@ void error_format(struct error *error, int code, const char *format, ...)
 void error_format_errno(struct error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Fills ERROR with the lines of TEXT, which another process should have escaped. */
+void error_format_foreign(struct error *error, int code, const char *text);
+
 /* Returns the negative errno that ERROR carries. */
 static inline int error_result(const struct error *error)
 {

@@ -19,7 +19,8 @@ enum injector_action {
 
 #define INJECTOR_PATH_BYTES 4096
 
-/* One datagram from the worker. The injector answers with an int32_t: 0 or -errno. */
+/* One datagram from the worker. The injector answers with an int32_t: 0 or -errno. A datagram of
+ * any other size ends it. */
 struct injector_command {
     uint32_t action;
     uint32_t type; /* the S_IFMT bits of the file */

@@ -4,6 +4,7 @@
  * all else it asks whoever holds the store. Any thread may call it. */
 #pragma once
 
+#include "wsfs/handover.h"
 #include "wsfs/writer_input.h"
 
 struct journal_writer;
@@ -12,6 +13,11 @@ struct journal_writer;
 int journal_writer_create(const struct writer_config *config, struct run_files files,
                           struct journal_writer **out);
 void journal_writer_destroy(struct journal_writer *writer);
+
+/* With no change under way, saves all that another process needs to go on with the run. */
+void journal_writer_save(struct handover *handover, struct journal_writer *writer);
+int journal_writer_load(struct handover *handover, const struct writer_config *config,
+                        struct journal_writer **out);
 
 /* Waits until no change is under way, and goes on with the files that NEXT gives. */
 void journal_writer_switch(struct journal_writer *writer,

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "wsfs/daemon_config.h"
+#include "wsfs/handover.h"
 #include "wsfs/journal_channel.h"
 #include "wsfs/recording.h"
 #include "wsfs/workspace_state.h"
@@ -24,6 +25,7 @@ struct recorder {
     int mark_fifo;   /* of the run */
     int marked_fifo; /* while a mark is under way: "wsfs mark" waits until it is closed */
     int starter;     /* the daemon_config's run_report */
+    int stop;        /* an eventfd that ends the thread */
     pthread_t thread;
     bool has_thread;
 };
@@ -36,7 +38,8 @@ struct recorder {
                        .ours = JOURNAL_CHANNEL_NONE,                                               \
                        .mark_fifo = -1,                                                            \
                        .marked_fifo = -1,                                                          \
-                       .starter = -1})
+                       .starter = -1,                                                              \
+                       .stop = -1})
 
 /* Starts a run if the settings ask for a journal. Only a strict one that cannot be had is a
  * failure. OUT is RECORDER_NONE. Call recorder_close() whatever it returns. */
@@ -45,6 +48,20 @@ int recorder_open(struct recorder *out, const struct workspace *workspace,
 
 /* Call it once the worker has been forked. */
 int recorder_start(struct recorder *self);
+
+/* Ends the thread. The worker's calls wait until recorder_start(). */
+void recorder_pause(struct recorder *self);
+
+/* While it is paused. The run goes on in the program that loads this. */
+void recorder_hand_over(struct handover *handover, struct recorder *self,
+                        const struct workspace *workspace, const struct daemon_config *config);
+
+/* The two steps of a reload to WORKSPACE. The first starts a run if there is none and the new
+ * settings ask for one, and fails as recorder_open() does. The second comes between the two
+ * workers: it connects the new one to the run, or ends a run that is no longer wanted. */
+int recorder_prepare_reload(struct recorder *self, const struct workspace *workspace,
+                            const struct daemon_config *config, struct error *error);
+int recorder_reload(struct recorder *self, const struct workspace *workspace);
 
 /* Ends the run, once the worker has stopped, and tells the starter or the log how it went. A
  * mount that has never served leaves no run. */

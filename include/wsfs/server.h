@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "wsfs/error.h"
+#include "wsfs/handover.h"
 #include "wsfs/journal_channel.h"
 #include "wsfs/report.h"
 #include "wsfs/workspace.h"
@@ -19,14 +20,21 @@ struct server_config {
     struct journal_channel journal; /* borrowed */
     pid_t injector;                 /* or 0, to forward no events */
     int injector_channel;           /* a SOCK_SEQPACKET socket to it; borrowed */
-    bool debug;                     /* trace each request on stderr */
+    /* A SOCK_SEQPACKET socket to the supervisor; borrowed. A file that arrives there asks for a
+     * handover. A successor sends a byte there once the new rules hold for every request. */
+    int reloads;
+    struct handover *predecessor; /* or NULL: what the last worker has saved; it gets freed */
+    bool debug;                   /* trace each request on stderr */
 };
 
 /* Prepares to serve. Starts no thread and opens nothing by name, so the caller confines the process
  * before or after this, once it has called jail_enter_fd_directory(). */
 int server_create(const struct server_config *config, struct server **out, struct error *error);
 
-/* Serves until the filesystem is unmounted, or SIGTERM, SIGINT or SIGHUP arrives. */
+#define SERVER_HANDED_OVER 1
+
+/* Serves until the filesystem is unmounted, or SIGTERM, SIGINT or SIGHUP arrives. After
+ * SERVER_HANDED_OVER, the process must end without server_destroy(), which would release locks. */
 int server_run(struct server *server, struct error *error);
 
 void server_destroy(struct server *server);

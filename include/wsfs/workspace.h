@@ -18,6 +18,11 @@ int workspace_admit(struct workspace *workspace, const struct settings *settings
 int workspace_prepare(struct workspace *workspace, const struct declared_path *source,
                       unsigned flags, struct error *error);
 
+/* In place of workspace_admit(), for a reload: gives WORKSPACE the root that SERVED holds, if the
+ * allowlists in SETTINGS still admit that. */
+int workspace_readmit(struct workspace *workspace, const struct settings *settings,
+                      const struct workspace *served, struct error *error);
+
 void workspace_close(struct workspace *workspace);
 
 /* What a user of the mount would meet at one path. */

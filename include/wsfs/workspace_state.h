@@ -11,6 +11,8 @@
 #define WORKSPACE_INSPECT (1U << 16)
 /* Another: the scratch paths will be mounted on, so refuse those that cannot be. */
 #define WORKSPACE_SCRATCH (1U << 17)
+/* Another: a mount is serving it, so its held changes stay as they are. */
+#define WORKSPACE_LIVE (1U << 18)
 
 /* A file that git tracks and only a preset hides. With --hold, it is served as git has it. */
 struct hidden_blob {

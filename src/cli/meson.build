@@ -21,6 +21,8 @@ sources += files(
   'patch.c',
   'patch_print.c',
   'prune.c',
+  'reload.c',
+  'reload_policy.c',
   'run.c',
   'service_file.c',
   'status.c',

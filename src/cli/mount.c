@@ -7,24 +7,18 @@
 #include "mount_helper.h"
 #include "mount_request.h"
 #include "mount_start.h"
+#include "reload.h"
 #include "stored.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
 
-static int remount(void)
-{
-    struct error error;
-    error_format(&error, ENOTSUP,
-                 "cannot remount: a mount keeps the settings that it started with\n"
-                 "Unmount it and mount it again, or restart its unit.");
-    return cli_fail(&error);
-}
-
 /* IS_MANAGED: mount(8) or a service makes this mount, perhaps at boot, and expects to end it. */
-static int mount_source(const struct mount_request *request, bool is_managed)
+static int mount_source(const struct mount_request *request, const struct settings *command_flags,
+                        bool is_managed)
 {
     const struct declared_path source = {
         .role = "source", .path = request->source, .origin = request->source_origin};
+    AUTO_FREE char *directory = request->config ? getcwd(NULL, 0) : NULL;
     const struct daemon_config config = {
         .mountpoint = request->mountpoint,
         .allow_other = request->allow_other,
@@ -33,6 +27,9 @@ static int mount_source(const struct mount_request *request, bool is_managed)
         .denial_summary = -1,
         .run_report = -1,
         .kernel_options = &request->kernel_options,
+        .flags = command_flags,
+        .service_file = request->config,
+        .service_directory = directory,
     };
 
     /* The policy files are read after the wait, since they may be on the same disk. */
@@ -86,9 +83,14 @@ int command_mount(int argc, char **argv)
     int status = mount_request_parse(&request, argc, argv, false);
     if (status != CLI_PROCEED)
         return status;
-    if (request.remount)
-        return remount();
+    int reloaded = request.remount ? reload_remount(&request) : EXIT_SUCCESS;
+    /* A mount on top has to be served too, or the mountpoint would be dead. */
+    if (request.remount && !reload_is_covered(&request))
+        return reloaded;
 
+    AUTO(settings_free) struct settings command_flags = {0};
+    if (settings_copy(&command_flags, &request.flags, &error) < 0)
+        return cli_fail(&error);
     /* The service is not restarted after this status, as it would only fail again. */
     if (request.config && mount_request_read_config(&request, request.config, &error) < 0) {
         error_print(&error);
@@ -97,5 +99,6 @@ int command_mount(int argc, char **argv)
     if (is_helper &&
         mount_helper_restore_source(&caller, request.mountpoint, &request.source, &error) < 0)
         return cli_fail(&error);
-    return mount_source(&request, is_helper || request.config);
+    status = mount_source(&request, &command_flags, is_helper || request.config);
+    return status != EXIT_SUCCESS ? status : reloaded;
 }

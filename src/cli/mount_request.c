@@ -8,6 +8,7 @@
 #include "wsfs/cli.h"
 #include "wsfs/escape.h"
 #include "wsfs/service_file.h"
+#include "wsfs/settings_handover.h"
 
 /* systemd gives a mount 90 seconds, and its own message would not name the disk. */
 #define DEFAULT_DISK_TIMEOUT 80
@@ -52,6 +53,15 @@ static bool is_ignored(const char *word)
     return false;
 }
 
+static bool is_from_mount_table(const char *word)
+{
+    static const char *const prefixes[] = {"user_id=", "group_id=", "max_read="};
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (strncmp(word, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 static int set_disk_timeout(struct mount_request *request, const char *text, struct error *error)
 {
     unsigned long seconds = strtoul(text, NULL, 10);
@@ -74,8 +84,10 @@ static int take_mount_option(void *context, const char *word, struct error *erro
         request->remount = true;
     else if (strncmp(word, timeout, strlen(timeout)) == 0)
         r = set_disk_timeout(request, word + strlen(timeout), error);
+    else if (is_from_mount_table(word))
+        request->lists_present_options = true;
     else if (!attach_is_kernel_option(word))
-        return is_ignored(word) || request->remount;
+        return is_ignored(word);
     else if (strlist_add(&request->kernel_options, word) < 0)
         r = out_of_memory(error);
     return r < 0 ? r : 1;
@@ -107,6 +119,9 @@ static void syntax_init(struct syntax *syntax, struct mount_request *request)
 static int take_values(struct mount_request *request, const struct syntax *syntax,
                        const struct settings *flags, struct error *error)
 {
+    if (request->lists_present_options && !request->remount)
+        return error_set(error, EINVAL,
+                         "unknown option: user_id, group_id and max_read are set by wsfs");
     int r = syntax->disk_timeout ? set_disk_timeout(request, syntax->disk_timeout, error) : 0;
     for (size_t i = 0; r == 0 && i < flags->count; i++) {
         const struct setting_value *v = &flags->values[i];
@@ -211,6 +226,19 @@ int mount_request_read_config(struct mount_request *request, const char *path, s
     request->source = take_pointer(&file.source);
     request->source_origin = origin;
     return 0;
+}
+
+void mount_request_hand_over(struct handover *handover, struct mount_request *request)
+{
+    handover_text(handover, &request->source);
+    handover_text(handover, &request->source_origin);
+    handover_list(handover, &request->kernel_options);
+    HAND_OVER(handover, request->allow_other);
+    HAND_OVER(handover, request->lists_present_options);
+    if (handover->is_loading)
+        settings_restore(handover, &request->flags);
+    else
+        settings_save(handover, &request->flags);
 }
 
 void mount_request_init(struct mount_request *request)

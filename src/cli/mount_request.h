@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "wsfs/error.h"
+#include "wsfs/handover.h"
 #include "wsfs/settings.h"
 #include "wsfs/strlist.h"
 
@@ -19,6 +20,8 @@ struct mount_request {
     bool debug;
     bool allow_other;
     bool remount;
+    bool lists_present_options; /* mount(8) has taken them from the mount table, which has no rules
+                                 */
 };
 
 void mount_request_init(struct mount_request *request);
@@ -27,6 +30,9 @@ void mount_request_free(struct mount_request *request);
 /* Adds ARGV to REQUEST, and reads no file. Returns CLI_PROCEED, or the status to exit with once it
  * has printed the help or a usage error. With IS_QUIET it prints nothing. */
 int mount_request_parse(struct mount_request *request, int argc, char **argv, bool is_quiet);
+
+/* What a remount asks for, on its way to the new program. Loading needs an initialised REQUEST. */
+void mount_request_hand_over(struct handover *handover, struct mount_request *request);
 
 /* Takes the source from the service's file at the absolute PATH, and adds that file's OPTIONS after
  * the flags that REQUEST has. Prints nothing. After a failure, REQUEST is only fit to be freed. */

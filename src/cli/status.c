@@ -83,6 +83,7 @@ static const char *describe_name(const char *name)
         {"G6", "G6 it fails closed"},
         {"G7", "G7 changes can be undone"},
         {"G8", "G8 held changes wait to be accepted"},
+        {"G11", "G11 a reload disturbs no container"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(guarantees); i++)

@@ -27,7 +27,7 @@ _wsfs() {
         return 0
     elif [[ $current == -* ]]; then
         words=$(cut -d' ' -f1 <<<"$options")
-    elif [[ ${command[*]} == @(status|unmount) ]]; then
+    elif [[ ${command[*]} == @(status|reload|unmount) ]]; then
         words=$(findmnt --raw --noheadings --types fuse.wsfs --output TARGET | grep -vF '\x')
     elif [[ ${command[*]} == held && $previous == held ]]; then
         words='accept discard'

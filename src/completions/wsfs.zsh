@@ -29,7 +29,7 @@ for line in ${(f)${help//$'\n'          /  }}; do
 done
 
 case $command in
-  status | unmount) specs+=('1:mountpoint:_directories') ;;
+  status | reload | unmount) specs+=('1:mountpoint:_directories') ;;
   held) specs+=('1: :{compadd accept discard; _files}' '*:path:_files') ;;
   diff | undo) specs+=('*:path:_files') ;;
   prune) specs+=('*:part:(journal scratch home held)') ;;

@@ -28,6 +28,7 @@ static void *drain(void *argument)
         writer->bytes -= bytes;
     }
     strlist_free(&writer->lines);
+    writer->has_ended = true;
     pthread_mutex_unlock(&writer->lock);
     return NULL;
 }
@@ -74,6 +75,17 @@ bool async_writer_close(struct async_writer *writer)
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 1;
     return !was_open || pthread_timedjoin_np(writer->thread, NULL, &deadline) == 0;
+}
+
+int async_writer_reopen(struct async_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    bool goes_on = writer->open = !writer->has_ended;
+    pthread_mutex_unlock(&writer->lock);
+    if (goes_on)
+        return 0;
+    pthread_join(writer->thread, NULL);
+    return async_writer_open(writer, writer->write, writer->context);
 }
 
 int async_writer_write_line(int fd, const char *line)

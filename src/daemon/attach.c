@@ -146,6 +146,14 @@ static const struct mount_entry *find_own(const struct mount_table *table, int f
     return NULL;
 }
 
+char *attach_find_path(int fuse)
+{
+    AUTO(mount_table_free) struct mount_table table = {0};
+    const struct mount_entry *own =
+        mount_table_read(&table) < 0 ? NULL : find_own(&table, fuse, NULL);
+    return own ? strdup(own->path) : NULL;
+}
+
 static int identify(struct attachment *attachment, const char *path, struct error *error)
 {
     AUTO(mount_table_free) struct mount_table table = {0};

@@ -13,6 +13,7 @@
 
 struct audit {
     int fd;
+    const struct workspace *workspace; /* or NULL to keep to FD */
     struct async_writer writer;
     atomic_int problem; /* a negative errno, or 0 */
 };
@@ -63,6 +64,11 @@ int audit_open_file(const struct workspace *workspace, struct error *error)
     return take_fd(&fd);
 }
 
+bool audit_is_new(const struct settings *now, const struct settings *next)
+{
+    return next->audit && (!now->audit || strcmp(now->audit, next->audit) != 0);
+}
+
 static int append(int fd, const char *line)
 {
     struct stat before;
@@ -97,18 +103,31 @@ static void settle(struct audit *audit, const char *line, int result)
         log_line("cannot write to the audit file (%s): %s", problem_text(result), line);
 }
 
+/* Short of descriptors, it keeps to the file that it has. */
+static int open_again(const struct audit *audit)
+{
+    struct error ignored;
+    AUTO_CLOSE int fd = audit_open_file(audit->workspace, &ignored);
+    if (fd < 0)
+        return is_shortage(fd) ? 0 : fd;
+    return or_errno(dup3(fd, audit->fd, O_CLOEXEC));
+}
+
 static void write_line(void *context, const char *line)
 {
     struct audit *audit = context;
-    settle(audit, line, append(audit->fd, line));
+    int r = audit->workspace ? open_again(audit) : 0;
+    settle(audit, line, r < 0 ? r : append(audit->fd, line));
 }
 
-int audit_start(int fd, struct audit **out)
+int audit_start(int fd, const struct workspace *workspace, struct audit **out)
 {
     AUTO_FREE struct audit *audit = calloc(1, sizeof *audit);
     if (!audit)
         return -ENOMEM;
+    struct stat st;
     audit->fd = fd;
+    audit->workspace = fstat(fd, &st) == 0 && S_ISREG(st.st_mode) ? workspace : NULL;
     int r = async_writer_open(&audit->writer, write_line, audit);
     if (r == 0)
         *out = take_pointer(&audit);

@@ -79,7 +79,7 @@ static int open_fd_directory(void)
 }
 
 int confine_worker(struct jail *jail, struct jail *held, const struct settings *settings,
-                   struct confinement *out, struct error *error)
+                   int namespace, struct confinement *out, struct error *error)
 {
     *out = (struct confinement){.capabilities = worker_capabilities(settings)};
     int *missing = out->missing;
@@ -87,7 +87,9 @@ int confine_worker(struct jail *jail, struct jail *held, const struct settings *
         missing[i] = ENOSYS;
 
     AUTO_CLOSE int fds = open_fd_directory();
-    if (fds >= 0 && confine_enabled)
+    if (fds >= 0 && confine_enabled && namespace >= 0)
+        missing[LAYER_MOUNT_NAMESPACE] = -confine_to_namespace(namespace, jail, held, &fds);
+    else if (fds >= 0 && confine_enabled)
         missing[LAYER_MOUNT_NAMESPACE] = -confine_namespace(jail, held, settings->read_only, &fds);
     int r = fds < 0 ? fds : jail_enter_fd_directory(fds);
     if (r < 0)

@@ -63,6 +63,12 @@ static int enter(int root, int workspace, int held, int fds)
     return 0;
 }
 
+static void replace(int *fd, int *by)
+{
+    close(*fd);
+    *fd = take_fd(by);
+}
+
 int confine_namespace(struct jail *jail, struct jail *held, bool read_only, int *fd_directory)
 {
     /* The copies come first: a descriptor can be copied only in the namespace of its mount. */
@@ -83,15 +89,28 @@ int confine_namespace(struct jail *jail, struct jail *held, bool read_only, int 
     if (r < 0)
         return r;
 
-    if (jail) {
-        close(jail->root);
-        jail->root = take_fd(&workspace);
-    }
-    if (held) {
-        close(held->root);
-        held->root = take_fd(&store);
-    }
-    close(*fd_directory);
-    *fd_directory = take_fd(&fds);
+    if (jail)
+        replace(&jail->root, &workspace);
+    if (held)
+        replace(&held->root, &store);
+    replace(fd_directory, &fds);
+    return 0;
+}
+
+int confine_to_namespace(int namespace, struct jail *jail, struct jail *held, int *fd_directory)
+{
+    /* It stays detached, since the namespace's own is the first worker's. */
+    AUTO_CLOSE int fds = copy_tree(*fd_directory, true);
+    if (fds < 0 || setns(namespace, CLONE_NEWNS) < 0)
+        return fds < 0 ? fds : negative_errno();
+    AUTO_CLOSE int workspace = or_errno(open("/workspace", O_PATH | O_CLOEXEC));
+    AUTO_CLOSE int store = held ? or_errno(open("/held", O_PATH | O_CLOEXEC)) : -1;
+    if (workspace < 0 || (held && store < 0))
+        return workspace < 0 ? workspace : store;
+
+    replace(&jail->root, &workspace);
+    if (held)
+        replace(&held->root, &store);
+    replace(fd_directory, &fds);
     return 0;
 }

@@ -16,6 +16,7 @@ static struct async_writer writer = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .changed = PTHREAD_COND_INITIALIZER,
 };
+static bool is_stuck;
 static atomic_ulong dropped;
 
 static void write_to_stderr(void *context, const char *line)
@@ -34,6 +35,8 @@ int log_open(bool to_syslog)
 {
     if (to_syslog)
         openlog("wsfs", LOG_PID, LOG_DAEMON);
+    if (is_stuck)
+        return async_writer_reopen(&writer);
     return async_writer_open(&writer, to_syslog ? write_to_syslog : write_to_stderr, NULL);
 }
 
@@ -72,6 +75,6 @@ void log_error(const struct error *error)
 void log_close(void)
 {
     report_dropped();
-    (void)async_writer_close(&writer);
+    is_stuck = !async_writer_close(&writer);
     closelog();
 }

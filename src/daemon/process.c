@@ -13,18 +13,27 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 
+static int compare_fds(const void *one, const void *other)
+{
+    return *(const int *)one - *(const int *)other;
+}
+
 static int close_all_but(const int *keep, size_t count)
 {
+    AUTO_FREE int *sorted = calloc(count + 1, sizeof *sorted);
+    if (!sorted)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = keep[i];
+    qsort(sorted, count, sizeof *sorted, compare_fds);
     DIR *open_fds = opendir("/proc/self/fd");
     if (!open_fds)
         return negative_errno();
 
     for (const struct dirent *entry; (entry = readdir(open_fds));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        bool kept = fd <= STDERR_FILENO || fd == dirfd(open_fds);
-        for (size_t i = 0; i < count; i++)
-            kept |= keep[i] == fd;
-        if (!kept)
+        if (fd > STDERR_FILENO && fd != dirfd(open_fds) &&
+            !bsearch(&fd, sorted, count, sizeof *sorted, compare_fds))
             close(fd);
     }
     closedir(open_fds);

@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/json_handover.h"
 #include "wsfs/log.h"
 #include "wsfs/process.h"
 #include "wsfs/run_report.h"
@@ -19,6 +21,28 @@ static void listen_for_marks(struct recorder *self)
 {
     self->mark_fifo = jail_open_in(self->recording.run.dir, "mark", O_RDWR);
     self->run_id = self->recording.run.id;
+}
+
+static void close_channel(struct journal_channel *channel)
+{
+    close_fd(&channel->calls);
+    close_fd(&channel->marks);
+}
+
+static int open_channel(struct recorder *self)
+{
+    close_channel(&self->ours);
+    AUTO_CLOSE int calls = process_open_channel(SOCK_SEQPACKET, &self->ours.calls);
+    AUTO_CLOSE int marks = process_open_channel(SOCK_SEQPACKET, &self->ours.marks);
+    if (calls < 0 || marks < 0)
+        return calls < 0 ? calls : marks;
+    self->worker = (struct journal_channel){take_fd(&calls), take_fd(&marks)};
+    return 0;
+}
+
+static bool wants_journal(const struct settings *settings)
+{
+    return settings->journal != JOURNAL_OFF && !settings->read_only;
 }
 
 static int open_journal(struct recorder *self, const struct workspace *workspace,
@@ -34,10 +58,9 @@ static int open_journal(struct recorder *self, const struct workspace *workspace
     if (r < 0)
         return r;
 
-    AUTO_CLOSE int calls = process_open_channel(SOCK_SEQPACKET, &self->ours.calls);
-    AUTO_CLOSE int marks = process_open_channel(SOCK_SEQPACKET, &self->ours.marks);
-    if (calls < 0 || marks < 0)
-        return error_errno(error, calls < 0 ? calls : marks, "cannot start the journal");
+    r = open_channel(self);
+    if (r < 0)
+        return error_errno(error, r, "cannot start the journal");
     self->description = (struct run_description){
         .command = config->command,
         .name = self->mark_name,
@@ -45,10 +68,10 @@ static int open_journal(struct recorder *self, const struct workspace *workspace
     };
     r = recording_start(&self->recording, &self->journal, &self->description, &self->files, error);
     if (r < 0)
-        return r;
-    listen_for_marks(self);
-    self->worker = (struct journal_channel){take_fd(&calls), take_fd(&marks)};
-    return 0;
+        close_channel(&self->worker);
+    else
+        listen_for_marks(self);
+    return r;
 }
 
 int recorder_open(struct recorder *out, const struct workspace *workspace,
@@ -57,9 +80,9 @@ int recorder_open(struct recorder *out, const struct workspace *workspace,
     out->starter = config->run_report;
     const struct settings *settings = workspace->settings;
     struct error cause;
-    if (settings->journal == JOURNAL_OFF || settings->read_only ||
-        open_journal(out, workspace, config, &cause) == 0)
+    if (!wants_journal(settings) || open_journal(out, workspace, config, &cause) == 0)
         return 0;
+    journal_close(&out->journal);
     if (settings->journal == JOURNAL_STRICT)
         return error_set(error, cause.code, "the journal is strict (%s), and there can be none: %s",
                          settings_origin(settings, SETTING_JOURNAL), cause.text);
@@ -155,8 +178,11 @@ static void *serve_calls(void *argument)
     char path[JOURNAL_MAX_PATH];
     for (;;) {
         struct pollfd fds[] = {{self->ours.calls, POLLIN, 0},
-                               {self->marked_fifo < 0 ? self->mark_fifo : -1, POLLIN, 0}};
+                               {self->marked_fifo < 0 ? self->mark_fifo : -1, POLLIN, 0},
+                               {self->stop, POLLIN, 0}};
         (void)poll(fds, ARRAY_SIZE(fds), -1);
+        if (fds[2].revents != 0)
+            return NULL;
         if (fds[1].revents != 0)
             begin_mark(self);
         if (fds[0].revents == 0)
@@ -167,45 +193,125 @@ static void *serve_calls(void *argument)
     }
 }
 
-static void close_channel(struct journal_channel *channel)
-{
-    close_fd(&channel->calls);
-    close_fd(&channel->marks);
-}
-
 int recorder_start(struct recorder *self)
 {
     close_channel(&self->worker);
-    int r = self->run_id == 0 ? 0 : -pthread_create(&self->thread, NULL, serve_calls, self);
-    self->has_thread = self->run_id != 0 && r == 0;
+    if (self->run_id == 0)
+        return 0;
+    int r = self->stop = or_errno(eventfd(0, EFD_CLOEXEC));
+    if (r >= 0)
+        r = -pthread_create(&self->thread, NULL, serve_calls, self);
+    self->has_thread = r == 0;
+    return r;
+}
+
+void recorder_pause(struct recorder *self)
+{
+    if (self->has_thread) {
+        (void)eventfd_write(self->stop, 1);
+        pthread_join(self->thread, NULL);
+    }
+    self->has_thread = false;
+    close_fd(&self->stop);
+}
+
+static void hand_over_recording(struct handover *handover, struct recording *recording)
+{
+    HAND_OVER(handover, recording->run.id);
+    handover_fd(handover, &recording->run.dir);
+    handover_fd(handover, &recording->run.log);
+    json_hand_over(handover, &recording->run.info);
+    HAND_OVER(handover, recording->limit);
+    HAND_OVER(handover, recording->own);
+}
+
+void recorder_hand_over(struct handover *handover, struct recorder *self,
+                        const struct workspace *workspace, const struct daemon_config *config)
+{
+    HAND_OVER(handover, self->problem.code);
+    handover_text_in(handover, self->problem.text, sizeof self->problem.text);
+    HAND_OVER(handover, self->run_id);
+
+    struct store *store = &self->journal.store;
+    handover_fd(handover, &store->jail.root);
+    handover_text(handover, &store->path);
+    handover_text(handover, &store->workspace);
+    handover_fd(handover, &store->lock);
+    handover_fd(handover, &self->journal.dir);
+    hand_over_recording(handover, &self->recording);
+
+    handover_fd(handover, &self->files.log);
+    handover_fd(handover, &self->files.stamps);
+    handover_fd(handover, &self->ours.calls);
+    handover_fd(handover, &self->ours.marks);
+    handover_text_in(handover, self->mark_name, sizeof self->mark_name);
+    handover_fd(handover, &self->mark_fifo);
+    handover_fd(handover, &self->marked_fifo);
+
+    self->journal.workspace = workspace->jail;
+    self->recording.run.journal = &self->journal;
+    self->description = (struct run_description){
+        .command = config->command, .name = self->mark_name, .limit = self->recording.limit};
+    self->starter = config->run_report;
+}
+
+int recorder_prepare_reload(struct recorder *self, const struct workspace *workspace,
+                            const struct daemon_config *config, struct error *error)
+{
+    if (self->run_id != 0)
+        return 0;
+    self->problem = (struct error){0};
+    self->mark_name[0] = '\0';
+    return recorder_open(self, workspace, config, error);
+}
+
+static void end_last_run(struct recorder *self, bool has_served, struct run_report *report)
+{
+    close_channel(&self->worker);
+    close_channel(&self->ours);
+    close_files(&self->files);
+    if (self->run_id != 0)
+        end_run(self, &self->recording, report);
+    run_close(&self->recording.run);
+    if (self->run_id != 0 && !has_served && report->changes[0] == '\0')
+        (void)run_remove(&self->journal, self->run_id);
+    self->run_id = 0;
+    close_fd(&self->mark_fifo);
+    close_fd(&self->marked_fifo);
+    journal_close(&self->journal);
+}
+
+int recorder_reload(struct recorder *self, const struct workspace *workspace)
+{
+    bool is_new = self->worker.calls >= 0;
+    if (self->run_id == 0 || is_new)
+        return 0;
+    if (!wants_journal(workspace->settings)) {
+        struct run_report report = {0};
+        end_last_run(self, true, &report);
+        log_warning(&report);
+        return 0;
+    }
+
+    self->recording.limit = self->description.limit = workspace->settings->journal_size;
+    int r = open_channel(self);
+    /* The last worker was asked to end the run, and did not get to it. */
+    if (r == 0 && self->marked_fifo >= 0)
+        (void)send(self->ours.marks, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     return r;
 }
 
 void recorder_close(struct recorder *self, bool has_served)
 {
-    if (self->has_thread) {
-        (void)shutdown(self->ours.calls, SHUT_RDWR);
-        pthread_join(self->thread, NULL);
-    }
-    close_channel(&self->worker);
-    close_channel(&self->ours);
-    close_files(&self->files);
-
-    struct run_report report = {0};
+    recorder_pause(self);
     int status = 0;
     /* In any case: to close a socket with something unread would reset it. */
     if (self->starter >= 0 &&
         recv(self->starter, &status, sizeof status, MSG_DONTWAIT) == sizeof status &&
         self->run_id != 0)
         run_set(&self->recording.run, "status", status);
-    if (self->run_id != 0)
-        end_run(self, &self->recording, &report);
-    run_close(&self->recording.run);
-    if (self->run_id != 0 && !has_served && report.changes[0] == '\0')
-        (void)run_remove(&self->journal, self->run_id);
-    close_fd(&self->mark_fifo);
-    close_fd(&self->marked_fifo);
-    journal_close(&self->journal);
+    struct run_report report = {0};
+    end_last_run(self, has_served, &report);
 
     if (self->starter < 0) {
         log_warning(&report);

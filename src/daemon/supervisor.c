@@ -5,68 +5,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "supervisor_children.h"
+#include "supervisor_records.h"
+#include "supervisor_reload.h"
 #include "supervisor_status.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/log.h"
 #include "wsfs/mountinfo.h"
 #include "wsfs/process.h"
-
-/* Each handler takes at most this many messages at a time, so that a flood starves no other. */
-#define BATCH 1024
-
-static void emit_record(void *context, const json_t *record)
-{
-    struct supervisor *self = context;
-    char line[AUDIT_DESCRIPTION_SIZE];
-
-    if (self->audit)
-        audit_write(self->audit, record);
-    if (self->summary)
-        audit_write(self->summary, record);
-    if (!self->audit && !self->summary)
-        log_line("%s", audit_describe(record, line));
-}
-
-static void take_denials(struct supervisor *self)
-{
-    for (int i = 0; i < BATCH && self->worker.denials >= 0; i++) {
-        struct denial denial;
-        ssize_t size = recv(self->worker.denials, &denial, sizeof denial, MSG_DONTWAIT);
-        if (size > 0)
-            denials_add(&self->denials, &denial, (size_t)size);
-        else if (size == 0)
-            close_fd(&self->worker.denials);
-        else
-            break;
-    }
-
-    uint64_t dropped = self->worker.page->report.denials_dropped;
-    denials_add_unknown(&self->denials, dropped - self->denials_dropped);
-    self->denials_dropped = dropped;
-}
-
-static void relay_output(struct supervisor *self)
-{
-    char data[64 * BATCH];
-    ssize_t size = recv(self->worker.output, data, sizeof data, MSG_DONTWAIT);
-    if (size == 0)
-        close_fd(&self->worker.output);
-
-    for (ssize_t i = 0; i < size; i++) {
-        if (data[i] != '\n')
-            self->output[self->output_length++] = data[i];
-        if (data[i] == '\n' || self->output_length == sizeof self->output - 1) {
-            self->output[self->output_length] = '\0';
-            self->output_length = 0;
-            log_line("%s", ESCAPED_AGAIN(self->output));
-        }
-    }
-}
+#include "wsfs/supervisor_handover.h"
 
 static void answer_client(struct supervisor *self)
 {
@@ -74,7 +27,7 @@ static void answer_client(struct supervisor *self)
     if (client < 0)
         return;
 
-    take_denials(self);
+    records_take_denials(self);
     json_auto_t *status = supervisor_status(self);
     if (status)
         (void)control_reply(&self->control, client, status);
@@ -83,11 +36,6 @@ static void answer_client(struct supervisor *self)
 static void send_mount_to_injector(struct supervisor *self)
 {
     injector_send_mount(&self->injector, &self->mount);
-}
-
-static void begin_stopping(struct supervisor *self)
-{
-    self->stopping = true;
 }
 
 /* Returns whether somebody was still waiting for it. */
@@ -102,13 +50,8 @@ static void announce(struct supervisor *self)
     self->answered = true;
     self->confinement = self->worker.page->confinement;
 
-    struct error outcome = {0};
-    const char *problem = supervisor_passthrough_problem(self);
-    if (problem)
-        error_format(&outcome, 0, "warning: passthrough is off: %s", problem);
-    if (self->recorder.problem.code != 0 && self->mode != SUPERVISOR_ATTACHED)
-        error_format(&outcome, 0, "%s%swarning: %s", outcome.text, problem ? "\n" : "",
-                     self->recorder.problem.text);
+    struct error outcome;
+    children_warn(self, &outcome);
     log_error(&outcome);
 
     if (self->mode == SUPERVISOR_FOREGROUND) {
@@ -141,21 +84,15 @@ static void check_probe(struct supervisor *self)
     self->stopping = true;
 }
 
-/* The injector starts by trying the mount, and an unmount meanwhile would find it busy. */
-static bool is_ready(const struct supervisor *self)
-{
-    return self->probe_succeeded &&
-           (self->worker.page->report.events != EVENTS_ACTIVE ||
-            self->injector.has_released_mount || self->injector.mount_channel < 0);
-}
-
 static void take_signal(struct supervisor *self)
 {
     struct signalfd_siginfo info;
     if (read(self->signals, &info, sizeof info) != sizeof info)
         return;
-    if (info.ssi_signo != SIGCHLD || worker_has_ended(&self->worker))
+    if (info.ssi_signo != SIGCHLD)
         self->stopping = true;
+    else if (worker_has_ended(&self->worker))
+        self->stopping |= !reload_expects_end(self);
     else
         check_probe(self);
 }
@@ -168,37 +105,62 @@ static void check_still_mounted(struct supervisor *self)
         self->stopping = true;
 }
 
+static void take_request(struct supervisor *self)
+{
+    struct pollfd stop = {self->control.stop, POLLRDHUP, 0};
+    if (poll(&stop, 1, 0) > 0)
+        self->stopping = true;
+    else if (!self->stopping)
+        reload_begin(self);
+}
+
+/* Returns when the next thing is due, or 0. */
+static int64_t run_timers(struct supervisor *self)
+{
+    if (self->denials.window_end != 0 && self->denials.window_end <= clock_now())
+        denials_flush(&self->denials);
+    int64_t window = self->denials.window_end;
+    int64_t check = self->reload.check.deadline;
+    return window == 0 || (check != 0 && check < window) ? check : window;
+}
+
 static void handle_events(struct supervisor *self)
 {
+    const struct reload *reload = &self->reload;
+    bool takes_reloads = self->answered && reload->stage == RELOAD_NONE;
     const struct {
         int fd;
         short events;
         void (*handle)(struct supervisor *);
     } sources[] = {
         {self->signals, POLLIN, take_signal},
-        {self->worker.denials, POLLIN, take_denials},
-        {self->worker.output, POLLIN, relay_output},
+        {self->worker.denials, POLLIN, records_take_denials},
+        {self->worker.output, POLLIN, records_relay_output},
         {self->injector.mount_channel, POLLIN, send_mount_to_injector},
         {self->answered ? self->control.listener : -1, POLLIN, answer_client},
-        {self->control.stop, POLLIN, begin_stopping},
+        /* A request for a reload waits there while the mount starts, or another is under way. */
+        {self->control.stop, takes_reloads ? POLLIN : POLLRDHUP, take_request},
+        {reload->stage == RELOAD_CHECKING ? reload->client : -1, POLLRDHUP, reload_cancel},
+        {reload_awaited_fd(self), POLLIN, NULL},
         {self->mount_table, POLLPRI, check_still_mounted},
     };
     struct pollfd polled[ARRAY_SIZE(sources)];
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
         polled[i] = (struct pollfd){.fd = sources[i].fd, .events = sources[i].events};
 
-    int64_t left = self->denials.window_end - clock_now();
-    if (self->denials.window_end != 0 && left <= 0)
-        denials_flush(&self->denials);
-    struct timespec timeout = to_timespec(left);
-    if (ppoll(polled, ARRAY_SIZE(polled), left > 0 ? &timeout : NULL, NULL) < 0)
+    int64_t due = run_timers(self);
+    int64_t left = due - clock_now();
+    struct timespec timeout = to_timespec(left > 0 ? left : 0);
+    if (ppoll(polled, ARRAY_SIZE(polled), due != 0 ? &timeout : NULL, NULL) < 0)
         return;
 
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        if (polled[i].revents != 0)
+        if (polled[i].revents != 0 && sources[i].handle)
             sources[i].handle(self);
-    if (!self->answered && !self->stopping && is_ready(self))
+    if (!self->answered && !self->stopping && self->probe_succeeded && children_have_let_go(self))
         announce(self);
+    if (!self->stopping)
+        reload_go_on(self);
 }
 
 static int catch_signals(struct supervisor *self)
@@ -236,59 +198,6 @@ static int start_probe(struct supervisor *self)
     return pid;
 }
 
-/* The mount works without it, and the status says why it is missing. */
-static void start_injector(struct supervisor *self)
-{
-    const struct settings *settings = self->workspace->settings;
-    if (!settings->forward_events || settings->cache != CACHE_WATCH ||
-        self->workspace->jail.is_file)
-        return;
-    /* The kernel lets a user's injector act only on files that appear as that user's. */
-    bool is_owner = geteuid() == 0 || settings->uid == ID_UNSET || settings->uid == geteuid();
-    int r = is_owner ? injector_start(&self->injector, &self->mount) : -EACCES;
-    if (r < 0) {
-        injector_stop(&self->injector);
-        self->injector_failure = r;
-    }
-}
-
-static int start_processes(struct supervisor *self)
-{
-    if (chdir("/") < 0)
-        return negative_errno();
-    start_injector(self);
-    int r = worker_start(&self->worker, self->workspace, self->held.current.root, self->mount.fuse,
-                         &self->injector, self->recorder.worker, self->config->debug);
-    close_fd(&self->injector.channel);
-    return r < 0 ? r : start_probe(self);
-}
-
-static int start_threads(struct supervisor *self)
-{
-    int r = worker_watch(&self->worker);
-    if (r >= 0)
-        r = recorder_start(&self->recorder);
-    if (r >= 0 && self->audit_file >= 0)
-        r = audit_start(self->audit_file, &self->audit);
-    if (r >= 0 && self->config->denial_summary >= 0)
-        r = audit_start(self->config->denial_summary, &self->summary);
-    return r;
-}
-
-/* Its lock keeps "wsfs held accept" out for as long as the worker can change what is held. */
-static int open_held(struct supervisor *self, struct error *error)
-{
-    const struct workspace *workspace = self->workspace;
-    if (!workspace->holds)
-        return 0;
-    int r = store_open(&self->store, &workspace->jail, workspace->path, true, error);
-    if (r == 0)
-        r = held_store_open(&self->held, &self->store, &workspace->jail, true, error);
-    if (r == 0 && (r = held_store_share(&self->held)) < 0)
-        return error_errno(error, r, "cannot lock the held changes");
-    return r;
-}
-
 /* Does all that needs the process to have one thread. */
 static int start(struct supervisor *self, struct mountpoint *mountpoint)
 {
@@ -308,14 +217,17 @@ static int start(struct supervisor *self, struct mountpoint *mountpoint)
             return self->audit_file;
     }
 
-    r = open_held(self, error);
+    r = held_share_open(&self->held, self->workspace, error);
     if (r == 0)
         r = recorder_open(&self->recorder, self->workspace, self->config, error);
     if (r == 0)
         r = attach_create(&self->mount, mountpoint, self->workspace, self->config, error);
     if (r < 0)
         return r;
-    r = start_processes(self);
+    self->program = reload_find_program();
+    r = chdir("/") < 0 ? negative_errno() : children_start_processes(self);
+    if (r == 0)
+        r = start_probe(self);
     return r < 0 ? error_errno(error, r, "cannot start the worker") : 0;
 }
 
@@ -344,57 +256,35 @@ static void stop_serving(struct supervisor *self)
     }
 }
 
-static void summarise_busy_directories(struct supervisor *self)
-{
-    const struct fs_report *report = &self->worker.page->report;
-    for (size_t i = 0; i < ARRAY_SIZE(report->busy) && report->busy[i].hash != 0; i++) {
-        const struct busy_directory *busy = &report->busy[i];
-        json_auto_t *record =
-            json_pack("{ss% sI}", "busy", busy->path, strnlen(busy->path, sizeof busy->path),
-                      "requests", (json_int_t)busy->requests);
-        if (record)
-            audit_write(self->summary, record);
-    }
-}
-
-static void finish_records(struct supervisor *self)
-{
-    for (int i = 0; i < 16 && self->worker.page; i++) {
-        take_denials(self);
-        if (self->worker.output >= 0)
-            relay_output(self);
-    }
-    denials_free(&self->denials);
-    if (self->summary && self->worker.page)
-        summarise_busy_directories(self);
-    audit_stop(self->audit);
-    audit_stop(self->summary);
-}
-
-int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
+static void init(struct supervisor *self)
 {
     self->mount.fuse = self->signals = self->mount_table = self->audit_file = -1;
     self->worker = WORKER_NONE;
     self->injector = INJECTOR_NONE;
     self->control = CONTROL_NONE;
     self->recorder = RECORDER_NONE;
-    self->store = STORE_NONE;
-    self->held = HELD_STORE_NONE;
-    self->denials = (struct denials){.emit = emit_record, .context = self};
+    self->held = HELD_SHARE_NONE;
+    self->reload = RELOAD_IDLE;
+    self->denials = (struct denials){.emit = records_emit, .context = self};
+}
 
-    int started = start(self, mountpoint);
-    mountpoint_close(mountpoint);
-    int r = log_open(self->mode == SUPERVISOR_BACKGROUND);
-    if (started == 0 && (r < 0 || (r = start_threads(self)) < 0))
+static void start_threads(struct supervisor *self)
+{
+    int r = self->failure.code == 0 ? children_start_threads(self)
+                                    : log_open(self->mode == SUPERVISOR_BACKGROUND);
+    if (r < 0 && self->failure.code == 0)
         error_format_errno(&self->failure, r, "cannot start the supervisor");
+}
 
+static int supervise_to_the_end(struct supervisor *self)
+{
     while (self->failure.code == 0 && !self->stopping)
         handle_events(self);
 
     stop_serving(self);
-    held_store_close(&self->held);
-    store_close(&self->store);
-    finish_records(self);
+    reload_abandon(self);
+    held_share_close(&self->held);
+    records_finish(self);
     recorder_close(&self->recorder, self->answered);
     worker_free(&self->worker);
     if (self->failure.code != 0 && !tell_starter(self, &self->failure))
@@ -405,5 +295,35 @@ int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
     close_fd(&self->signals);
     close_fd(&self->mount_table);
     close_fd(&self->audit_file);
+    free(take_pointer(&self->program));
     return -self->failure.code;
+}
+
+int supervisor_run(struct supervisor *self, struct mountpoint *mountpoint)
+{
+    init(self);
+    (void)start(self, mountpoint);
+    mountpoint_close(mountpoint);
+    start_threads(self);
+    return supervise_to_the_end(self);
+}
+
+int supervisor_resume(struct handover *handover, mount_preparer *prepare, struct error *error)
+{
+    AUTO(mount_description_free) struct mount_description now = {0};
+    AUTO(mount_description_free) struct mount_description next = {0};
+    struct supervisor self = {.starter = -1, .answered = true};
+    init(&self);
+    supervisor_load(handover, &self, &now);
+    int r = handover->failure < 0 ? handover->failure : catch_signals(&self);
+    handover_free(handover);
+    if (r < 0)
+        return error_errno(error, r, "cannot take over from the last program");
+
+    /* Older kernels name a program after the descriptor that it was executed from. */
+    (void)prctl(PR_SET_NAME, basename(self.program));
+    start_threads(&self);
+    if (self.failure.code == 0)
+        reload_resume(&self, prepare, &now, &next);
+    return supervise_to_the_end(&self) < 0;
 }

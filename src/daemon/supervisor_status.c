@@ -83,9 +83,9 @@ static json_t *describe_jail_guarantee(const struct jail *jail, const struct fs_
     return verdict(true, jail->submounts ? "with the filesystems mounted in the source" : NULL);
 }
 
-static json_t *describe_rule_guarantee(const struct rules *rules, const struct fs_report *report)
+static json_t *describe_rule_guarantee(size_t rule_count, const struct fs_report *report)
 {
-    if (report->rules != rules_count(rules))
+    if (report->rules != rule_count)
         return verdict(false, "the worker does not have the policy's rules");
     return verdict(true, report->rules == 0 ? "no path rule is set" : NULL);
 }
@@ -118,6 +118,14 @@ static json_t *describe_journal_guarantee(const struct supervisor *supervisor)
     return verdict(true, report->unsaved > 0 ? "some changes of this run are not saved" : NULL);
 }
 
+static json_t *describe_reload_guarantee(const struct supervisor *supervisor)
+{
+    if (!supervisor->program)
+        return verdict(false, "the program's path is not known");
+    bool passes = supervisor->worker.page->report.passthrough == PASSTHROUGH_ACTIVE;
+    return verdict(true, passes ? "a file that is open with passthrough stays writable" : NULL);
+}
+
 static json_t *describe_run(const struct recorder *recorder)
 {
     unsigned id = recorder->run_id;
@@ -131,13 +139,14 @@ static json_t *describe_guarantees(const struct supervisor *supervisor)
     json_t *all = json_object();
     json_object_set_new(all, "G1", describe_jail_guarantee(&workspace->jail, report));
     json_object_set_new(all, "G2", describe_link_guarantee(workspace->settings));
-    json_object_set_new(all, "G3", describe_rule_guarantee(workspace->rules, report));
+    json_object_set_new(all, "G3", describe_rule_guarantee(supervisor->rule_count, report));
     json_object_set_new(all, "G4", describe_privilege_guarantee(workspace->settings));
     json_object_set_new(all, "G5", describe_write_guarantee(report));
     json_object_set_new(all, "G6", describe_reporting_guarantee(supervisor));
     json_object_set_new(all, "G7", describe_journal_guarantee(supervisor));
     if (workspace->holds)
         json_object_set_new(all, "G8", verdict(true, NULL));
+    json_object_set_new(all, "G11", describe_reload_guarantee(supervisor));
     return all;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -11,11 +12,13 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
-#include "wsfs/escape.h"
+#include "wsfs/fd_passing.h"
 #include "wsfs/process.h"
 #include "wsfs/server.h"
 
 #define PATIENCE (5 * SECOND)
+/* Twice as many as a worker keeps files open. */
+#define MAX_LEGACY_FDS 131072
 
 /* Makes LIFELINE stdin and OUTPUT the other two, so that none is a file of the host's. The end of
  * the lifeline raises SIGTERM. PR_SET_PDEATHSIG would not do: setfsuid() clears it. */
@@ -34,27 +37,44 @@ static int tie_to_supervisor(int lifeline, int output)
     return process_await(STDIN_FILENO, 0) == -ETIMEDOUT ? 0 : -EPIPE;
 }
 
-static int serve(struct server_config config, struct worker_page *page)
+static int serve(struct server_config config, const struct worker_legacy *legacy,
+                 struct worker_page *page)
 {
     struct workspace workspace = *config.workspace;
     config.workspace = &workspace;
     struct jail held = {.root = config.held ? config.held->root : -1};
     config.held = config.held ? &held : NULL;
     int r = confine_worker(&workspace.jail, config.held ? &held : NULL, workspace.settings,
-                           &page->confinement, &page->failure);
+                           legacy->namespace, &page->confinement, &page->failure);
+    close_fd(&(int){legacy->namespace});
     if (r < 0)
         return r;
+
+    /* Only now that this process is confined: the last worker may have been subverted. */
+    struct handover predecessor;
+    if (legacy->file >= 0) {
+        r = handover_read(&predecessor, legacy->file, legacy->fds, legacy->count);
+        close(legacy->file);
+        if (r < 0)
+            return error_errno(&page->failure, r, "cannot read what the last worker has left");
+        config.predecessor = &predecessor;
+    }
 
     struct server *server = NULL;
     r = server_create(&config, &server, &page->failure);
     if (r < 0)
         return r;
     r = server_run(server, &page->failure);
+    if (r == SERVER_HANDED_OVER) {
+        page->has_handed_over = true;
+        _exit(EXIT_SUCCESS);
+    }
     server_destroy(server);
     return r;
 }
 
-static _Noreturn void become_worker(const struct server_config *config, struct worker_page *page,
+static _Noreturn void become_worker(const struct server_config *config,
+                                    const struct worker_legacy *legacy, struct worker_page *page,
                                     int lifeline, int output)
 {
     syscall(SYS_set_tid_address, &page->running);
@@ -62,20 +82,48 @@ static _Noreturn void become_worker(const struct server_config *config, struct w
     if (r < 0)
         error_format_errno(&page->failure, r, "cannot start the worker");
     else
-        r = serve(*config, page);
+        r = serve(*config, legacy, page);
     exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-int worker_start(struct worker *worker, const struct workspace *workspace, int held, int fuse,
-                 const struct injector *injector, struct journal_channel journal, bool debug)
+static int map_page(struct worker *worker)
 {
-    struct worker_page *page =
-        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *page =
+        mmap(NULL, sizeof *worker->page, PROT_READ | PROT_WRITE, MAP_SHARED, worker->page_file, 0);
     if (page == MAP_FAILED)
         return negative_errno();
-    page->running = 1;
     worker->page = page;
-    worker->fuse = fuse;
+    return 0;
+}
+
+/* In a file, so that the supervisor can map it again after it has executed a new program. */
+static int make_page(struct worker *worker)
+{
+    worker->page_file = or_errno(memfd_create("worker", MFD_CLOEXEC));
+    if (worker->page_file < 0)
+        return worker->page_file;
+    return ftruncate(worker->page_file, sizeof *worker->page) < 0 ? negative_errno()
+                                                                  : map_page(worker);
+}
+
+static pid_t fork_keeping(const int *own, size_t count, const struct worker_legacy *legacy)
+{
+    AUTO_FREE int *keep = calloc(count + legacy->count, sizeof *keep);
+    if (!keep)
+        return -ENOMEM;
+    memcpy(keep, own, count * sizeof *keep);
+    for (size_t i = 0; i < legacy->count; i++)
+        keep[count + i] = legacy->fds[i];
+    return process_fork(keep, count + legacy->count);
+}
+
+int worker_start(struct worker *worker, const struct worker_config *config)
+{
+    int r = make_page(worker);
+    if (r < 0)
+        return r;
+    worker->page->running = 1;
+    worker->fuse = config->fuse;
 
     AUTO_CLOSE int denials = process_open_channel(SOCK_SEQPACKET, &worker->denials);
     if (denials < 0)
@@ -86,28 +134,107 @@ int worker_start(struct worker *worker, const struct workspace *workspace, int h
     AUTO_CLOSE int lifeline = process_open_channel(SOCK_STREAM, &worker->lifeline);
     if (lifeline < 0)
         return lifeline;
+    AUTO_CLOSE int reloads = process_open_channel(SOCK_SEQPACKET, &worker->reloads);
+    if (reloads < 0)
+        return reloads;
     /* Room for a burst of denials while the supervisor waits for a processor. */
     (void)setsockopt(denials, SOL_SOCKET, SO_SNDBUF, &(int){4 << 20}, sizeof(int));
 
-    int keep[] = {workspace->jail.root, held,          fuse,         denials, output, lifeline,
-                  injector->channel,    journal.calls, journal.marks};
-    pid_t pid = process_fork(keep, ARRAY_SIZE(keep));
+    const struct jail held = {.root = config->held};
+    const struct server_config server = {
+        .workspace = config->workspace,
+        .fuse = config->fuse,
+        .held = held.root >= 0 ? &held : NULL,
+        .denials = denials,
+        .report = &worker->page->report,
+        .journal = config->journal,
+        .injector = config->injector->pid,
+        .injector_channel = config->injector->channel,
+        .reloads = reloads,
+        .debug = config->debug,
+    };
+    const int keep[] = {
+        config->workspace->jail.root,
+        held.root,
+        server.fuse,
+        denials,
+        output,
+        lifeline,
+        reloads,
+        server.injector_channel,
+        server.journal.calls,
+        server.journal.marks,
+        config->legacy->file,
+        config->legacy->namespace,
+    };
+    pid_t pid = fork_keeping(keep, ARRAY_SIZE(keep), config->legacy);
     if (pid < 0)
         return pid;
     if (pid == 0)
-        become_worker(
-            &(struct server_config){.workspace = workspace,
-                                    .fuse = fuse,
-                                    .held = held >= 0 ? &(struct jail){.root = held} : NULL,
-                                    .denials = denials,
-                                    .report = &page->report,
-                                    .journal = journal,
-                                    .injector = injector->pid,
-                                    .injector_channel = injector->channel,
-                                    .debug = debug},
-            page, lifeline, output);
+        become_worker(&server, config->legacy, worker->page, lifeline, output);
     worker->pid = pid;
     return 0;
+}
+
+void worker_hand_over(struct handover *handover, struct worker *worker, int fuse)
+{
+    HAND_OVER(handover, worker->pid);
+    handover_fd(handover, &worker->denials);
+    handover_fd(handover, &worker->output);
+    handover_fd(handover, &worker->lifeline);
+    handover_fd(handover, &worker->reloads);
+    handover_fd(handover, &worker->page_file);
+    worker->fuse = fuse;
+    if (handover->is_loading && handover->failure == 0)
+        handover_check(handover, map_page(worker));
+}
+
+void worker_leave_namespace(const struct worker *worker, struct worker_legacy *legacy)
+{
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/ns/mnt", worker->pid);
+    legacy->namespace = open(path, O_RDONLY | O_CLOEXEC);
+
+    /* A subverted worker may claim a namespace that it lacks. */
+    struct stat ours;
+    struct stat theirs;
+    if (stat("/proc/self/ns/mnt", &ours) < 0 || fstat(legacy->namespace, &theirs) < 0 ||
+        ours.st_ino == theirs.st_ino)
+        close_fd(&legacy->namespace);
+}
+
+int worker_ask_for_legacy(struct worker *worker, struct worker_legacy *legacy)
+{
+    legacy->file = or_errno(memfd_create("legacy", MFD_CLOEXEC));
+    legacy->fds = calloc(MAX_LEGACY_FDS, sizeof *legacy->fds);
+    if (legacy->file < 0 || !legacy->fds)
+        return legacy->file < 0 ? legacy->file : -ENOMEM;
+    return fd_send(worker->reloads, legacy->file);
+}
+
+int worker_take_legacy(struct worker *worker, struct worker_legacy *legacy)
+{
+    for (;;) {
+        ssize_t size = recv(worker->reloads, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT);
+        if (size == 0)
+            close_fd(&worker->reloads);
+        if (size <= 0)
+            return 0;
+        int fd = legacy->count < MAX_LEGACY_FDS ? fd_receive(worker->reloads) : -EMFILE;
+        if (fd < 0)
+            return fd;
+        legacy->fds[legacy->count++] = fd;
+    }
+}
+
+void worker_legacy_free(struct worker_legacy *legacy)
+{
+    for (size_t i = 0; i < legacy->count; i++)
+        close(legacy->fds[i]);
+    free(legacy->fds);
+    close_fd(&legacy->file);
+    close_fd(&legacy->namespace);
+    *legacy = WORKER_LEGACY_NONE;
 }
 
 /* A thread that is invalidating a kernel cache waits, unkillably, for requests that the other
@@ -141,6 +268,11 @@ bool worker_has_ended(struct worker *worker)
     return reap(worker, 0) || worker->page->running != 1;
 }
 
+bool worker_has_handed_over(struct worker *worker)
+{
+    return worker->page->has_handed_over && reap(worker, PATIENCE);
+}
+
 /* Reaps a worker that was killed, releasing the requests that its last threads may wait for. */
 static bool reap_killed(struct worker *worker)
 {
@@ -152,7 +284,11 @@ static bool reap_killed(struct worker *worker)
 
 int worker_stop(struct worker *worker, struct error *error)
 {
+    if (!worker->page)
+        return 0;
     bool stuck = false;
+    /* In a handover, it may be waiting for room there. */
+    close_fd(&worker->reloads);
     if (!worker_has_ended(worker)) {
         kill(worker->pid, SIGTERM);
         kill(worker->pid, SIGCONT);
@@ -172,11 +308,8 @@ int worker_stop(struct worker *worker, struct error *error)
     failure.text[sizeof failure.text - 1] = '\0';
     if (failure.text[0] == '\0')
         return error_set(error, EIO, "the worker %s", process_ending(status, (char[48]){0}));
-
-    char *advice = failure.text;
-    const char *cause = strsep(&advice, "\n");
-    return error_set(error, EIO, "%s\n%s", ESCAPED_AGAIN(cause),
-                     ESCAPED_AGAIN(advice ? advice : ""));
+    error_format_foreign(error, EIO, failure.text);
+    return error_result(error);
 }
 
 void worker_free(struct worker *worker)
@@ -191,5 +324,7 @@ void worker_free(struct worker *worker)
     close_fd(&worker->denials);
     close_fd(&worker->output);
     close_fd(&worker->lifeline);
+    close_fd(&worker->reloads);
+    close_fd(&worker->page_file);
     *worker = WORKER_NONE;
 }

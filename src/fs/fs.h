@@ -3,6 +3,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include "raw_request.h"
 #include "table/mount_stubs.h"
 #include "table/nodes.h"
 #include "wsfs/clock.h"
@@ -18,13 +19,17 @@ struct fs {
     const struct strlist *mountpoints;
     struct fs_report *report;
     int denials;
+    int reloads;
 
     int fuse;
     struct fuse_session *session;
-    uint32_t offered_flags; /* by the kernel; nonzero only during the handshake */
+    struct raw_request init; /* the kernel sends it only once, to the first worker */
+    bool is_successor;       /* this worker has taken over from another, in a reload */
+    uint32_t offered_flags;  /* by the kernel; nonzero only during the handshake */
     bool passthrough;
-    bool is_local;        /* the source's filesystem changes only through this kernel */
-    bool stable_listings; /* and a position in its listings holds from one open to the next */
+    bool is_local;         /* the source's filesystem changes only through this kernel */
+    bool stable_listings;  /* and a position in its listings holds from one open to the next */
+    bool raises_positions; /* a listing leaves room for held names; see files/held_listing.h */
 
     bool privileged; /* runs as root, and may create files under other ids */
     gid_t own_group;
@@ -71,6 +76,17 @@ struct fs {
     _Atomic int64_t started[REPORT_THREADS]; /* when each thread's request began, or 0 */
 };
 
+/* Whether a request that began by TIME is still being served, and not waiting for a disk. */
+static inline bool is_request_older(const struct fs *fs, int64_t time)
+{
+    for (size_t i = 0; i < REPORT_THREADS; i++) {
+        int64_t started = fs->started[i];
+        if (started != 0 && started <= time)
+            return true;
+    }
+    return false;
+}
+
 /* Where a request stands in the kernel's path walk, which decides what ESTALE would do for it.
  * resolve/estale_recovery.h has the transitions. */
 enum walk_state {
@@ -92,6 +108,7 @@ struct request {
     const char *operation;
     struct fuse_ctx caller;
     struct kernel_walk walk;
+    bool only_describes; /* it asks for a file's attributes, which takes no permission */
 };
 
 /* A name in a directory. */

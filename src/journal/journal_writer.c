@@ -2,6 +2,7 @@
 
 #include "after_change.h"
 #include "before_change.h"
+#include "writer_handover.h"
 #include "writer_operands.h"
 #include "wsfs/cleanup.h"
 
@@ -27,29 +28,56 @@ static int start_run(struct journal_writer *writer, struct run_files files)
     return tracking_start(writer);
 }
 
+static struct journal_writer *new_writer(const struct writer_config *config)
+{
+    struct journal_writer *writer = malloc(sizeof *writer);
+    /* The default lets a reader pass a waiting writer. A change under way can depend on a later
+     * one, through a page that the kernel has locked. */
+    if (writer)
+        *writer = (struct journal_writer){
+            .config = *config,
+            .run_lock = PTHREAD_RWLOCK_INITIALIZER,
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .saved = PTHREAD_COND_INITIALIZER,
+        };
+    return writer;
+}
+
 int journal_writer_create(const struct writer_config *config, struct run_files files,
                           struct journal_writer **out)
 {
-    struct journal_writer *writer = malloc(sizeof *writer);
+    struct journal_writer *writer = new_writer(config);
     if (!writer) {
         close_fd(&files.log);
         close_fd(&files.stamps);
         return -ENOMEM;
     }
-    /* The default lets a reader pass a waiting writer. A change under way can depend on a later
-     * one, through a page that the kernel has locked. */
-    *writer = (struct journal_writer){
-        .config = *config,
-        .run_lock = PTHREAD_RWLOCK_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .saved = PTHREAD_COND_INITIALIZER,
-    };
     int r = start_run(writer, files);
     if (r < 0)
         journal_writer_destroy(writer);
     else
         *out = writer;
     return r;
+}
+
+void journal_writer_save(struct handover *handover, struct journal_writer *writer)
+{
+    (void)writer_flush(writer);
+    writer_hand_over(handover, writer);
+}
+
+int journal_writer_load(struct handover *handover, const struct writer_config *config,
+                        struct journal_writer **out)
+{
+    struct journal_writer *writer = new_writer(config);
+    if (!writer)
+        return -ENOMEM;
+    writer_hand_over(handover, writer);
+    if (handover->failure < 0)
+        journal_writer_destroy(writer);
+    else
+        *out = writer;
+    return handover->failure;
 }
 
 void journal_writer_destroy(struct journal_writer *writer)

@@ -32,4 +32,5 @@ sources += files(
   'undo_steps.c',
   'undo_verdicts.c',
   'versions.c',
+  'writer_handover.c',
 )

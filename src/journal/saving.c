@@ -129,6 +129,15 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
     return r;
 }
 
+static struct saved_ranges *new_ranges(uint64_t file_size)
+{
+    size_t size = file_size / BLOCK / 8 + 1;
+    struct saved_ranges *ranges = calloc(1, sizeof *ranges + size);
+    if (ranges)
+        ranges->size = size;
+    return ranges;
+}
+
 static bool has_block(const struct saved_ranges *ranges, uint64_t offset)
 {
     return ranges->blocks[offset / BLOCK / 8] >> (offset / BLOCK % 8) & 1;
@@ -173,7 +182,7 @@ int save_range(struct journal_writer *writer, struct operand *operand, uint64_t 
         file->was_edited || file->link_number != 0 ||
         (file->ranges && file->ranges->bytes > size / 4))
         return save_content(writer, operand, NULL);
-    if (!file->ranges && !(file->ranges = calloc(1, sizeof *file->ranges + size / BLOCK / 8 + 1)))
+    if (!file->ranges && !(file->ranges = new_ranges(size)))
         return -ENOMEM;
 
     uint64_t last = offset + count < size ? offset + count : size;

@@ -199,6 +199,11 @@ int64_t tracked_directory(struct journal_writer *writer, struct journal_name nam
     return number;
 }
 
+int tracking_init_table(struct journal_writer *writer)
+{
+    return hashtable_init(&writer->files, hash_file);
+}
+
 int tracking_start(struct journal_writer *writer)
 {
     writer->file_count = 0;
@@ -206,7 +211,7 @@ int tracking_start(struct journal_writer *writer)
     /* No other record may have the offset 0, which stands for none. */
     record_add(&writer->log, RECORD_BYTES, "", 0, NULL, 0);
     struct tracked_file *root = NULL;
-    int r = hashtable_init(&writer->files, hash_file);
+    int r = tracking_init_table(writer);
     return r < 0 ? r : find_directory(writer, writer->config.workspace->root, &root);
 }
 

@@ -11,6 +11,7 @@
 struct saved_ranges {
     uint64_t head; /* of the chain in the log */
     uint64_t bytes;
+    size_t size;      /* of BLOCKS */
     uint8_t blocks[]; /* a bit for each */
 };
 
@@ -52,6 +53,8 @@ struct journal_writer {
     int64_t record_room; /* bytes that the log may still take */
     int64_t content_room;
 };
+
+int tracking_init_table(struct journal_writer *writer);
 
 /* Begins a run's table with the root. */
 int tracking_start(struct journal_writer *writer);

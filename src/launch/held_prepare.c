@@ -27,7 +27,9 @@ int workspace_prepare_held(struct workspace *workspace, const struct declared_pa
     int r = store_open(&store, &workspace->jail, workspace->path, serves, error);
     if (r == 0)
         r = held_store_open(&held, &store, &workspace->jail, serves, error);
-    if (r == 0 && serves)
+    if (r == 0 && serves && (flags & WORKSPACE_LIVE))
+        r = held_store_share(&held) < 0 ? held_store_failure(&held, -errno, error) : 0;
+    else if (r == 0 && serves)
         r = settle(workspace, &held, error);
     if (r < 0 && (serves || r != -ENOENT))
         return r;

@@ -98,6 +98,7 @@ static int start_daemon(const struct launch *launch, struct share *share, struct
         .denial_summary = share->denials,
         .run_report = run_report,
         .command = launch->request->command,
+        .keeps_settings = share == launch->git || share == &launch->base,
     };
     return daemon_start_attached(&share->workspace, &config, &share->supervisor, error);
 }

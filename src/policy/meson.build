@@ -14,6 +14,7 @@ sources += files(
   'repository.c',
   'rules.c',
   'settings.c',
+  'settings_handover.c',
   'state_roots.c',
   'states.c',
   'survey.c',

@@ -1,9 +1,13 @@
 #include "wsfs/workspace.h"
 
+#include <fcntl.h>
+#include <string.h>
+
 #include "compile.h"
 #include "survey.h"
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
 #include "wsfs/state_roots.h"
 
 /* Admits SOURCE under one allowlist for each layer that has one. */
@@ -105,13 +109,50 @@ static int make_rules(struct workspace *workspace, unsigned flags, struct error 
     return r < 0 ? r : add_rules(workspace, presets, flags, error);
 }
 
+static bool holds(const struct workspace *workspace)
+{
+    const struct settings *settings = workspace->settings;
+    return settings->hold && !settings->read_only && !workspace->jail.is_file;
+}
+
 int workspace_admit(struct workspace *workspace, const struct settings *settings,
                     const struct declared_path *source, unsigned flags, struct error *error)
 {
     *workspace = (struct workspace){.settings = settings, .jail.root = -1};
     int r = admit(workspace, source, flags & ~WORKSPACE_INSPECT, error);
-    workspace->holds = settings->hold && !settings->read_only && !workspace->jail.is_file;
+    workspace->holds = holds(workspace);
     return r < 0 ? r : state_roots_refuse_source(workspace->path, error);
+}
+
+static int check_allowlists(const struct settings *settings, const struct workspace *served,
+                            struct error *error)
+{
+    if (!settings_last(settings, SETTING_ALLOWED_ROOTS))
+        return 0;
+    const struct declared_path source = {.role = "source", .path = served->path};
+    AUTO(workspace_close) struct workspace now = {.settings = settings, .jail.root = -1};
+    int r = admit(&now, &source, served->jail.is_file ? ADMIT_FILE : 0, error);
+    if (r < 0 || served->jail.is_file || admit_contains(&now.jail, served->jail.root) > 0)
+        return r;
+    return error_set(error, ESTALE,
+                     "the source is no longer at \"%s\", so the allowed roots cannot be checked\n"
+                     "Unmount it, and mount it from where it is now.",
+                     ESCAPED(served->path));
+}
+
+int workspace_readmit(struct workspace *workspace, const struct settings *settings,
+                      const struct workspace *served, struct error *error)
+{
+    *workspace = (struct workspace){.settings = settings, .jail = served->jail};
+    workspace->jail.root = or_errno(fcntl(served->jail.root, F_DUPFD_CLOEXEC, 3));
+    workspace->path = strdup(served->path);
+    workspace->holds = holds(workspace);
+    int r = workspace->path ? workspace->jail.root : -ENOMEM;
+    for (size_t i = 0; r >= 0 && i < served->mountpoints.count; i++)
+        r = strlist_add(&workspace->mountpoints, served->mountpoints.items[i]);
+    if (r < 0)
+        return error_errno(error, r, "cannot hold the source open");
+    return check_allowlists(settings, served, error);
 }
 
 int workspace_prepare(struct workspace *workspace, const struct declared_path *source,

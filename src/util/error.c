@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "wsfs/escape.h"
+
 void error_format(struct error *error, int code, const char *format, ...)
 {
     /* An argument may be the error's own text. */
@@ -34,4 +36,15 @@ void error_print(const struct error *error)
         (void)fprintf(stderr, "%s%.*s\n", prefix, (int)length, line);
         line += length + (line[length] == '\n');
     }
+}
+
+void error_format_foreign(struct error *error, int code, const char *text)
+{
+    char copy[sizeof error->text];
+    (void)snprintf(copy, sizeof copy, "%s", text);
+    error_format(error, code, "%s", "");
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        if (line[0] != '\0')
+            error_format(error, code, "%s%s%s", error->text, error->text[0] != '\0' ? "\n" : "",
+                         ESCAPED_AGAIN(line));
 }

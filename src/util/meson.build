@@ -3,6 +3,7 @@ sources += files(
   'error.c',
   'escape.c',
   'fd_passing.c',
+  'handover.c',
   'hashtable.c',
   'path.c',
   'size_text.c',

@@ -300,3 +300,22 @@ def test_a_disk_that_podman_does_not_have_is_refused(scratch, disk, options):
     assert done.returncode == 1
     assert f'''does not have the host's "{scratch.path / disk}"''' in done.stderr
     assert on_unshared_host(script).returncode == 0
+
+
+@pytest.mark.parametrize("asker", [USER, ROOT], ids=["user", "root"])
+def test_the_host_reloads_it_under_a_running_container(scratch, asker):
+    scratch.write("source/.env", "secret\n")
+    policy = scratch.write("policy.yaml", "journal: on")
+    state = {"XDG_STATE_HOME": str(scratch.path / "state")}
+    made = scratch.path / "made"
+    with mount_for_podman(scratch, "--policy", policy, at=made, env=state), USER.popen(
+            "podman", "run", "--rm", "-i", "--network=none", "--userns=keep-id", "-v", f"{made}:/w",
+            make_image(USER), "sh", "-ec", "cd /w; cat .env; read _; echo new >new; ls -A",
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE) as container:
+        assert container.stdout.readline() == "secret\n"
+        scratch.write(policy, "journal: on\nhide: [.env]")
+        asker.run(WSFS, "reload", made)
+        assert container.communicate("\n")[0] == "new\n"
+    assert not made.exists()
+    USER.run(WSFS, "undo", cwd=scratch.source, env=state)
+    assert os.listdir(scratch.source) == [".env"]

@@ -103,7 +103,8 @@ class Mount:
     PREFIX is a command to run it through, such as prlimit. OPTIONS are those of Actor.popen().
     """
 
-    def __init__(self, owner, source, path, arguments=(), prefix=(), env=None, **options):
+    def __init__(self, owner, source, path, arguments=(), prefix=(), env=None, program=WSFS,
+                 **options):
         self.owner, self.source, self.path = owner, Path(source), Path(path)
         self._log = tempfile.TemporaryFile("ab+", buffering=0)
         self._checked = False
@@ -111,8 +112,8 @@ class Mount:
         self._manager.bind("")
         self._test_listens = "NOTIFY_SOCKET" in (env or {})
         env = {"NOTIFY_SOCKET": "@" + self._manager.getsockname()[1:].decode(), **(env or {})}
-        self.process = owner.popen(*prefix, WSFS, "-f", *EXTRA_ARGUMENTS, *arguments, source, path,
-                                   stdout=self._log, stderr=self._log, env=env, **options)
+        self.process = owner.popen(*prefix, program, "-f", *EXTRA_ARGUMENTS, *arguments, source,
+                                   path, stdout=self._log, stderr=self._log, env=env, **options)
         self.supervisor = self.process.pid
 
     def __truediv__(self, name):

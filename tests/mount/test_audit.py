@@ -196,3 +196,27 @@ def test_a_file_in_the_workspace_cannot_be_changed_through_the_mount(mount, scra
         os.truncate(ws / "audit.jsonl", 0)
     ws.stop()
     assert [record["path"] for record in records(log)] == ["/audit.jsonl"]
+
+
+@pytest.mark.parametrize("rotate", ["mv audit.jsonl old", "mv audit.jsonl old; : >audit.jsonl",
+                                    "cp audit.jsonl old; : >audit.jsonl"],
+                         ids=["nocreate", "create", "copytruncate"])
+def test_after_a_rotation_denials_go_to_the_new_file(actor, mount, scratch, log, rotate):
+    ws = mount(*RULE, "--audit", log)
+    actor.call(deny, ws / "before.lock")
+    wait_for(lambda: records(log))
+    actor.sh(rotate, cwd=scratch.path)
+    actor.call(deny, ws / "after.lock")
+    ws.stop()
+    assert [[record["path"] for record in records(file)]
+            for file in (scratch.path / "old", log)] == [["/before.lock"], ["/after.lock"]]
+
+
+def test_a_link_in_the_place_of_a_rotated_file_is_not_followed(mount, scratch, log):
+    ws = mount(*RULE, "--audit", log)
+    log.unlink()
+    log.symlink_to(scratch.canary)
+    deny(ws / "a.lock")
+    ws.stop()
+    assert "cannot write to the audit file" in ws.stderr and "/a.lock" in ws.stderr
+    scratch.assert_outside_unchanged()

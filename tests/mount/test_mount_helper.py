@@ -74,13 +74,24 @@ def test_a_security_label_reaches_the_kernel_whole(scratch):
     assert "," + label.replace('"', '\\"') + "," in trace
 
 
-def test_remount_stacks_nothing_and_changes_nothing(helper, scratch):
+def test_a_remount_by_hand_adds_its_option_and_drops_no_rule(helper, scratch):
+    scratch.write("source/.env", "secret")
+    helper("hide=.env")
+    with serving(scratch.mountpoint):
+        (scratch.mountpoint / "writable").touch()
+        ROOT.run("mount", "-o", "remount,ro", scratch.mountpoint)
+        assert mounts_below(scratch.path) == [scratch.mountpoint]
+        assert os.listdir(scratch.mountpoint) == ["writable"]
+        with fails_with(errno.EROFS):
+            (scratch.mountpoint / "new").touch()
+
+
+@pytest.mark.parametrize("option, cause", [("hyde=file", "hyde"), ("noexec", "cannot change")])
+def test_a_remount_with_an_option_that_would_not_apply_is_refused(helper, scratch, option, cause):
     helper("defaults")
     with serving(scratch.mountpoint):
-        done = ROOT.run("mount", "-o", "remount,ro", scratch.mountpoint, check=False)
-        assert done.returncode != 0 and "cannot remount" in done.stderr
-        assert mounts_below(scratch.path) == [scratch.mountpoint]
-        (scratch.mountpoint / "still-writable").touch()
+        done = ROOT.run("mount", "-o", f"remount,{option}", scratch.mountpoint, check=False)
+        assert done.returncode != 0 and cause in done.stderr
 
 
 @pytest.mark.parametrize("option", ["protcet=/deploy/", "usersfoo", "allow_root", "max_read=1"])

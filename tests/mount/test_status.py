@@ -53,7 +53,7 @@ def test_it_shows_the_source_the_policy_the_requests_and_the_denials(actor, moun
 ])
 def test_a_guarantee_that_was_given_up_is_shown_as_off(mount, arguments, off):
     guarantees = status_of(mount(*arguments))["guarantees"]
-    assert in_force(guarantees) == {f"G{number}" for number in range(1, 8)} - off
+    assert in_force(guarantees) == {f"G{number}" for number in [*range(1, 8), 11]} - off
     assert ROOT.run(WSFS, "status").stdout.count(": OFF (") == len(off)
 
 

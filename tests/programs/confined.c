@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     struct error error;
     if (strcmp(argv[1], "none") == 0
             ? chdir("/proc/self/fd") < 0
-            : confine_worker(&jail, NULL, &settings, &confinement, &error) < 0)
+            : confine_worker(&jail, NULL, &settings, -1, &confinement, &error) < 0)
         return EXIT_FAILURE;
     scene.root = jail.root;
 

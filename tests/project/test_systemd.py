@@ -212,11 +212,41 @@ def test_a_refused_source_shows_its_reason_in_the_journal(machine, deployment):
     assert deployment.mounts() == []
 
 
-@deployed_as(mount_unit)
-def test_a_reload_stacks_no_mount(deployment):
+@deployed_as(fstab_line_without_privileges)
+def test_a_reload_without_privileges_serves_both_the_old_mount_and_the_one_on_top(machine,
+                                                                                  deployment):
     deployment.systemctl("start")
-    deployment.systemctl("reload", check=False)
+    with deployment.container() as read:
+        assert read("notes") == "private"
+        deployment.add_option("hide", "notes")
+        deployment.systemctl("reload")
+        assert "No such file" in read("notes") and read("greeting") == "hello"
+    assert deployment.sh("test -e $M/notes || cat $M/greeting") == "hello\n"
+    deployment.systemctl("stop")
+    assert deployment.mounts() == []
+    wait_for(lambda: not daemons(machine), "the daemons to end")
+
+
+@deployed_as(*SHIPPED, fstab_line_with_setuid)
+def test_a_reload_takes_the_new_options_under_a_running_container(machine, deployment):
+    deployment.systemctl("start")
+    with deployment.container() as read:
+        assert read("greeting") == "hello"
+        deployment.add_option("hide", "greeting")
+        deployment.systemctl("reload")
+        assert "No such file" in read("greeting")
+
+        deployment.edit("s/--hide=/--hyde=/; s/,hide=/,hyde=/")
+        assert deployment.systemctl("reload", check=False).returncode != 0
+        wait_for_log(machine, "hyde")
+        assert "No such file" in read("greeting")
+
+        deployment.edit("s/--hyde=greeting//; s/,hyde=greeting//")
+        deployment.systemctl("reload")
+        assert read("greeting") == "hello"
     deployment.assert_serving()
+    deployment.systemctl("stop")
+    wait_for(lambda: not daemons(machine), "the daemon to end")
 
 
 @deployed_as(mount_unit, fstab_line, fstab_line_without_privileges)

@@ -147,6 +147,11 @@ int policy_check_node(const struct request *request, struct node *node, enum rul
     return policy_check_name(request, (struct place){node, NULL}, node->state, action);
 }
 
+int policy_check_shown(const struct request *request, struct node *node)
+{
+    return policy_check_node(request, node, ACTION_LIST);
+}
+
 int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
                           bool is_held, const struct rule_state **state)
 {

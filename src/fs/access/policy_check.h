@@ -26,6 +26,10 @@ int policy_check_name(const struct request *request, struct place place,
 
 int policy_check_node(const struct request *request, struct node *node, enum rule_action action);
 
+/* Judges reading NODE, which is no directory. A reload may have hidden or sealed it since its
+ * lookup. */
+int policy_check_shown(const struct request *request, struct node *node);
+
 /* Judges putting a file of the type in MODE at PLACE, and gives the state it would have. */
 int policy_check_new_name(const struct request *request, struct place place, mode_t mode,
                           bool is_held, const struct rule_state **state);

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "notify/notify_kernel.h"
+#include "table/nodes_handover.h"
 #include "wsfs/cleanup.h"
 
 #define MAX_WAITS 8
@@ -43,6 +44,29 @@ void symlink_depth_destroy(struct fs *fs)
     if (fs->symlink_depth)
         free(fs->symlink_depth->links);
     free(fs->symlink_depth);
+}
+
+void symlink_depth_hand_over(struct handover *handover, struct fs *fs)
+{
+    struct symlink_depth *depth = fs->symlink_depth;
+    struct last_move *move = &depth->last_move;
+    HAND_OVER(handover, move->serial);
+    handover_text_in(handover, move->old_name, sizeof move->old_name);
+    for (size_t i = 0; i < 2; i++) {
+        node_hand_over_directory(handover, &fs->nodes, &move->moved[i]);
+        node_hand_over_directory(handover, &fs->nodes, &move->old_parent[i]);
+    }
+
+    size_t count = handover_count(handover, depth->count);
+    if (handover->is_loading) {
+        depth->links = calloc(count + 1, sizeof *depth->links);
+        handover_check(handover, depth->links ? 0 : -ENOMEM);
+        depth->count = depth->capacity = depth->links ? count : 0;
+    }
+    for (size_t i = 0; i < depth->count; i++) {
+        HAND_OVER(handover, depth->links[i].id);
+        HAND_OVER(handover, depth->links[i].serial);
+    }
 }
 
 /* Where ".." leads from DIR: after the last move, or with BEFORE, before it. */

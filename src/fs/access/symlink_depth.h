@@ -11,6 +11,9 @@
 int symlink_depth_create(struct fs *fs);
 void symlink_depth_destroy(struct fs *fs);
 
+/* A walk that has read a link may take its steps after a reload. */
+void symlink_depth_hand_over(struct handover *handover, struct fs *fs);
+
 /* Whether a link in DIR could take STEPS steps. */
 bool symlink_depth_fits(struct fs *fs, struct node *dir, unsigned steps);
 

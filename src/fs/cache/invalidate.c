@@ -78,9 +78,10 @@ static int expire_absences(struct fs *fs, struct node *dir)
     return 0;
 }
 
-static void expire_node(struct fs *fs, struct node *node)
+static void expire_node(struct fs *fs, struct node *node, bool with_content)
 {
-    node_clear(node, NODE_CURRENT);
+    if (with_content)
+        node_clear(node, NODE_CURRENT);
     for (unsigned which = 0;; which++) {
         char name[NAME_MAX + 1];
         AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
@@ -88,10 +89,13 @@ static void expire_node(struct fs *fs, struct node *node)
             break;
         notify_expire_entry(fs, (struct place){parent.node, name});
     }
-    notify_drop_pages(fs, node, 0, 0);
+    if (with_content || node_is_dir(node))
+        notify_drop_pages(fs, node, 0, 0);
+    else
+        notify_drop_attributes(fs, node);
 }
 
-int invalidate_everything(struct fs *fs)
+static int invalidate_all(struct fs *fs, bool with_content)
 {
     size_t count = 0;
     AUTO_FREE struct node **all = nodes_snapshot(&fs->nodes, &count);
@@ -99,7 +103,7 @@ int invalidate_everything(struct fs *fs)
         return -ENOMEM;
 
     for (size_t i = 0; i < count; i++)
-        expire_node(fs, all[i]);
+        expire_node(fs, all[i], with_content);
     int result = 0;
     for (size_t i = 0; i < count; i++) {
         int r = node_has(all[i], NODE_WATCHED) ? expire_absences(fs, all[i]) : 0;
@@ -109,4 +113,14 @@ int invalidate_everything(struct fs *fs)
     }
     invalidation_queue_sweep(fs);
     return result;
+}
+
+int invalidate_everything(struct fs *fs)
+{
+    return invalidate_all(fs, true);
+}
+
+int invalidate_all_but_content(struct fs *fs)
+{
+    return invalidate_all(fs, false);
 }

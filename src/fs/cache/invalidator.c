@@ -49,16 +49,6 @@ void invalidator_destroy(struct fs *fs)
         host_changes_free(&invalidator->to_repeat);
 }
 
-static bool is_request_older(const struct fs *fs, int64_t time)
-{
-    for (size_t i = 0; i < REPORT_THREADS; i++) {
-        int64_t started = fs->started[i];
-        if (started != 0 && started <= time)
-            return true;
-    }
-    return false;
-}
-
 /* Applies CHANGE, and has it repeated unless this is its last pass. */
 static void apply(struct fs *fs, const struct host_change *change, int64_t noticed_at)
 {

@@ -93,8 +93,9 @@ int change_judge_names(const struct request *request, struct change *change)
     case CHANGE_WRITE:
     case CHANGE_COPY_RANGE:
     case CHANGE_ALLOCATE:
-        /* The rules were asked when the handle was opened, and an open file follows its inode. */
-        return change->handle->writable ? 0 : -EBADF;
+        /* The rules were asked when the handle was opened, but a reload may have changed them. */
+        return change->handle->writable ? policy_check_node(request, change->node, ACTION_MODIFY)
+                                        : -EBADF;
     }
     return -EINVAL;
 }

@@ -7,6 +7,7 @@
 
 #include "access/policy_check.h"
 #include "change/effect.h"
+#include "wsfs/cleanup.h"
 #include "wsfs/mutex.h"
 
 /* What even an empty file counts as, so that their number is bounded too. */
@@ -65,6 +66,47 @@ void quota_reset(struct fs *fs)
     quota->changes = 0;
     memset(quota->growth, 0, sizeof quota->growth);
     quota->has_refused_change = quota->has_refused_growth = false;
+}
+
+static void hand_over_file(struct handover *handover, struct counted_file *file)
+{
+    HAND_OVER(handover, file->ino);
+    HAND_OVER(handover, file->birth);
+    HAND_OVER(handover, file->device);
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        HAND_OVER(handover, file->bytes[measure]);
+    HAND_OVER(handover, file->is_own);
+}
+
+/* QUOTA is NULL if the new policy has no limits. */
+static int load_file(struct handover *handover, struct quota *quota)
+{
+    AUTO_FREE struct counted_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return -ENOMEM;
+    hand_over_file(handover, file);
+    if (quota)
+        hashtable_add(&quota->files, take_pointer(&file));
+    return 0;
+}
+
+void quota_hand_over(struct handover *handover, struct fs *fs)
+{
+    struct quota unused = {0};
+    struct quota *quota = fs->quota ? fs->quota : &unused;
+    HAND_OVER(handover, quota->changes);
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        HAND_OVER(handover, quota->growth[measure]);
+    HAND_OVER(handover, quota->has_refused_change);
+    /* A higher limit lets the run go on. */
+    quota->has_refused_change &= quota->changes >= fs->settings->max_changes;
+
+    size_t count = handover_count(handover, quota->files.count);
+    for (size_t i = 0; !handover->is_loading && i < quota->files.size; i++)
+        for (struct hash_link *link = quota->files.buckets[i]; link; link = link->next)
+            hand_over_file(handover, (struct counted_file *)link);
+    for (; handover->is_loading && count > 0 && handover->failure == 0; count--)
+        handover_check(handover, load_file(handover, fs->quota));
 }
 
 static struct counted_file *find(const struct quota *quota, const struct jail_stat *stat)

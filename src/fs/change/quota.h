@@ -6,6 +6,9 @@
 int quota_create(struct fs *fs);
 void quota_destroy(struct fs *fs);
 
+/* A run keeps its counts through a reload. */
+void quota_hand_over(struct handover *handover, struct fs *fs);
+
 /* Starts the counts again, for a new run. */
 void quota_reset(struct fs *fs);
 

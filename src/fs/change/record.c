@@ -48,30 +48,10 @@ static int open_next_run(void *context, struct run_files *files)
     return r < 0 ? r : open_run(context, files);
 }
 
-int record_create(struct fs *fs, struct journal_channel channel)
+void record_save(struct handover *handover, struct fs *fs)
 {
-    if (channel.calls < 0)
-        return 0;
-    struct change_recorder *recorder = fs->recorder = malloc(sizeof *recorder);
-    if (!recorder)
-        return -ENOMEM;
-    *recorder = (struct change_recorder){
-        .channel = channel, .call_lock = PTHREAD_MUTEX_INITIALIZER, .stop = -1};
-
-    const struct writer_config config = {
-        .workspace = fs->jail,
-        .is_strict = fs->settings->journal == JOURNAL_STRICT,
-        .max_names = MAX_NAMES,
-        .call = call_store,
-        .context = recorder,
-        .unsaved = &fs->report->unsaved,
-    };
-    struct run_files files;
-    int r = open_run(recorder, &files);
-    if (r == 0)
-        r = journal_writer_create(&config, files, &recorder->writer);
-    fs->report->has_journal = r == 0;
-    return r;
+    if (handover_number(handover, fs->recorder != NULL))
+        journal_writer_save(handover, fs->recorder->writer);
 }
 
 void record_destroy(struct fs *fs)
@@ -232,6 +212,42 @@ static void save_passed_files(struct fs *fs)
         if (fd >= 0 && begin(fs, open.node, &recorded) == 0)
             journal_end(fs->recorder->writer, &recorded.entry, true);
     }
+}
+
+static int begin_first_run(struct fs *fs, const struct writer_config *config)
+{
+    struct run_files files;
+    int r = open_run(fs->recorder, &files);
+    if (r == 0)
+        r = journal_writer_create(config, files, &fs->recorder->writer);
+    if (r == 0)
+        save_passed_files(fs);
+    return r;
+}
+
+int record_create(struct fs *fs, struct journal_channel channel, struct handover *handover)
+{
+    if (channel.calls < 0)
+        return 0;
+    struct change_recorder *recorder = fs->recorder = malloc(sizeof *recorder);
+    if (!recorder)
+        return -ENOMEM;
+    *recorder = (struct change_recorder){
+        .channel = channel, .call_lock = PTHREAD_MUTEX_INITIALIZER, .stop = -1};
+
+    const struct writer_config config = {
+        .workspace = fs->jail,
+        .is_strict = fs->settings->journal == JOURNAL_STRICT,
+        .max_names = MAX_NAMES,
+        .call = call_store,
+        .context = recorder,
+        .unsaved = &fs->report->unsaved,
+    };
+    int r = handover && handover_number(handover, 0)
+                ? journal_writer_load(handover, &config, &recorder->writer)
+                : begin_first_run(fs, &config);
+    fs->report->has_journal = r == 0;
+    return r;
 }
 
 static void *await_marks(void *argument)

@@ -5,8 +5,10 @@
 #include "wsfs/journal_channel.h"
 #include "wsfs/journal_writer.h"
 
-/* CHANNEL is borrowed. */
-int record_create(struct fs *fs, struct journal_channel channel);
+/* CHANNEL is borrowed. If HANDOVER is not NULL and has a run, that run goes on. */
+int record_create(struct fs *fs, struct journal_channel channel, struct handover *handover);
+/* Comes last in a handover, since a successor without a journal loads none of it. */
+void record_save(struct handover *handover, struct fs *fs);
 void record_destroy(struct fs *fs);
 
 /* Starts and stops the thread that waits for "wsfs mark". */

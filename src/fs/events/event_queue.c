@@ -23,6 +23,7 @@ struct event_queue {
     struct host_changes queue;
     int64_t missed_since; /* by the wall clock */
     bool stopping;
+    bool is_paused;
 };
 
 int event_queue_create(struct fs *fs, int channel, pid_t injector)
@@ -146,7 +147,7 @@ struct work {
 static bool take_work(struct event_queue *event_queue, bool wait, struct work *work)
 {
     LOCKED_IN_ORDER(&event_queue->lock);
-    while (!event_queue->stopping) {
+    while (!event_queue->stopping && !event_queue->is_paused) {
         *work = (struct work){host_changes_take(&event_queue->queue), event_queue->missed_since};
         if (!work->change)
             event_queue->missed_since = NOTHING_MISSED;
@@ -181,7 +182,7 @@ static void work_until_stopped(struct event_queue *event_queue)
 static void refuse_more(struct event_queue *event_queue)
 {
     LOCKED_IN_ORDER(&event_queue->lock);
-    event_queue->stopping = true;
+    event_queue->stopping = !event_queue->is_paused;
     pthread_cond_signal(&event_queue->changed);
 }
 
@@ -218,4 +219,26 @@ void event_queue_stop(struct fs *fs)
     (void)eventfd_write(fs->event_queue->translator.stop, 1);
     pthread_join(fs->event_queue->thread, NULL);
     fs->event_queue->started = false;
+}
+
+void event_queue_pause(struct fs *fs)
+{
+    struct event_queue *event_queue = fs->event_queue;
+    if (!event_queue)
+        return;
+    {
+        LOCKED_IN_ORDER(&event_queue->lock);
+        event_queue->is_paused = true;
+        pthread_cond_signal(&event_queue->changed);
+    }
+    pthread_join(event_queue->thread, NULL);
+    event_queue->started = false;
+    translator_dismiss_injector(&event_queue->translator);
+}
+
+void event_queue_save(struct handover *handover, struct fs *fs)
+{
+    const struct event_queue *event_queue = fs->event_queue;
+    handover_number(handover, event_queue && event_queue->missed_since != NOTHING_MISSED);
+    host_changes_save(handover, event_queue ? &event_queue->queue : &(struct host_changes){0});
 }

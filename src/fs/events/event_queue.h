@@ -14,3 +14,10 @@ void event_queue_add(struct fs *fs, const struct host_change *change);
 
 /* Changes have been lost since SINCE, by the wall clock. They are then found by their times. */
 void event_queue_catch_up(struct fs *fs, struct timespec since);
+
+/* Finishes the change that is under way, keeps the rest, and waits until the injector has ended.
+ * The next worker would not know its requests, and would carry them out. */
+void event_queue_pause(struct fs *fs);
+
+/* Saves the changes that have had no event, as invalidation_queue_save() does. */
+void event_queue_save(struct handover *handover, struct fs *fs);

@@ -104,6 +104,12 @@ void translator_release_mount(struct translator *translator)
     (void)send_command(translator, &(struct injector_command){.action = INJECTOR_RELEASE_MOUNT});
 }
 
+void translator_dismiss_injector(struct translator *translator)
+{
+    (void)send(translator->channel, "", 1, MSG_NOSIGNAL);
+    (void)TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = translator->channel}, 1, -1));
+}
+
 static bool raises_events(const struct rule_state *state)
 {
     return policy_permits(state, ACTION_SEE) && policy_permits(state, ACTION_LIST);

@@ -31,3 +31,6 @@ void translate_change(struct translator *translator, const struct host_change *c
 
 /* Has the injector let go of the mount. */
 void translator_release_mount(struct translator *translator);
+
+/* Tells the injector to end, and waits until it has. */
+void translator_dismiss_injector(struct translator *translator);

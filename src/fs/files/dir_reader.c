@@ -22,6 +22,37 @@ static const struct dirent64 *entry_at(const struct dir_reader *reader, size_t o
     return (const struct dirent64 *)(reader->buffer + offset);
 }
 
+static bool has_whole_entries(const struct dir_reader *reader)
+{
+    for (size_t offset = 0; offset < reader->filled; offset += entry_at(reader, offset)->d_reclen) {
+        size_t room = reader->filled - offset;
+        size_t name = offsetof(struct dirent64, d_name);
+        size_t size = room > name ? entry_at(reader, offset)->d_reclen : 0;
+        if (size <= name || size > room || size % _Alignof(struct dirent64) != 0 ||
+            !memchr(reader->buffer + offset + name, '\0', size - name))
+            return false;
+    }
+    return true;
+}
+
+/* With the buffer, since the descriptor has moved past it and a seek back may skip entries. Where
+ * the next entry lies is found by the seek that starts each request. */
+void dir_reader_hand_over(struct handover *handover, struct dir_reader **reader, int fd)
+{
+    if (handover->is_loading && (*reader = malloc(sizeof **reader)))
+        dir_reader_init(*reader, fd, DIR_READER_BYTES);
+    if (!*reader) {
+        handover_check(handover, -ENOMEM);
+        return;
+    }
+    HAND_OVER(handover, (*reader)->start);
+    HAND_OVER(handover, (*reader)->filled);
+    if (!handover_check(handover, (*reader)->filled > DIR_READER_BYTES ? -EBADMSG : 0))
+        return;
+    handover_bytes(handover, (*reader)->buffer, (*reader)->filled);
+    handover_check(handover, has_whole_entries(*reader) ? 0 : -EBADMSG);
+}
+
 static bool is_removed(int fd)
 {
     struct jail_stat stat;

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "lock_order.h"
+#include "wsfs/handover.h"
 
 #define DIR_READER_BYTES 16384
 
@@ -22,6 +23,9 @@ struct dir_reader {
 
 /* Starts on a newly opened FD. BATCH is cut to what the buffer holds. */
 void dir_reader_init(struct dir_reader *reader, int fd, size_t batch);
+
+/* Loading allocates *READER, for the descriptor FD. */
+void dir_reader_hand_over(struct handover *handover, struct dir_reader **reader, int fd);
 
 /* Goes to POSITION, which is 0 or an entry's d_off. Returns 0 or -errno. */
 int dir_reader_seek(struct dir_reader *reader, off_t position);

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "files/dir_reader.h"
 #include "wsfs/cleanup.h"
 
 #define MAX_OPEN_FILES 65536
@@ -39,9 +40,9 @@ void handles_destroy(struct fs *fs)
     free(fs->handles);
 }
 
-struct handle *handles_first(struct fs *fs)
+struct node_handles *handles_all(struct fs *fs)
 {
-    return fs->handles && fs->handles->all ? fs->handles->all->handles : NULL;
+    return fs->handles ? fs->handles->all : NULL;
 }
 
 int handles_reserve(struct fs *fs)
@@ -199,4 +200,57 @@ struct node **handles_snapshot(struct fs *fs, size_t *count)
         if (opens->node->type == S_IFREG)
             all[(*count)++] = node_ref(&fs->nodes, opens->node);
     return all;
+}
+
+void handles_hand_over_fd(struct handover *handover, struct fs *fs, int *fd)
+{
+    handover_fd(handover, fd);
+    handover_check(handover, *fd < 0 ? -EBADMSG : 0);
+    fs->report->open_files += handover->is_loading;
+}
+
+static void hand_over_handle(struct handover *handover, struct handle *handle)
+{
+    HAND_OVER(handover, handle->id);
+    handles_hand_over_fd(handover, handle->opens->fs, &handle->fd);
+    HAND_OVER(handover, handle->writable);
+    HAND_OVER(handover, handle->mappable);
+    HAND_OVER(handover, handle->uncached);
+    HAND_OVER(handover, handle->was_setid);
+    HAND_OVER(handover, handle->has_exclusive_flock);
+    HAND_OVER(handover, handle->was_flocked);
+    if (node_is_dir(handle->node))
+        dir_reader_hand_over(handover, &handle->reader, handle->fd);
+}
+
+static void load_handle(struct handover *handover, struct node_handles *opens)
+{
+    struct handle *handle = malloc(sizeof *handle);
+    if (!handle) {
+        handover_check(handover, -ENOMEM);
+        return;
+    }
+    *handle = (struct handle){.next = opens->handles, .opens = opens, .node = opens->node};
+    opens->handles = handle;
+    hand_over_handle(handover, handle);
+    handover_check(handover, slots_restore(&opens->fs->handles->ids, handle->id, handle));
+}
+
+void handles_hand_over(struct handover *handover, struct node_handles *opens)
+{
+    HAND_OVER(handover, opens->backing_id);
+    size_t count = 0;
+    for (const struct handle *handle = opens->handles; handle; handle = handle->next)
+        count++;
+    count = handover_count(handover, count);
+    if (!handover->is_loading)
+        for (struct handle *handle = opens->handles; handle; handle = handle->next)
+            hand_over_handle(handover, handle);
+    for (; handover->is_loading && count > 0 && handover->failure == 0; count--)
+        load_handle(handover, opens);
+}
+
+void handles_end_loading(struct fs *fs)
+{
+    slots_list_free(&fs->handles->ids);
 }

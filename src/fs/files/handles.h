@@ -15,6 +15,7 @@ struct handle {
     bool uncached;  /* its writes go past the kernel's page cache */
     bool was_setid; /* when it was opened, the file had a bit that a write must clear */
     _Atomic bool has_exclusive_flock;
+    _Atomic bool was_flocked;
     struct dir_reader *reader; /* of a directory */
 };
 
@@ -38,8 +39,15 @@ struct node_handles {
 int handles_create(struct fs *fs);
 void handles_destroy(struct fs *fs);
 
-/* Any open handle, or NULL. Only once no thread serves. */
-struct handle *handles_first(struct fs *fs);
+/* The first in the list of all nodes' opens, or NULL. Only while no thread serves. */
+struct node_handles *handles_all(struct fs *fs);
+
+/* OPENS is locked. After loading the last, call handles_end_loading(). */
+void handles_hand_over(struct handover *handover, struct node_handles *opens);
+void handles_end_loading(struct fs *fs);
+
+/* A descriptor that counts as handles_reserve() describes. */
+void handles_hand_over_fd(struct handover *handover, struct fs *fs, int *fd);
 
 /* Counts a descriptor that a user of the mount makes the daemon keep. ENFILE at the limit, which
  * leaves enough for serving requests. */

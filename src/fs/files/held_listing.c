@@ -14,7 +14,7 @@
 /* Ext4 ends a listing with the highest position there is, which so has to stay what it is. */
 off_t listing_position(const struct fs *fs, off_t host_position)
 {
-    if (!fs->hold || host_position < 0)
+    if (!fs->raises_positions || host_position < 0)
         return host_position;
     return host_position < INT64_MAX - FIRST_HOST_POSITION ? host_position + FIRST_HOST_POSITION
                                                            : INT64_MAX;
@@ -22,7 +22,7 @@ off_t listing_position(const struct fs *fs, off_t host_position)
 
 off_t listing_host_position(const struct fs *fs, off_t position)
 {
-    if (!fs->hold || position < 0 || position == INT64_MAX)
+    if (!fs->raises_positions || position < 0 || position == INT64_MAX)
         return position;
     return position < FIRST_HOST_POSITION ? 0 : position - FIRST_HOST_POSITION;
 }

@@ -10,6 +10,7 @@ int held_names_create(struct fs *fs, int root)
     fs->hold = calloc(1, sizeof *fs->hold);
     if (!fs->hold)
         return -ENOMEM;
+    fs->raises_positions = true;
     fs->hold->area = HELD_AREA_NONE;
     int r = held_area_open(&fs->hold->area, root);
     return r < 0 ? r : held_area_map_generation(&fs->hold->area);

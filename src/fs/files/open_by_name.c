@@ -21,7 +21,9 @@ int node_verify(const struct node *node, int fd, struct jail_stat *stat)
     int r = jail_stat(fd, &found);
     if (r < 0)
         return r;
-    policy_apply_seal(node->state, &found);
+    /* Any other node under such a rule is from before a reload, and may still be open. */
+    if (node_is_dir(node))
+        policy_apply_seal(node->state, &found);
     if (!node_is(node, &found))
         return -ESTALE;
     if (stat)

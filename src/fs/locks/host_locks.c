@@ -138,6 +138,7 @@ bool lock_gives_up_stores(const struct lock_request *lock)
 
 static int try_flock(struct handle *handle, int operation)
 {
+    handle->was_flocked = true;
     int r = or_errno(flock(handle->fd, operation | LOCK_NB));
     handle->has_exclusive_flock = r == 0 && operation == LOCK_EX;
     return r;
@@ -218,6 +219,10 @@ bool locks_drop_owner(const struct handle *handle, uint64_t owner)
 
 bool locks_drop_handle(struct node_handles *opens, const struct handle *handle)
 {
+    /* Closing is not enough just after a reload, while other processes still have the descriptor.
+     */
+    if (handle->was_flocked)
+        (void)flock(handle->fd, LOCK_UN);
     bool any = false;
     for (struct lock_set **place = &opens->lock_sets; *place;) {
         if ((*place)->handle != handle) {
@@ -228,4 +233,27 @@ bool locks_drop_handle(struct node_handles *opens, const struct handle *handle)
         any = true;
     }
     return any;
+}
+
+void locks_hand_over(struct handover *handover, struct node_handles *opens)
+{
+    size_t count = 0;
+    for (const struct lock_set *set = opens->lock_sets; set; set = set->next)
+        count++;
+    struct lock_set **place = &opens->lock_sets;
+    for (count = handover_count(handover, count); count > 0 && handover->failure == 0; count--) {
+        struct lock_set *set = handover->is_loading ? *place = calloc(1, sizeof *set) : *place;
+        if (!set) {
+            handover_check(handover, -ENOMEM);
+            return;
+        }
+        HAND_OVER(handover, set->owner);
+        HAND_OVER(handover, set->pid);
+        handles_hand_over_fd(handover, opens->fs, &set->fd);
+        HAND_OVER(handover, set->covers_stores);
+        set->handle =
+            handle_find(opens->fs, handover_number(handover, set->handle ? set->handle->id : 0));
+        handover_check(handover, set->handle && set->handle->opens == opens ? 0 : -EBADMSG);
+        place = &set->next;
+    }
 }

@@ -10,6 +10,7 @@ struct lock_request {
     uint64_t owner;
     struct flock range;
     bool may_wait;
+    const struct fuse_in_header *header; /* as it was read; valid only in the thread that read it */
     /* Unless NULL, the request is to close the handle, which this does with all its locks. */
     void (*close)(struct handle *handle);
 };
@@ -34,3 +35,6 @@ bool locks_drop_owner(const struct handle *handle, uint64_t owner);
 
 /* OPENS is locked. */
 bool locks_drop_handle(struct node_handles *opens, const struct handle *handle);
+
+/* OPENS is locked, and has its handles. */
+void locks_hand_over(struct handover *handover, struct node_handles *opens);

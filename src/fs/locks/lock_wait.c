@@ -2,6 +2,7 @@
 
 #include "locks/lock_coherence.h"
 #include "notify/notify_kernel.h"
+#include "wsfs/cleanup.h"
 
 #define MAX_WAITS 1024
 #define SHORTEST_PAUSE MILLISECOND
@@ -13,13 +14,17 @@ struct lock_wait {
     struct lock_request lock;
     int64_t give_up_at; /* or 0 */
     bool was_tried;
+    struct raw_request raw; /* once it is parked */
 };
 
 struct lock_waits {
     struct ordered_mutex lock;
     pthread_cond_t changed;
     struct lock_wait *arrived; /* newest first */
+    struct lock_wait *left;    /* oldest first: what the thread had when it paused */
     _Atomic unsigned count;
+    _Atomic unsigned attempts; /* under way in serving threads */
+    _Atomic bool is_paused;
     bool woken;
     bool stopping;
     bool started;
@@ -92,8 +97,19 @@ static struct lock_wait **attempt_all(struct lock_waits *waits, struct lock_wait
     return list;
 }
 
-/* Sleeps for PAUSE, or with 0 until woken. Then appends the new arrivals at END, oldest first.
- * Returns whether it was woken. */
+/* Appends the new arrivals at END, oldest first. */
+static void take_arrivals(struct lock_waits *waits, struct lock_wait **end)
+{
+    while (waits->arrived) {
+        struct lock_wait *wait = waits->arrived;
+        waits->arrived = wait->next;
+        wait->next = *end;
+        *end = wait;
+    }
+}
+
+/* Sleeps for PAUSE, or with 0 until woken. Then takes the new arrivals. Returns whether it was
+ * woken. */
 static bool rest(struct lock_waits *waits, int64_t pause, struct lock_wait **end, bool *stopping)
 {
     LOCKED_IN_ORDER(&waits->lock);
@@ -103,12 +119,7 @@ static bool rest(struct lock_waits *waits, int64_t pause, struct lock_wait **end
     while (!waits->woken && pause == 0)
         pthread_cond_wait(&waits->changed, &waits->lock.mutex);
 
-    while (waits->arrived) {
-        struct lock_wait *wait = waits->arrived;
-        waits->arrived = wait->next;
-        wait->next = *end;
-        *end = wait;
-    }
+    take_arrivals(waits, end);
     bool woken = waits->woken;
     waits->woken = false;
     *stopping = waits->stopping;
@@ -126,8 +137,11 @@ static void *run(void *argument)
             pause = SHORTEST_PAUSE;
         else if (pause < LONGEST_PAUSE)
             pause *= 2;
+        if (waits->is_paused)
+            break;
         end = attempt_all(waits, &list, stopping);
     }
+    waits->left = list;
     return NULL;
 }
 
@@ -154,12 +168,55 @@ static bool wake(struct lock_waits *waits, struct lock_wait *arrival, bool stop)
     return true;
 }
 
+static void end_thread(struct lock_waits *waits, bool stop)
+{
+    (void)wake(waits, NULL, stop);
+    if (waits->started)
+        pthread_join(waits->thread, NULL);
+    waits->started = false;
+}
+
 void lock_wait_stop(struct fs *fs)
 {
-    (void)wake(fs->lock_waits, NULL, true);
-    if (fs->lock_waits->started)
-        pthread_join(fs->lock_waits->thread, NULL);
-    fs->lock_waits->started = false;
+    end_thread(fs->lock_waits, true);
+}
+
+void lock_wait_pause(struct fs *fs)
+{
+    fs->lock_waits->is_paused = true;
+    end_thread(fs->lock_waits, false);
+    while (fs->lock_waits->attempts > 0)
+        nanosleep(&(struct timespec){.tv_nsec = SHORTEST_PAUSE}, NULL);
+}
+
+/* The kernel tells of an interrupt only once, so the successor would never learn of it. */
+static bool is_interrupted_wait(const struct lock_wait *wait)
+{
+    return wait->lock.may_wait && !lock_is_unlock(&wait->lock) &&
+           fuse_req_interrupted(wait->request);
+}
+
+void lock_wait_save(struct handover *handover, struct fs *fs)
+{
+    struct lock_waits *waits = fs->lock_waits;
+    struct lock_wait **place = &waits->left;
+    while (*place)
+        place = &(*place)->next;
+    take_arrivals(waits, place);
+
+    for (place = &waits->left; *place;) {
+        if (!is_interrupted_wait(*place)) {
+            place = &(*place)->next;
+            continue;
+        }
+        AUTO_FREE struct lock_wait *wait = *place;
+        *place = wait->next;
+        waits->count--;
+        answer(wait, -EINTR);
+    }
+    handover_count(handover, waits->count);
+    for (struct lock_wait *wait = waits->left; wait; wait = wait->next)
+        raw_request_hand_over(handover, &wait->raw);
 }
 
 void lock_wait_wake(struct fs *fs)
@@ -171,14 +228,15 @@ void lock_wait_wake(struct fs *fs)
 static int park(struct lock_waits *waits, const struct lock_wait *wanted)
 {
     /* The limit is on waits that can last. */
-    bool has_room =
-        waits->count++ < MAX_WAITS || wanted->lock.close || lock_is_unlock(&wanted->lock);
+    bool has_room = waits->count++ < MAX_WAITS || wanted->lock.close ||
+                    lock_is_unlock(&wanted->lock) || waits->is_paused;
     struct lock_wait *wait = has_room ? malloc(sizeof *wait) : NULL;
     if (!wait) {
         waits->count--;
         return wanted->give_up_at != 0 && wanted->was_tried ? -EAGAIN : -ENOLCK;
     }
     *wait = *wanted;
+    raw_request_copy(&wait->raw, wanted->lock.header);
     if (wake(waits, wait, false))
         return 0;
     waits->count--;
@@ -189,14 +247,17 @@ static int park(struct lock_waits *waits, const struct lock_wait *wanted)
 static int attempt_if_permitted(struct fs *fs, struct lock_wait *wait)
 {
     AUTO_WAIT_PERMIT(permit, fs);
-    return permit.fs ? attempt(wait) : -EAGAIN;
+    fs->lock_waits->attempts++;
+    int r = permit.fs && !fs->lock_waits->is_paused ? attempt(wait) : -EAGAIN;
+    fs->lock_waits->attempts--;
+    return r;
 }
 
 void lock_wait_serve(fuse_req_t request, const struct lock_request *lock, bool may_wait)
 {
     struct fs *fs = lock->request.fs;
     /* close() returns before its RELEASE is served, so another thread may be about to free this. */
-    bool may_be_released = fs->active_threads > 1;
+    bool may_be_released = fs->active_threads > 1 || fs->lock_waits->count > 0;
     struct lock_wait wait = {.request = request, .lock = *lock};
     wait.lock.may_wait = may_wait;
     int r = attempt_if_permitted(fs, &wait);

@@ -96,8 +96,26 @@ void claim_end_if_unused(struct node_handles *opens)
         return;
     AUTO_FREE struct mapping_claim *claim = atomic_exchange(&opens->claim, NULL);
     node_clear(opens->node, NODE_CLAIMED);
+    /* Closing is not enough just after a reload, while other processes still have the descriptor.
+     */
+    (void)fcntl(claim->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     close_fd(&claim->fd);
     handles_unreserve(opens->fs);
+}
+
+/* A claim is saved as its kind's place in the table, counting from 1. */
+void claim_hand_over(struct handover *handover, struct node_handles *opens)
+{
+    struct mapping_claim *claim = opens->claim;
+    uint64_t kind = handover_number(handover, claim ? (uint64_t)(claim->kind - kinds) + 1 : 0);
+    if (kind == 0 || !handover_check(handover, kind > ARRAY_SIZE(kinds) ? -EBADMSG : 0))
+        return;
+    if (!claim && !(opens->claim = claim = calloc(1, sizeof *claim))) {
+        handover_check(handover, -ENOMEM);
+        return;
+    }
+    claim->kind = &kinds[kind - 1];
+    handles_hand_over_fd(handover, opens->fs, &claim->fd);
 }
 
 struct flock claim_range_on_host(const struct node_handles *opens, struct flock range)

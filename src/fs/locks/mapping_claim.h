@@ -19,6 +19,8 @@ int claim_begin(const struct request *request, const struct handle *handle,
 /* Ends the claim if no user's lock is left. */
 void claim_end_if_unused(struct node_handles *opens);
 
+void claim_hand_over(struct handover *handover, struct node_handles *opens);
+
 /* Where a user's RANGE is locked on the host, and the reverse. */
 struct flock claim_range_on_host(const struct node_handles *opens, struct flock range);
 struct flock claim_range_in_mount(const struct node_handles *opens, struct flock range);

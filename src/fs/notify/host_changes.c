@@ -1,7 +1,11 @@
 #include "notify/host_changes.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "table/nodes_handover.h"
 
 #define MAX_CHANGES 16384
 
@@ -85,4 +89,28 @@ void host_change_free(struct nodes *nodes, struct host_change *change)
     node_unref(nodes, change->place.dir);
     node_unref(nodes, change->from.dir);
     free(change);
+}
+
+void host_change_hand_over(struct handover *handover, struct nodes *nodes,
+                           struct host_change *change, char names[static 2][NAME_MAX + 1])
+{
+    struct place *places[] = {&change->place, &change->from};
+    for (size_t i = 0; i < 2; i++) {
+        (void)snprintf(names[i], sizeof names[i], "%s", places[i]->name ? places[i]->name : "");
+        node_hand_over_reference(handover, nodes, &places[i]->dir);
+        handover_text_in(handover, names[i], sizeof names[i]);
+        places[i]->name = names[i];
+    }
+    HAND_OVER(handover, change->kinds);
+    handover_check(handover, change->place.dir ? 0 : -EBADMSG);
+}
+
+void host_changes_save(struct handover *handover, const struct host_changes *changes)
+{
+    handover_count(handover, changes->by_place.count);
+    for (const struct host_change *change = changes->first; change; change = change->next) {
+        struct host_change copy = *change;
+        char names[2][NAME_MAX + 1];
+        host_change_hand_over(handover, changes->nodes, &copy, names);
+    }
 }

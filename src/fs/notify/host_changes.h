@@ -46,3 +46,10 @@ struct host_change *host_changes_add(struct host_changes *changes,
 struct host_change *host_changes_take(struct host_changes *changes);
 
 void host_change_free(struct nodes *nodes, struct host_change *change);
+
+/* Saves a count, and each change as host_change_hand_over() does. */
+void host_changes_save(struct handover *handover, const struct host_changes *changes);
+
+/* NAMES is room for CHANGE's two names. Loading adds no reference. */
+void host_change_hand_over(struct handover *handover, struct nodes *nodes,
+                           struct host_change *change, char names[static 2][NAME_MAX + 1]);

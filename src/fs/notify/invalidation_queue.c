@@ -87,3 +87,22 @@ void invalidation_queue_sweep(struct fs *fs)
     if (!atomic_exchange(&fs->invalidations->wants_sweep, true))
         invalidation_queue_wake(fs);
 }
+
+void invalidation_queue_save(struct handover *handover, struct fs *fs)
+{
+    handover_number(handover, invalidation_queue_has_overflowed(fs));
+    host_changes_save(handover, &fs->invalidations->pending);
+}
+
+void invalidation_queue_load(struct handover *handover, struct fs *fs)
+{
+    if (handover_number(handover, 0) != 0)
+        invalidation_queue_overflow(fs);
+    for (size_t left = handover_count(handover, 0); left > 0; left--) {
+        struct host_change change = {0};
+        char names[2][NAME_MAX + 1];
+        host_change_hand_over(handover, &fs->nodes, &change, names);
+        if (handover->failure == 0)
+            invalidation_queue_add(fs, &change);
+    }
+}

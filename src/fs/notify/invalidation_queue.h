@@ -38,3 +38,8 @@ bool invalidation_queue_has_overflowed(const struct fs *fs);
 void invalidation_queue_sweep(struct fs *fs);
 
 void invalidation_queue_wake(struct fs *fs);
+
+/* Saves whether the queue has overflowed, and its changes. */
+void invalidation_queue_save(struct handover *handover, struct fs *fs);
+/* Adds what was saved in that form. */
+void invalidation_queue_load(struct handover *handover, struct fs *fs);

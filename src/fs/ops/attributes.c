@@ -24,6 +24,7 @@ int fs_getattr(struct request *request, struct node *node, const struct handle *
         return 0;
     }
 
+    request->only_describes = true;
     struct jail_stat stat;
     AUTO_CLOSE_AFTER_REPLY int fd = handle ? -1 : node_open(request, node, O_PATH, &stat);
     int r = handle ? jail_stat(handle->fd, &stat) : fd;

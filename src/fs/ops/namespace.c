@@ -60,8 +60,11 @@ int fs_symlink(struct request *request, struct place place, const char *target, 
 
 int fs_readlink(struct request *request, struct node *node, char target[static PATH_MAX])
 {
+    int r = policy_check_shown(request, node);
+    if (r < 0)
+        return r;
     AUTO_CLOSE_AFTER_REPLY int fd = node_open(request, node, O_PATH, NULL);
-    int r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
+    r = fd < 0 ? fd : jail_readlink(fd, target, PATH_MAX);
     if (r < 0)
         return r;
 

@@ -1,6 +1,7 @@
 #include "ops/open.h"
 
 #include "access/credentials.h"
+#include "access/policy_check.h"
 #include "cache/revalidate.h"
 #include "change/change.h"
 #include "change/perform.h"
@@ -101,11 +102,24 @@ static int open_reserved(struct request *request, struct node *node, struct fuse
     return fd < 0 ? fd : add_handle(fs, node, &fd, &stat.st, edits, false, info);
 }
 
+/* Only a reload leaves a node that is hidden, or that is stricter than one of its cached names. */
+static int check_still_shown(const struct request *request, struct node *node, int flags)
+{
+    enum rule_action action = opens_for_writing(flags) ? ACTION_MODIFY : ACTION_LIST;
+    bool may_be_other_name =
+        node_has_just_lost_a_name(node) && !policy_permits(node->state, action);
+    if (may_be_other_name && !retry_is_pending(request))
+        return retry_begin(request, node);
+    return policy_check_shown(request, node);
+}
+
 int fs_open(struct request *request, struct node *node, struct fuse_file_info *info)
 {
     if (node->type != S_IFREG)
         return -EINVAL;
-    int r = handles_reserve(request->fs);
+    int r = check_still_shown(request, node, info->flags);
+    if (r == 0)
+        r = handles_reserve(request->fs);
     if (r < 0)
         return r;
     r = open_reserved(request, node, info);

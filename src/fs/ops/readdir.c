@@ -99,7 +99,9 @@ static bool is_cached(struct fs *fs, struct place place, const struct listed_nam
         (fs->hold && held_names_may_lie_in(fs, place.dir)))
         return false;
     AUTO_NODE(known, fs, nodes_find(&fs->nodes, place.dir, place.name, false));
-    return known.node && known.node->ino == found->ino && known.node->written_at == 0 &&
+    /* A reload may have hidden it. */
+    return known.node && policy_permits(known.node->state, ACTION_LIST) &&
+           known.node->ino == found->ino && known.node->written_at == 0 &&
            !node_has(known.node, NODE_EDITED | NODE_HARD_LINKED | NODE_UNCACHED) &&
            node_is_known_to_kernel(&fs->nodes, known.node);
 }

@@ -42,6 +42,6 @@ void fs_release(struct handle *handle)
 
 void fs_release_all(struct fs *fs)
 {
-    for (struct handle *handle; (handle = handles_first(fs));)
-        fs_release(handle);
+    for (struct node_handles *opens; (opens = handles_all(fs));)
+        fs_release(opens->handles);
 }

@@ -1,6 +1,7 @@
 #include "resolve/estale_retry.h"
 
 #include "notify/invalidation_queue.h"
+#include "table/nodes_handover.h"
 #include "wsfs/cleanup.h"
 
 #define SLOTS 1024
@@ -79,6 +80,26 @@ void retries_destroy(struct fs *fs)
     for (size_t i = 0; fs->retries && i < fs->retries->used; i++)
         clear(fs, &fs->retries->slots[i]);
     free(fs->retries);
+}
+
+void retries_hand_over(struct handover *handover, struct fs *fs)
+{
+    struct retries *retries = fs->retries;
+    size_t count = handover_count(handover, retries->used);
+    for (size_t i = 0; i < count && handover_check(handover, i < SLOTS ? 0 : -EBADMSG); i++) {
+        struct retry *retry = &retries->slots[i];
+        /* The file that a second walk has found was judged by the old rules. */
+        drop_found(fs, retry);
+        HAND_OVER(handover, retry->thread);
+        node_hand_over_reference(handover, &fs->nodes, &retry->cause);
+        retry->state = handover_number(handover, retry->state) ? RETRY_SENT : RETRY_DONE;
+        if (!handover->is_loading)
+            continue;
+        node_ref(&fs->nodes, retry->cause);
+        /* Its time starts again, since the thread may have waited for longer than that. */
+        retry->began = clock_now();
+        retries->used++;
+    }
 }
 
 static struct retry *find(const struct request *request)

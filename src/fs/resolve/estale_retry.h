@@ -15,6 +15,9 @@
 int retries_create(struct fs *fs);
 void retries_destroy(struct fs *fs);
 
+/* The second walk may come after a reload. */
+void retries_hand_over(struct handover *handover, struct fs *fs);
+
 /* Notes that the caller is about to get ESTALE because of CAUSE, and returns -ESTALE. */
 int retry_begin(const struct request *request, struct node *cause);
 

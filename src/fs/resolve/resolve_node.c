@@ -5,6 +5,7 @@
 #include "files/open_by_name.h"
 #include "resolve/estale_recovery.h"
 #include "resolve/estale_retry.h"
+#include "resolve/follow_name.h"
 #include "table/node_paths.h"
 #include "wsfs/cleanup.h"
 
@@ -127,6 +128,8 @@ int node_open(struct request *request, struct node *node, int flags, struct jail
         if (other != -ESTALE)
             return other;
     }
+    if (fd == -ESTALE && node->type == S_IFREG && follow_lost_name(request, node) == 0)
+        fd = node_open_known(fs, node, flags, stat);
     return fd == -ESTALE ? open_after_search(request, node, flags, stat) : fd;
 }
 

@@ -63,6 +63,7 @@ static const struct operations *operations_for(const struct request *request)
 
 /* Whether libfuse has passed this thread's RELEASE or FORGET on. */
 static _Thread_local bool was_released;
+static _Thread_local const struct fuse_in_header *current_header;
 
 static struct fs *fs_of(fuse_req_t req)
 {
@@ -341,8 +342,10 @@ static void op_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *inf
     (void)id;
     was_released = true;
     struct handle *handle = handle_of(req, info);
-    struct lock_request lock = {
-        .request = request_of(req, "close"), .handle = handle, .close = fs_release};
+    struct lock_request lock = {.request = request_of(req, "close"),
+                                .handle = handle,
+                                .header = current_header,
+                                .close = fs_release};
     if (handle && lock_gives_up_stores(&lock)) {
         lock_wait_serve(req, &lock, false);
         return;
@@ -444,7 +447,8 @@ static struct lock_request lock_of(fuse_req_t req, const struct fuse_file_info *
     return (struct lock_request){.request = request_of(req, "lock"),
                                  .handle = handle_of(req, info),
                                  .owner = info->lock_owner,
-                                 .range = *range};
+                                 .range = *range,
+                                 .header = current_header};
 }
 
 static void op_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *info,
@@ -500,6 +504,7 @@ void dispatch_request(struct fs *fs, struct fuse_in_header *header, size_t size)
     if (header->opcode != FUSE_FORGET && header->nodeid != 0)
         busy_directories_sample(fs, header->nodeid);
     was_released = false;
+    current_header = header;
     fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = header});
     if (!was_released)
         release_anyway(fs, header);

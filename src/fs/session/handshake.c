@@ -2,6 +2,7 @@
 
 #include <linux/fuse.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/uio.h>
 
 #include "files/open_by_name.h"
@@ -65,7 +66,8 @@ static enum passthrough_state ask_for_passthrough(const struct fs *fs,
 static void choose_capabilities(void *data, struct fuse_conn_info *connection)
 {
     struct fs *fs = data;
-    fs->report->watch = prepare_root(fs, connection);
+    if (!fs->is_successor)
+        fs->report->watch = prepare_root(fs, connection);
     fs->stable_listings =
         fs->stable_listings && (connection->capable & FUSE_CAP_NO_OPENDIR_SUPPORT);
 
@@ -103,6 +105,9 @@ static ssize_t write_answer(int fd, struct iovec *parts, int count, void *data)
         answer->flags |= fs->offered_flags & flags_behind_libfuse(fs);
         fs->report->writes_through = !(answer->flags & FUSE_WRITEBACK_CACHE);
     }
+    /* The kernel has had the first worker's answer. */
+    if (fs->offered_flags != 0 && fs->is_successor)
+        return ((const struct fuse_out_header *)parts[0].iov_base)->len;
     return writev(fd, parts, count);
 }
 
@@ -144,12 +149,8 @@ static int create_session(struct fs *fs, bool debug)
     return r;
 }
 
-int handshake(struct fs *fs, bool debug)
+static int read_init(struct fs *fs)
 {
-    int r = create_session(fs, debug);
-    if (r < 0)
-        return r;
-
     AUTO_FREE struct fuse_in_header *header = malloc(REQUEST_BYTES);
     if (!header)
         return -ENOMEM;
@@ -157,12 +158,29 @@ int handshake(struct fs *fs, bool debug)
     int size = or_errno(read(fs->fuse, header, REQUEST_BYTES));
     if (size < 0)
         return size;
-    if (header->opcode != FUSE_INIT)
+    raw_request_copy(&fs->init, header);
+    fs->report->requests[FUSE_INIT]++;
+    return 0;
+}
+
+int handshake(struct fs *fs, bool debug)
+{
+    int r = create_session(fs, debug);
+    if (r == 0 && !fs->is_successor)
+        r = read_init(fs);
+    if (r < 0)
+        return r;
+
+    struct raw_request init = fs->init;
+    struct fuse_in_header header;
+    struct fuse_init_in offer;
+    memcpy(&header, init.words, sizeof header);
+    memcpy(&offer, (const char *)init.words + sizeof header, sizeof offer);
+    if (header.opcode != FUSE_INIT)
         return -EPROTO;
 
-    fs->report->requests[FUSE_INIT]++;
-    fs->offered_flags = ((const struct fuse_init_in *)(header + 1))->flags;
-    fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = (size_t)size, .mem = header});
+    fs->offered_flags = offer.flags;
+    fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = init.size, .mem = init.words});
     fs->offered_flags = 0;
     if (fuse_session_exited(fs->session))
         return -EPROTO;
@@ -170,4 +188,9 @@ int handshake(struct fs *fs, bool debug)
     if (fs->report->passthrough == PASSTHROUGH_ACTIVE)
         passthrough_probe(fs);
     return 0;
+}
+
+void handshake_hand_over(struct handover *handover, struct fs *fs)
+{
+    raw_request_hand_over(handover, &fs->init);
 }

@@ -6,3 +6,6 @@
 /* Creates the session, and serves the kernel's first request. The cache mode is settled after it.
  */
 int handshake(struct fs *fs, bool debug);
+
+/* The kernel's first request. A successor's handshake shows it to libfuse again. */
+void handshake_hand_over(struct handover *handover, struct fs *fs);

@@ -21,6 +21,8 @@
 #define STALL_MILLISECONDS 1
 /* This many requests in a row that were already waiting are a backlog. */
 #define BACKLOG 8
+/* In a drain, a request that takes this long may be waiting for one that has not been read. */
+#define DRAIN_STALL_TIME (100 * MILLISECOND)
 #define STACK_BYTES ((size_t)512 * 1024)
 #define OPCODE_STATX 52
 
@@ -42,6 +44,8 @@ struct loop {
     _Atomic uint64_t received;
     _Atomic bool is_idle; /* the reader sleeps, so nothing can stall */
     _Atomic bool stopping;
+    _Atomic bool is_draining;
+    _Atomic bool may_read_one; /* in spite of that */
     _Atomic int result; /* once a thread cannot go on: 1 for an ended connection, or -errno */
 
     struct ordered_mutex lock; /* for the rest */
@@ -150,6 +154,10 @@ static int receive(struct thread *thread)
     struct loop *loop = thread->loop;
     int64_t sleep_at = 0;
     for (unsigned polls = 1; !loop->stopping; polls++) {
+        if (loop->is_draining && !atomic_exchange(&loop->may_read_one, false)) {
+            loop->readers--;
+            return 0;
+        }
         int size = read_request(thread);
         if (size > 0) {
             thread->waiting_in_a_row = sleep_at == 0 ? thread->waiting_in_a_row + 1 : 0;
@@ -271,13 +279,14 @@ int loop_create(struct fs *fs, struct loop **out)
     return r;
 }
 
-int loop_run(struct loop *loop, int stop)
+int loop_run(struct loop *loop, int first, int second)
 {
     for (uint64_t seen = 0; loop->result == 0;) {
-        struct pollfd sources[] = {{loop->monitor_wake, POLLIN, 0}, {stop, POLLIN, 0}};
+        struct pollfd sources[] = {
+            {loop->monitor_wake, POLLIN, 0}, {first, POLLIN, 0}, {second, POLLIN, 0}};
         int ready = poll(sources, ARRAY_SIZE(sources), loop->is_idle ? -1 : STALL_MILLISECONDS);
-        if (sources[1].revents)
-            return 1;
+        if (sources[1].revents || sources[2].revents)
+            return sources[1].revents ? 1 : 2;
         eventfd_t unused;
         if (ready > 0)
             (void)eventfd_read(loop->monitor_wake, &unused);
@@ -317,8 +326,23 @@ void loop_run_while(struct loop *loop, void (*finish)(struct fs *))
         finish(loop->fs);
         return;
     }
-    (void)loop_run(loop, done);
+    (void)loop_run(loop, done, -1);
     pthread_join(thread, NULL);
+}
+
+void loop_drain(struct loop *loop)
+{
+    struct fs *fs = loop->fs;
+    loop->is_draining = true;
+    (void)eventfd_write(loop->quit, 1);
+    while (fs->active_threads > 0) {
+        nanosleep(&(struct timespec){.tv_nsec = POLL_TIME}, NULL);
+        /* Dropping a page waits for the request that has it locked, which may be a later one. */
+        if (fs->waiting_threads > 0 || is_request_older(fs, clock_now() - DRAIN_STALL_TIME)) {
+            loop->may_read_one = true;
+            (void)add_reader(loop);
+        }
+    }
 }
 
 void loop_destroy(struct loop *loop)

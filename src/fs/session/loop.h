@@ -10,11 +10,14 @@ struct loop;
 
 int loop_create(struct fs *fs, struct loop **out);
 
-/* Serves until the connection ends, which returns 0, or STOP becomes readable, which returns 1.
- * Requests are served on after that, until loop_destroy(). */
-int loop_run(struct loop *loop, int stop);
+/* Serves until the connection ends, which returns 0, or one of two descriptors becomes readable,
+ * which returns 1 or 2. Requests are served on after that, until loop_destroy(). */
+int loop_run(struct loop *loop, int first, int second);
 
 /* Calls FINISH, and goes on adding threads as needed until it returns. */
 void loop_run_while(struct loop *loop, void (*finish)(struct fs *));
+
+/* Finishes the requests that were read, and leaves the others to the kernel. */
+void loop_drain(struct loop *loop);
 
 void loop_destroy(struct loop *loop);

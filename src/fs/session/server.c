@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
@@ -24,6 +25,7 @@
 #include "session/dispatch.h"
 #include "session/handshake.h"
 #include "session/loop.h"
+#include "session/successor.h"
 #include "watch/fanotify.h"
 #include "wsfs/cleanup.h"
 
@@ -66,7 +68,6 @@ static int create_parts(struct fs *fs)
     if (r < 0)
         return r;
     node_save_stat(&fs->nodes, fs->nodes.root, &root.stat.st);
-    r = mount_stubs_init(&fs->stubs, &fs->nodes, fs->rules, fs->mountpoints);
 
     int (*const parts[])(struct fs *) = {
         symlink_depth_create,      retries_create,     lock_wait_create, handles_create,
@@ -75,6 +76,16 @@ static int create_parts(struct fs *fs)
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(parts); i++)
         r = parts[i](fs);
     return r;
+}
+
+static int start_afresh_or_load(struct fs *fs, const struct server_config *config)
+{
+    int r = config->predecessor
+                ? successor_load(fs, config->predecessor, config->journal, config->debug)
+                : record_create(fs, config->journal, NULL);
+    if (config->predecessor)
+        handover_free(config->predecessor);
+    return r < 0 ? r : mount_stubs_init(&fs->stubs, &fs->nodes, fs->rules, fs->mountpoints);
 }
 
 int server_create(const struct server_config *config, struct server **out, struct error *error)
@@ -97,6 +108,8 @@ int server_create(const struct server_config *config, struct server **out, struc
         .report = config->report,
         .denials = config->denials,
         .fuse = config->fuse,
+        .reloads = config->reloads,
+        .is_successor = config->predecessor != NULL,
         .is_local = !workspace->jail.submounts && is_local_filesystem(workspace->jail.root),
         .stable_listings = has_stable_listings(&workspace->jail),
         .privileged = geteuid() == 0,
@@ -113,7 +126,10 @@ int server_create(const struct server_config *config, struct server **out, struc
     if (r == 0)
         r = held_names_create(&server->fs, config->held ? config->held->root : -1);
     if (r == 0)
-        r = record_create(&server->fs, config->journal);
+        r = start_afresh_or_load(&server->fs, config);
+    /* What was loaded only in part cannot be taken apart. */
+    if (r < 0 && config->predecessor)
+        return error_errno(error, r, "cannot take over from the last worker");
     if (r < 0) {
         server_destroy(server);
         return error_errno(error, r, "cannot prepare the filesystem");
@@ -153,6 +169,29 @@ static void on_host_change(struct fs *fs, const struct host_change *change)
     event_queue_add(fs, change);
 }
 
+/* The reload is not over until this has been done, so a shortage is waited out. */
+static void finish_reload(struct fs *fs)
+{
+    while (successor_expire_caches(fs) < 0)
+        nanosleep(&(struct timespec){.tv_nsec = 100 * MILLISECOND}, NULL);
+    (void)send(fs->reloads, "", 1, MSG_NOSIGNAL);
+}
+
+static int hand_over(struct fs *fs, struct loop *loop)
+{
+    loop_run_while(loop, successor_pause);
+    loop_drain(loop);
+    loop_destroy(loop);
+    int r = successor_send(fs, fs->reloads);
+    return r < 0 ? r : SERVER_HANDED_OVER;
+}
+
+/* The channel is also readable once the supervisor has gone. */
+static bool is_handover_wanted(const struct fs *fs)
+{
+    return recv(fs->reloads, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
+}
+
 static int serve(struct fs *fs, int signals)
 {
     int r =
@@ -167,8 +206,14 @@ static int serve(struct fs *fs, int signals)
     if (r == 0)
         r = loop_create(fs, &loop);
 
+    if (r == 0 && fs->is_successor)
+        loop_run_while(loop, finish_reload);
+    if (r == 0)
+        r = loop_run(loop, signals, fs->reloads);
+    if (r == 2 && is_handover_wanted(fs))
+        return hand_over(fs, loop);
+
     if (loop) {
-        r = loop_run(loop, signals);
         loop_run_while(loop, stop_notifying);
         loop_destroy(loop);
     } else {
@@ -192,13 +237,13 @@ int server_run(struct server *server, struct error *error)
     AUTO_CLOSE int signals = catch_signals();
     if (signals < 0)
         return error_errno(error, signals, "cannot catch signals");
-    int r = handshake(&server->fs, server->config.debug);
+    int r = server->fs.is_successor ? 0 : handshake(&server->fs, server->config.debug);
     if (r < 0)
         return error_errno(error, r, "cannot agree on a protocol with the kernel");
     r = event_queue_create(&server->fs, server->config.injector_channel, server->config.injector);
     if (r == 0)
         r = serve(&server->fs, signals);
-    return r < 0 ? error_errno(error, r, "cannot serve requests") : 0;
+    return r < 0 ? error_errno(error, r, "cannot serve requests") : r;
 }
 
 void server_destroy(struct server *server)

@@ -9,20 +9,40 @@
 /* Far from the numbers that filesystems give out, and from each other's. */
 #define FIRST_INO (UINT64_C(1) << 62)
 
+/* Also gives the last NAME in PATH. */
+static const struct rule_state *walk_rules(struct rules *rules, const char *path,
+                                           char name[static NAME_MAX + 1])
+{
+    const struct rule_state *state = rules_root(rules);
+    size_t length = 0;
+    for (const char *start; state && (start = path_next(&path, &length));) {
+        (void)snprintf(name, NAME_MAX + 1, "%.*s", (int)length, start);
+        state = rules_step(rules, state, name, start[length] == '/', false);
+    }
+    return state;
+}
+
+const struct rule_state *mount_stub_state(struct rules *rules, const char *path)
+{
+    return walk_rules(rules, path, (char[NAME_MAX + 1]){0});
+}
+
+const char *mount_stub_path(const struct nodes *nodes, const struct strlist *paths,
+                            const struct node *node)
+{
+    return node->dev == nodes->root->dev && node->ino - FIRST_INO < paths->count
+               ? paths->items[node->ino - FIRST_INO]
+               : NULL;
+}
+
 static int add_stub(struct mount_stubs *stubs, struct nodes *nodes, struct rules *rules,
-                    const char *path)
+                    const char *path, size_t index)
 {
     struct mount_stub *stub = &stubs->items[stubs->count];
-    struct lookup_result seen = {.state = rules_root(rules)};
-    bool is_dir = false;
-    size_t length = 0;
-    for (const char *rest = path, *name; (name = path_next(&rest, &length));) {
-        (void)snprintf(stub->name, sizeof stub->name, "%.*s", (int)length, name);
-        is_dir = name[length] == '/';
-        seen.state = rules_step(rules, seen.state, stub->name, is_dir, false);
-        if (!seen.state)
-            return -ENOMEM;
-    }
+    struct lookup_result seen = {.state = walk_rules(rules, path, stub->name)};
+    bool is_dir = path[0] != '\0' && path[strlen(path) - 1] == '/';
+    if (!seen.state)
+        return -ENOMEM;
     if (rules_check(seen.state, ACTION_SEE, &(struct refusal){0}) < 0)
         return 0;
 
@@ -31,12 +51,12 @@ static int add_stub(struct mount_stubs *stubs, struct nodes *nodes, struct rules
     stub->held_rule = held ? rules_mountpoint(held) : NULL;
     stub->path = path;
     stub->st = node_saved_stat(nodes, nodes->root);
-    stub->st.st_ino = FIRST_INO + stubs->count;
+    stub->st.st_ino = FIRST_INO + index;
     stub->st.st_mode = is_dir ? S_IFDIR | 0755 : S_IFREG | 0644;
     stub->st.st_nlink = is_dir ? 2 : 1;
     stub->st.st_size = 0;
     seen.stat.st = stub->st;
-    int r = nodes_learn(nodes, &seen, 0, &stub->node);
+    int r = nodes_learn(nodes, &seen, LEARN_RENAME_LOCKED, &stub->node);
     if (r < 0)
         return r;
     node_save_stat(nodes, stub->node, &stub->st);
@@ -50,7 +70,7 @@ int mount_stubs_init(struct mount_stubs *stubs, struct nodes *nodes, struct rule
     *stubs = (struct mount_stubs){.items = calloc(paths->count + 1, sizeof *stubs->items)};
     int r = stubs->items ? 0 : -ENOMEM;
     for (size_t i = 0; r == 0 && i < paths->count; i++)
-        r = add_stub(stubs, nodes, rules, paths->items[i]);
+        r = add_stub(stubs, nodes, rules, paths->items[i], i);
     return r;
 }
 

@@ -27,6 +27,12 @@ int mount_stubs_init(struct mount_stubs *stubs, struct nodes *nodes, struct rule
                      const struct strlist *paths);
 void mount_stubs_free(struct mount_stubs *stubs);
 
+/* For a node that a reload has handed over: the one of PATHS whose stub it was, or NULL. Once the
+ * node has that path's state, mount_stubs_init() makes it the stub again. */
+const char *mount_stub_path(const struct nodes *nodes, const struct strlist *paths,
+                            const struct node *node);
+const struct rule_state *mount_stub_state(struct rules *rules, const char *path);
+
 /* The stub for a place with STATE, or NULL. */
 const struct mount_stub *mount_stub_for(const struct mount_stubs *stubs,
                                         const struct rule_state *state);

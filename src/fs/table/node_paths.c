@@ -87,16 +87,30 @@ struct node *node_parent(struct nodes *nodes, const struct node *node)
     return node->names->parent;
 }
 
-struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
-                       char text[static NAME_MAX + 1])
+static struct node *copy_name(const struct name *name, char text[static NAME_MAX + 1])
 {
-    LOCKED_IN_ORDER(&nodes->lock);
-    const struct name *name = nth_name(node, which);
     if (!name)
         return NULL;
     (void)snprintf(text, NAME_MAX + 1, "%s", name->text);
     name->parent->references++;
     return name->parent;
+}
+
+struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
+                       char text[static NAME_MAX + 1])
+{
+    LOCKED_IN_ORDER(&nodes->lock);
+    return copy_name(nth_name(node, which), text);
+}
+
+struct node *node_last_name(struct nodes *nodes, const struct node *node, unsigned which,
+                            char text[static NAME_MAX + 1])
+{
+    LOCKED_IN_ORDER(&nodes->lock);
+    const struct name *name = node->names;
+    for (; name && which > 0; which--)
+        name = name->next;
+    return copy_name(name, text);
 }
 
 bool node_is_watched(struct nodes *nodes, const struct node *node)

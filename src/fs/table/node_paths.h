@@ -35,5 +35,9 @@ struct node *node_parent(struct nodes *nodes, const struct node *node);
 struct node *node_name(struct nodes *nodes, const struct node *node, unsigned which,
                        char text[static NAME_MAX + 1]);
 
+/* The same among all its names, also those that it has lost, from the newest on. */
+struct node *node_last_name(struct nodes *nodes, const struct node *node, unsigned which,
+                            char text[static NAME_MAX + 1]);
+
 /* Whether the watcher gets an event for every change to NODE's attributes and content. */
 bool node_is_watched(struct nodes *nodes, const struct node *node);

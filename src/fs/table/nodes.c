@@ -44,14 +44,19 @@ struct node *node_of(const struct nodes *nodes, uint64_t id)
 }
 
 /* Names with different verdicts never share a node, so the state is part of the key. */
+static bool stands_for(const struct node *node, const struct lookup_result *seen)
+{
+    return node_is(node, &seen->stat) && node->state == seen->state &&
+           !node_has(node, NODE_REMOVED);
+}
+
 static struct node *find_node(const struct nodes *nodes, const struct lookup_result *seen)
 {
     uint64_t hash = hash_identity((uint32_t)seen->stat.st.st_dev, seen->stat.st.st_ino);
     for (struct hash_link *link = hashtable_chain(&nodes->by_identity, hash); link;
          link = link->next) {
         struct node *node = (struct node *)link;
-        if (node_is(node, &seen->stat) && node->state == seen->state &&
-            !node_has(node, NODE_REMOVED) && node != nodes->root)
+        if (stands_for(node, seen) && node != nodes->root)
             return node;
     }
     return NULL;
@@ -69,24 +74,51 @@ static struct name *find_name(const struct nodes *nodes, const struct node *pare
     return NULL;
 }
 
-static struct node *add_node(struct nodes *nodes, const struct lookup_result *seen)
+static struct node *new_node(const struct jail_stat *file)
 {
-    bool is_dir = S_ISDIR(seen->stat.st.st_mode);
+    bool is_dir = S_ISDIR(file->st.st_mode);
     struct node *node = calloc(1, sizeof *node + (is_dir ? sizeof node->dir[0] : 0));
-    if (node)
-        node->slot = slots_add(&nodes->ids, node);
-    if (!node || node->slot == 0) {
-        free(node);
+    if (!node)
         return NULL;
-    }
-    node->state = seen->state;
-    node->ino = seen->stat.st.st_ino;
-    node->birth = seen->stat.birth;
-    node->dev = (uint32_t)seen->stat.st.st_dev;
-    node->type = seen->stat.st.st_mode & S_IFMT;
+    node->ino = file->st.st_ino;
+    node->birth = file->birth;
+    node->dev = (uint32_t)file->st.st_dev;
+    node->type = file->st.st_mode & S_IFMT;
+    return node;
+}
+
+static void list_node(struct nodes *nodes, struct node *node)
+{
     hashtable_add(&nodes->by_identity, &node->link);
     *nodes->count = nodes->by_identity.count;
-    return node;
+}
+
+static struct node *add_node(struct nodes *nodes, const struct lookup_result *seen)
+{
+    AUTO_FREE struct node *node = new_node(&seen->stat);
+    if (!node || (node->slot = slots_add(&nodes->ids, node)) == 0)
+        return NULL;
+    node->state = seen->state;
+    list_node(nodes, node);
+    return take_pointer(&node);
+}
+
+int nodes_restore(struct nodes *nodes, uint64_t id, const struct jail_stat *file, struct node **out)
+{
+    if (id == node_id(nodes, nodes->root)) {
+        *out = nodes->root;
+        nodes->root->references++;
+        return (file->st.st_mode & S_IFMT) == nodes->root->type ? 0 : -EBADMSG;
+    }
+    AUTO_FREE struct node *node = new_node(file);
+    int r = node ? slots_restore(&nodes->ids, id, node) : -ENOMEM;
+    if (r < 0)
+        return r;
+    node->slot = (uint32_t)id;
+    node->references = 1;
+    list_node(nodes, node);
+    *out = take_pointer(&node);
+    return 0;
 }
 
 /* Drops a reference. A node with none left moves to the list *DEAD. */
@@ -130,13 +162,20 @@ static void unref(struct nodes *nodes, struct node *node)
     }
 }
 
-/* A link is judged from every parent that it has had, so it keeps one name in each. */
+/* A link is judged from every parent that it has had, so it keeps one name in each. A regular file
+ * keeps the last other name that it had in its directory: see resolve/follow_name.h. */
 static void prune_past_names(struct nodes *nodes, struct node *node)
 {
     const struct name *newest = node->names;
+    bool may_keep_one = node->type == S_IFREG;
     for (struct name **place = &node->names->next; *place;) {
         const struct name *name = *place;
         bool is_needed = node->type == S_IFLNK && name->parent != newest->parent;
+        if (may_keep_one && !name->current && name->parent == newest->parent &&
+            strcmp(name->text, newest->text) != 0) {
+            is_needed = true;
+            may_keep_one = false;
+        }
         if (node_is_dir(node) || (!name->current && !is_needed))
             unref(nodes, free_name(nodes, place));
         else
@@ -144,22 +183,32 @@ static void prune_past_names(struct nodes *nodes, struct node *node)
     }
 }
 
-static int add_name(struct nodes *nodes, struct node *node, struct node *parent, const char *text)
+int nodes_insert_name(struct nodes *nodes, const struct name *like, const char *text,
+                      struct name **place)
 {
     size_t size = strlen(text) + 1;
     struct name *name = malloc(offsetof(struct name, text) + size);
     if (!name)
         return -ENOMEM;
-    name->next = node->names;
-    name->node = node;
-    name->parent = parent;
-    name->current = true;
-    name->displaced = false;
+    name->next = *place;
+    name->node = like->node;
+    name->parent = like->parent;
+    name->current = like->current;
+    name->displaced = like->displaced;
     memcpy(name->text, text, size);
 
-    parent->references++;
-    node->names = name;
+    name->parent->references++;
+    *place = name;
     hashtable_add(&nodes->by_name, &name->link);
+    return 0;
+}
+
+static int add_name(struct nodes *nodes, struct node *node, struct node *parent, const char *text)
+{
+    const struct name like = {.node = node, .parent = parent, .current = true};
+    int r = nodes_insert_name(nodes, &like, text, &node->names);
+    if (r < 0)
+        return r;
     prune_past_names(nodes, node);
     node_clear(node, NODE_NOT_FOUND);
     return 0;
@@ -234,8 +283,9 @@ int nodes_learn(struct nodes *nodes, const struct lookup_result *seen, unsigned 
                 struct node **out)
 {
     LOCKED_IN_ORDER(&nodes->lock);
-    struct node *node = find_node(nodes, seen);
     struct name *name = seen->parent ? find_name(nodes, seen->parent, seen->name, true) : NULL;
+    /* After a reload, two nodes of one file may have the same state. Each keeps its names. */
+    struct node *node = name && stands_for(name->node, seen) ? name->node : find_node(nodes, seen);
     bool is_new_name = !name || name->node != node;
     bool moves = is_new_name && node && node_is_dir(node);
 

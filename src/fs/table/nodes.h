@@ -31,6 +31,7 @@ enum node_flag {
     NODE_EDITED = 1 << 10,        /* a host event has come since the last open */
     NODE_UNCACHED = 1 << 11,      /* the kernel must ask for its attributes at each use */
     NODE_CLAIMED = 1 << 12,       /* only the mount uses it, and the kernel's copy is up to date */
+    NODE_WAS_HELD = 1 << 13, /* only in a handover, which has no rule states: it is in the store */
 };
 
 /* One place where a node is, or was. */
@@ -202,3 +203,13 @@ struct stat node_saved_stat(struct nodes *nodes, const struct node *node);
 
 /* Returns every node, each referenced, in an array that the caller frees. NULL without memory. */
 struct node **nodes_snapshot(struct nodes *nodes, size_t *count);
+
+/* The last two are for nodes_handover.c, and take no lock. */
+
+/* Gives the node of FILE under ID, referenced. Only the root may have been there before. */
+int nodes_restore(struct nodes *nodes, uint64_t id, const struct jail_stat *file,
+                  struct node **out);
+
+/* Puts a name like LIKE, with TEXT, at PLACE in its node's list. */
+int nodes_insert_name(struct nodes *nodes, const struct name *like, const char *text,
+                      struct name **place);

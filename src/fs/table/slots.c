@@ -32,13 +32,18 @@ void slots_free(struct slots *slots)
     free((void *)slots->chunks);
 }
 
-uint32_t slots_add(struct slots *slots, void *item)
+static struct slot *make_slot(struct slots *slots, uint32_t number)
 {
-    uint32_t number = slots->first_free ? slots->first_free : slots->highest + 1;
     uint32_t index = number / SLOTS_PER_CHUNK;
     if (index < MAX_CHUNKS && !slots->chunks[index])
         slots->chunks[index] = calloc(SLOTS_PER_CHUNK, sizeof(struct slot));
-    struct slot *slot = slot_at(slots, number);
+    return slot_at(slots, number);
+}
+
+uint32_t slots_add(struct slots *slots, void *item)
+{
+    uint32_t number = slots->first_free ? slots->first_free : slots->highest + 1;
+    struct slot *slot = make_slot(slots, number);
     if (!slot)
         return 0;
 
@@ -57,6 +62,34 @@ void slots_remove(struct slots *slots, uint32_t slot)
     freed->generation++;
     freed->next_free = slots->first_free;
     slots->first_free = slot;
+}
+
+int slots_restore(struct slots *slots, uint64_t id, void *item)
+{
+    uint32_t number = (uint32_t)id;
+    if (number == 0 || number / SLOTS_PER_CHUNK >= MAX_CHUNKS)
+        return -EBADMSG;
+    for (; slots->highest < number; slots->highest++)
+        if (!make_slot(slots, slots->highest + 1))
+            return -ENOMEM;
+    struct slot *slot = slot_at(slots, number);
+    if (slot->item)
+        return -EBADMSG;
+    slot->item = item;
+    slot->generation = (uint32_t)(id >> 32);
+    return 0;
+}
+
+void slots_list_free(struct slots *slots)
+{
+    slots->first_free = 0;
+    for (uint32_t number = slots->highest; number > 0; number--) {
+        struct slot *slot = slot_at(slots, number);
+        if (!slot->item) {
+            slot->next_free = slots->first_free;
+            slots->first_free = number;
+        }
+    }
 }
 
 uint64_t slots_id(const struct slots *slots, uint32_t slot)

@@ -21,6 +21,11 @@ void slots_free(struct slots *slots);
 uint32_t slots_add(struct slots *slots, void *item);
 void slots_remove(struct slots *slots, uint32_t slot);
 
+/* Gives ITEM the ID that it had in another process. EBADMSG if that is taken or cannot be. After
+ * the last, call slots_list_free() before any other change. */
+int slots_restore(struct slots *slots, uint64_t id, void *item);
+void slots_list_free(struct slots *slots);
+
 uint64_t slots_id(const struct slots *slots, uint32_t slot);
 
 /* Returns NULL for an id that no item has now. */

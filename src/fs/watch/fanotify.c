@@ -9,6 +9,7 @@
 #include "files/open_by_name.h"
 #include "notify/host_changes.h"
 #include "notify/invalidation_queue.h"
+#include "table/nodes_handover.h"
 #include "wsfs/cleanup.h"
 
 #define EVENTS                                                                                     \
@@ -93,6 +94,23 @@ static bool watch_held_area(const struct fs *fs, struct watch *watch, int fd)
            fanotify_mark(fd, FAN_MARK_ADD, FAN_ATTRIB | FAN_ONDIR, root, NULL) == 0;
 }
 
+/* Takes over FD, a fanotify group, whatever it returns. */
+static int watch_with(struct fs *fs, int fd)
+{
+    AUTO_CLOSE int owned = fd;
+    AUTO_FREE struct watch *watch = calloc(1, sizeof *watch);
+    if (!watch || hashtable_init(&watch->by_key, hash_of_watched) < 0)
+        return -ENOMEM;
+    /* Where the store cannot be watched, two mounts see each other's held names late. */
+    if (fs->hold)
+        (void)watch_held_area(fs, watch, fd);
+    watch->fd = take_fd(&owned);
+    watch->self = getpid();
+    watch->lock = ORDERED_MUTEX(RANK_WATCH);
+    fs->watch = take_pointer(&watch);
+    return 0;
+}
+
 enum watch_fallback watch_create(struct fs *fs)
 {
     if (fs->jail->is_file)
@@ -100,19 +118,46 @@ enum watch_fallback watch_create(struct fs *fs)
     if (!is_local_filesystem(fs->jail->root))
         return WATCH_REMOTE_FILESYSTEM;
 
-    AUTO_CLOSE int fd =
-        fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_CLOEXEC | FAN_NONBLOCK, 0);
-    AUTO_FREE struct watch *watch = calloc(1, sizeof *watch);
-    if (fd < 0 || !watch || hashtable_init(&watch->by_key, hash_of_watched) < 0)
-        return WATCH_NO_FANOTIFY;
-    /* Where the store cannot be watched, two mounts see each other's held names late. */
-    if (fs->hold)
-        (void)watch_held_area(fs, watch, fd);
-    watch->fd = take_fd(&fd);
-    watch->self = getpid();
-    watch->lock = ORDERED_MUTEX(RANK_WATCH);
-    fs->watch = take_pointer(&watch);
-    return WATCH_ACTIVE;
+    int fd = fanotify_init(FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_CLOEXEC | FAN_NONBLOCK, 0);
+    return fd < 0 || watch_with(fs, fd) < 0 ? WATCH_NO_FANOTIFY : WATCH_ACTIVE;
+}
+
+static void hand_over_watched(struct handover *handover, struct fs *fs, struct watched *watched)
+{
+    node_hand_over_directory(handover, &fs->nodes, &watched->dir);
+    HAND_OVER(handover, watched->key);
+}
+
+static int load_watched(struct handover *handover, struct fs *fs)
+{
+    AUTO_FREE struct watched *watched = calloc(1, sizeof *watched);
+    if (!watched)
+        return -ENOMEM;
+    hand_over_watched(handover, fs, watched);
+    struct node *dir = watched->dir;
+    if (handover->failure < 0 || !dir || dir->dir->watched)
+        return -EBADMSG;
+    hashtable_add(&fs->watch->by_key, &watched->link);
+    dir->dir->watched = take_pointer(&watched);
+    return 0;
+}
+
+void watch_hand_over(struct handover *handover, struct fs *fs)
+{
+    int fd = watch_fd(fs);
+    handover_fd(handover, &fd);
+    if (handover->is_loading && fd >= 0)
+        handover_check(handover, watch_with(fs, fd));
+    if (!fs->watch)
+        return;
+
+    const struct hashtable *all = &fs->watch->by_key;
+    size_t count = handover_count(handover, all->count);
+    for (size_t i = 0; !handover->is_loading && i < all->size; i++)
+        for (struct hash_link *link = all->buckets[i]; link; link = link->next)
+            hand_over_watched(handover, fs, (struct watched *)link);
+    for (; handover->is_loading && count > 0 && handover->failure == 0; count--)
+        handover_check(handover, load_watched(handover, fs));
 }
 
 void watch_destroy(struct fs *fs)

@@ -13,6 +13,9 @@ bool is_local_filesystem(int fd);
 enum watch_fallback watch_create(struct fs *fs);
 void watch_destroy(struct fs *fs);
 
+/* The successor gets the same marks and the same queue, so it misses no event. */
+void watch_hand_over(struct handover *handover, struct fs *fs);
+
 /* Readable when there is something to drain. */
 int watch_fd(const struct fs *fs);
 

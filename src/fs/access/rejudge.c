@@ -1,0 +1,96 @@
+#include "access/rejudge.h"
+
+#include "access/policy_check.h"
+#include "notify/invalidation_queue.h"
+#include "wsfs/cleanup.h"
+
+static const struct rule_state *state_of_name(struct fs *fs, const struct name *name)
+{
+    return policy_state_in(fs, (struct place){name->parent, name->text}, node_is_dir(name->node),
+                           node_has(name->node, NODE_WAS_HELD));
+}
+
+/* The root, a stub, or a file from O_TMPFILE, which no rule can name. */
+static const struct rule_state *state_without_name(struct fs *fs, const struct node *node)
+{
+    const char *stub = mount_stub_path(&fs->nodes, fs->mountpoints, node);
+    if (stub)
+        return mount_stub_state(fs->rules, stub);
+    const struct rule_state *state = rules_root(fs->rules);
+    return node_has(node, NODE_WAS_HELD) && rules_when_held(state) ? rules_when_held(state) : state;
+}
+
+static int count_refusals(const struct rule_state *state)
+{
+    return !policy_permits(state, ACTION_SEE) + !policy_permits(state, ACTION_LIST) +
+           !policy_permits(state, ACTION_MODIFY);
+}
+
+/* It is not known by which of its names a file was opened, so the strictest one decides. A file
+ * that has lost all its names goes by the last. */
+static const struct rule_state *strictest_state(struct fs *fs, const struct node *node)
+{
+    const struct rule_state *strictest = NULL;
+    for (const struct name *name = node->names; name; name = name->next) {
+        if (!name->current)
+            continue;
+        const struct rule_state *state = state_of_name(fs, name);
+        if (!state)
+            return NULL;
+        if (!strictest || count_refusals(state) > count_refusals(strictest))
+            strictest = state;
+    }
+    return strictest ? strictest : state_of_name(fs, node->names);
+}
+
+/* Names with different verdicts never share a node. The next lookup gives these their own. */
+static void drop_other_names(struct fs *fs, const struct node *node)
+{
+    for (const struct name *name = node->names; name; name = name->next) {
+        if (!name->current || state_of_name(fs, name) == node->state)
+            continue;
+        nodes_note_absent(&fs->nodes, name->parent, name->text);
+        invalidation_queue_add(fs, &(struct host_change){.place = {name->parent, name->text},
+                                                         .kinds = HOST_CREATED | HOST_NO_EVENT});
+    }
+}
+
+/* The directories that have its names must have their states. */
+static int rejudge(struct fs *fs, struct node *node)
+{
+    node->state = node->names ? strictest_state(fs, node) : state_without_name(fs, node);
+    if (!node->state)
+        return -ENOMEM;
+    if (node->names && node->names->next)
+        drop_other_names(fs, node);
+    node_clear(node, NODE_WAS_HELD);
+    return 0;
+}
+
+/* Starts at the highest directory above DIR that has no state. CHAIN has room for LIMIT nodes. */
+static int rejudge_from_above(struct fs *fs, struct node *dir, struct node **chain, size_t limit)
+{
+    size_t length = 0;
+    for (; dir && !dir->state; dir = dir->names ? dir->names->parent : NULL) {
+        if (length == limit || (dir->names && dir->names->next))
+            return -EBADMSG;
+        chain[length++] = dir;
+    }
+    int r = 0;
+    while (r == 0 && length > 0)
+        r = rejudge(fs, chain[--length]);
+    return r;
+}
+
+int rejudge_nodes(struct fs *fs, struct node *const *all, size_t count)
+{
+    AUTO_FREE struct node **chain = calloc(count, sizeof(struct node *));
+    int r = chain ? 0 : -ENOMEM;
+    for (size_t i = 0; r == 0 && i < count; i++)
+        if (node_is_dir(all[i]))
+            r = rejudge_from_above(fs, all[i], chain, count);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        if (!all[i]->state)
+            r = rejudge(fs, all[i]);
+    return r;
+}
