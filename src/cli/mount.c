@@ -83,6 +83,8 @@ int command_mount(int argc, char **argv)
     int status = mount_request_parse(&request, argc, argv, false);
     if (status != CLI_PROCEED)
         return status;
+    request.is_declared = request.remount && is_helper && !request.lists_present_options &&
+                          mount_helper_is_declared(&caller);
     int reloaded = request.remount ? reload_remount(&request) : EXIT_SUCCESS;
     /* A mount on top has to be served too, or the mountpoint would be dead. */
     if (request.remount && !reload_is_covered(&request))

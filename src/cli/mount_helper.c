@@ -69,11 +69,9 @@ static bool is_helper_shell(const struct strlist *words)
            strcmp(words->items[1], "-c") == 0 && words->items[2][0] == '\'';
 }
 
-int mount_helper_find_caller(int argc, char **argv, struct strlist *command)
+/* Returns the id of the first process above this one that is not that shell, 0, or -errno. */
+static long find_caller(struct strlist *command)
 {
-    if (!has_helper_form(argc, argv))
-        return 0;
-
     long pid = 0;
     int r = 0;
     do {
@@ -81,7 +79,15 @@ int mount_helper_find_caller(int argc, char **argv, struct strlist *command)
         pid = parent_of(pid);
         r = pid > 0 ? read_command(pid, command) : (int)pid;
     } while (r == 0 && is_helper_shell(command));
+    return r < 0 ? r : pid;
+}
 
+int mount_helper_find_caller(int argc, char **argv, struct strlist *command)
+{
+    if (!has_helper_form(argc, argv))
+        return 0;
+
+    int r = (int)find_caller(command);
     /* With hidepid, a user sees no process of root's. The form is then all that there is to go by.
      */
     if (r < 0) {
@@ -147,6 +153,20 @@ static const char *scan_command(const struct strlist *command, struct strlist *t
     if (paths != 2)
         return NULL;
     return source ? source : command->items[optind];
+}
+
+bool mount_helper_is_declared(const struct strlist *command)
+{
+    AUTO(strlist_free) struct strlist tables = {0};
+    if (!scan_command(command, &tables))
+        return true;
+
+    AUTO(strlist_free) struct strlist words = {0};
+    long mount = find_caller(&words);
+    long starter = mount > 0 ? parent_of(mount) : -1;
+    AUTO_FREE char *status = NULL;
+    return starter > 0 && read_status(starter, &status) == 0 &&
+           strncmp(status, "Name:\tsystemd\n", strlen("Name:\tsystemd\n")) == 0;
 }
 
 /* Whether mount(8) makes GIVEN out of the path WRITTEN. It keeps one that does not resolve. */

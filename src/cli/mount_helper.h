@@ -10,6 +10,9 @@
  * COMMAND gets the words of mount's command line, unless /proc hides that process. */
 int mount_helper_find_caller(int argc, char **argv, struct strlist *command);
 
+/* Whether that mount(8), with COMMAND, has its options from fstab or from a unit. */
+bool mount_helper_is_declared(const struct strlist *command);
+
 /* Sets HOME to this user's own. mount(8) removes it, and mount.fuse3 sets "/root" for anyone. */
 int mount_helper_restore_home(struct error *error);
 

@@ -234,7 +234,7 @@ void mount_request_hand_over(struct handover *handover, struct mount_request *re
     handover_text(handover, &request->source_origin);
     handover_list(handover, &request->kernel_options);
     HAND_OVER(handover, request->allow_other);
-    HAND_OVER(handover, request->lists_present_options);
+    HAND_OVER(handover, request->is_declared);
     if (handover->is_loading)
         settings_restore(handover, &request->flags);
     else

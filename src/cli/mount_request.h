@@ -20,6 +20,7 @@ struct mount_request {
     bool debug;
     bool allow_other;
     bool remount;
+    bool is_declared;           /* the options of that are those of a unit or an fstab line */
     bool lists_present_options; /* mount(8) has taken them from the mount table, which has no rules
                                  */
 };

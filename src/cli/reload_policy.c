@@ -32,7 +32,8 @@ static bool has_effect(const char *option)
 
 /* The mount may have more of them than are asked for now, which takes nothing away. */
 static int check_same_options(const struct mount_request *request,
-                              const struct mount_description *now, struct error *error)
+                              const struct mount_description *now, bool is_complete,
+                              struct error *error)
 {
     const char *added = NULL;
     for (size_t i = 0; i < request->kernel_options.count; i++) {
@@ -41,7 +42,7 @@ static int check_same_options(const struct mount_request *request,
             added = option;
     }
     if (request->allow_other != now->config.allow_other && geteuid() != 0 &&
-        !request->lists_present_options)
+        (request->allow_other || is_complete))
         added = "allow_other";
     if (!added)
         return 0;
@@ -76,10 +77,10 @@ static int read_flags(const struct mount_description *now, int flags_file, struc
     if (r < 0 || (r = handover.failure) < 0)
         return error_errno(error, r, "cannot read the new options");
     if (check_same_source(&request, &now->workspace, error) < 0 ||
-        check_same_options(&request, now, error) < 0)
+        check_same_options(&request, now, request.is_declared, error) < 0)
         return error_result(error);
 
-    if (now->config.ends_when_unmounted && !now->service_file && !request.lists_present_options)
+    if (now->config.ends_when_unmounted && !now->service_file && request.is_declared)
         return settings_copy(out, &request.flags, error);
     r = settings_copy(out, &now->flags, error);
     return r < 0 ? r : add_flags(out, &request.flags, error);
@@ -109,7 +110,7 @@ static int read_settings(const struct mount_description *now, struct mount_descr
     if (settings_copy(&request.flags, &next->flags, error) < 0 ||
         read_service_file(now, &request, error) < 0 ||
         check_same_source(&request, &now->workspace, error) < 0 ||
-        check_same_options(&request, now, error) < 0)
+        check_same_options(&request, now, true, error) < 0)
         return error_result(error);
     return settings_load(&next->settings, &request.flags, error);
 }

@@ -19,7 +19,7 @@
 
 char *reload_find_program(void)
 {
-    const char *started = (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
+    const char *started = (const char *)getauxval(AT_EXECFN);
     if (!started || started[0] == '/')
         return started ? strdup(started) : NULL;
     AUTO_FREE char *directory = getcwd(NULL, 0);

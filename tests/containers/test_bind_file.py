@@ -51,6 +51,17 @@ def test_a_bound_file_shows_each_save(actor, mount, scratch, save, where):
         assert conf.read_text() == actor.sh(f"cat {ws}/conf") == "written"
 
 
+def test_a_bound_log_goes_on_under_its_own_name_once_its_archive_is_replaced(mount, scratch):
+    scratch.write("source/log", "first\n")
+    ws = mount()
+    with bound(ROOT, ws / "log") as run:
+        assert run("cat /conf") == "first"
+        for step in "mv log archive; echo new >log", "echo other >other; mv other archive":
+            ROOT.sh(step, cwd=scratch.source)
+            wait_until_idle(ws.worker)
+        assert run("cat /conf") == "new"
+
+
 def test_a_save_gives_no_access_that_the_new_file_denies(mount, scratch):
     scratch.write("source/conf", "public\n")
     ws = mount()

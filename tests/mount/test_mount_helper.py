@@ -74,12 +74,14 @@ def test_a_security_label_reaches_the_kernel_whole(scratch):
     assert "," + label.replace('"', '\\"') + "," in trace
 
 
-def test_a_remount_by_hand_adds_its_option_and_drops_no_rule(helper, scratch):
+@pytest.mark.parametrize("spelled_out", [False, True])
+def test_a_remount_by_hand_adds_its_option_and_drops_no_rule(helper, scratch, spelled_out):
     scratch.write("source/.env", "secret")
     helper("hide=.env")
     with serving(scratch.mountpoint):
         (scratch.mountpoint / "writable").touch()
-        ROOT.run("mount", "-o", "remount,ro", scratch.mountpoint)
+        source = ["-t", "fuse.wsfs", scratch.source] if spelled_out else []
+        ROOT.run("mount", "-o", "remount,ro", *source, scratch.mountpoint)
         assert mounts_below(scratch.path) == [scratch.mountpoint]
         assert os.listdir(scratch.mountpoint) == ["writable"]
         with fails_with(errno.EROFS):

@@ -107,6 +107,22 @@ def test_a_file_that_a_new_rule_covers_takes_no_more_writes(actor, reloading, sc
     assert (scratch.source / "file").read_text() == "again!"
 
 
+def test_a_store_that_a_new_rule_refuses_reaches_no_later_reader(actor, reloading, scratch):
+    scratch.write("source/file", "0123456789")
+    reloading.mount("", "--no-passthrough")
+
+    @as_owner(reloading)
+    def _():
+        with opened("file", os.O_RDWR) as fd, mmap.mmap(fd, 10) as mapped:
+            reloading.reload("protect: [file]")
+            mapped[:2] = b"ab"
+            assert reloading.inside("cat file") == "0123456789"
+            mapped[:2] = b"cd"
+            with fails_with(errno.EROFS):
+                mapped.flush()
+    assert reloading.inside("cat file") == "0123456789"
+
+
 @pytest.mark.jail
 def test_two_names_of_a_file_get_their_own_verdicts(actor, reloading, scratch):
     os.link(scratch.write("source/shown", "text"), scratch.source / "secret")
@@ -419,7 +435,14 @@ def test_holding_starts_lasts_and_ends(actor, reloading, scratch):
     assert reloading.inside("cat .git/hooks/old .git/hooks/new") == "host\nheld\nheld\n"
     assert reloading.host("test ! -e .git/hooks/new; cat .git/hooks/old") == "host\n"
     assert "mount" in reloading.failure("held", "discard")
-    reloading.reload("")
+
+    @as_owner(reloading)
+    def _():
+        with opened(".git/hooks/new", os.O_WRONLY) as fd:
+            reloading.reload("")
+            with fails_with(errno.EROFS):
+                os.write(fd, b"unseen")
+
     assert reloading.inside("test ! -e .git/hooks/new; cat .git/hooks/old") == "host\n"
     reloading.reload(holding)
     assert reloading.inside("ls .git/hooks | grep -x new; cat .git/hooks/new") == "new\nheld\n"

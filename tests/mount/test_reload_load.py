@@ -121,7 +121,7 @@ def test_reloads_under_load_give_no_error_lost_write_or_dropped_lock(actor, relo
         counts = [load.result() for load in loads]
         assert shell.communicate("\n")[0] == f"lock\n{ws}/sub/dir\n"
 
-    figures(f"{reloads} reloads; commits, commits, rounds of names, file operations, saves: {counts}")
+    figures(f"{reloads} reloads; commits, commits, renames, file operations, saves: {counts}")
     assert sum(counts[:2]) > 0 and all(counts[2:])
     ws.stop()
     with contextlib.closing(sqlite3.connect(source / "db")) as database:

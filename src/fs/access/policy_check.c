@@ -126,6 +126,12 @@ bool policy_permits(const struct rule_state *state, enum rule_action action)
     return state && rules_check(state, action, &unused) == 0;
 }
 
+bool policy_permits_writes(const struct fs *fs, const struct node *node)
+{
+    return !fs->settings->read_only && !node_has(node, NODE_WAS_HELD) &&
+           policy_permits(node->state, ACTION_MODIFY);
+}
+
 int policy_check_name(const struct request *request, struct place place,
                       const struct rule_state *state, enum rule_action action)
 {
@@ -144,6 +150,9 @@ int policy_check_name(const struct request *request, struct place place,
 
 int policy_check_node(const struct request *request, struct node *node, enum rule_action action)
 {
+    if (action == ACTION_MODIFY && node_has(node, NODE_WAS_HELD))
+        return policy_deny(request, (struct place){node, NULL}, EROFS, SETTING_HOLD,
+                           "a held file that is still open, after holding was turned off");
     return policy_check_name(request, (struct place){node, NULL}, node->state, action);
 }
 

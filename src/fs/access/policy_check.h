@@ -20,6 +20,9 @@ int policy_leads_to_mountpoint(struct fs *fs, struct place place);
 /* Whether the rules permit ACTION, with nothing reported. */
 bool policy_permits(const struct rule_state *state, enum rule_action action);
 
+/* The same for changing NODE. It is false for one that is open for writing only after a reload. */
+bool policy_permits_writes(const struct fs *fs, const struct node *node);
+
 /* Judges ACTION on the name at PLACE, whose state is STATE. */
 int policy_check_name(const struct request *request, struct place place,
                       const struct rule_state *state, enum rule_action action);

@@ -63,7 +63,8 @@ static int rejudge(struct fs *fs, struct node *node)
         return -ENOMEM;
     if (node->names && node->names->next)
         drop_other_names(fs, node);
-    node_clear(node, NODE_WAS_HELD);
+    if (rules_is_held(node->state))
+        node_clear(node, NODE_WAS_HELD);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "cache/revalidate.h"
 
+#include "access/policy_check.h"
 #include "cache/file_version.h"
 #include "notify/notify_kernel.h"
 #include "table/node_paths.h"
@@ -165,6 +166,15 @@ static void send_ahead(struct fs *fs, const struct node *node, int fd, size_t si
         (void)notify_store(fs, node, 0, content, size);
 }
 
+/* A mapping from before a reload can still change the pages, though never the file. */
+static bool may_have_refused_stores(const struct node_handles *opens)
+{
+    for (const struct handle *handle = opens->handles; handle; handle = handle->next)
+        if (handle->mappable)
+            return !policy_permits_writes(opens->fs, opens->node);
+    return false;
+}
+
 bool pages_check_content(struct node_handles *opens, const struct stat *st, int fd)
 {
     struct fs *fs = opens->fs;
@@ -174,7 +184,8 @@ bool pages_check_content(struct node_handles *opens, const struct stat *st, int 
         node_set(node, NODE_PAGES);
 
     bool covered = is_watched(fs, node, st);
-    bool current = covered && had_pages && are_current(fs, node, st);
+    bool current =
+        covered && had_pages && !may_have_refused_stores(opens) && are_current(fs, node, st);
     node_clear(node, NODE_EDITED | (current ? 0 : NODE_CURRENT));
     node->cached_version = file_version(st);
     if (current)

@@ -50,7 +50,8 @@ static int open_next_run(void *context, struct run_files *files)
 
 void record_save(struct handover *handover, struct fs *fs)
 {
-    if (handover_number(handover, fs->recorder != NULL))
+    handover_number(handover, fs->recorder != NULL);
+    if (fs->recorder)
         journal_writer_save(handover, fs->recorder->writer);
 }
 

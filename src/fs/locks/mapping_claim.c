@@ -110,10 +110,11 @@ void claim_hand_over(struct handover *handover, struct node_handles *opens)
     uint64_t kind = handover_number(handover, claim ? (uint64_t)(claim->kind - kinds) + 1 : 0);
     if (kind == 0 || !handover_check(handover, kind > ARRAY_SIZE(kinds) ? -EBADMSG : 0))
         return;
-    if (!claim && !(opens->claim = claim = calloc(1, sizeof *claim))) {
+    if (!claim && !(claim = calloc(1, sizeof *claim))) {
         handover_check(handover, -ENOMEM);
         return;
     }
+    opens->claim = claim;
     claim->kind = &kinds[kind - 1];
     handles_hand_over_fd(handover, opens->fs, &claim->fd);
 }

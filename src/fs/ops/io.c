@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#include "access/policy_check.h"
 #include "change/perform.h"
 #include "notify/invalidation_queue.h"
 #include "notify/notify_kernel.h"
@@ -83,6 +84,9 @@ int fs_write(struct request *request, const struct handle *handle, const char *d
     handle->opens->writes_begun++;
     int written = write_range(request, handle, data, size, offset, append);
     handle->opens->writes_ended++;
+    /* The page of a mapping keeps what a new rule has just refused, and others would read that. */
+    if (written < 0 && !policy_permits_writes(request->fs, handle->node))
+        invalidation_queue_pages(request->fs, handle->node);
     if (written < 0)
         return written;
 

@@ -47,20 +47,21 @@ static int take_place(const struct request *request, struct node *node, struct p
     return 0;
 }
 
-/* An editor may have moved the file to a backup's name first, so there can be two to try. */
+/* An editor may have moved the file to a backup's name first, so the name before the last one has
+ * the first turn. */
 int follow_lost_name(const struct request *request, struct node *node)
 {
     struct fs *fs = request->fs;
-    for (unsigned which = 0;; which++) {
+    for (unsigned which = 2; which-- > 0;) {
         char name[NAME_MAX + 1];
         AUTO_NODE(parent, fs, node_last_name(&fs->nodes, node, which, name));
-        if (!parent.node)
-            break;
         struct place place = {parent.node, name};
         AUTO_NODE(other, fs, NULL);
-        if (lookup_refresh(fs, place, 0, &other.node) == 0 &&
-            (other.node == node || take_place(request, node, place, other.node) == 0))
+        if (!parent.node || lookup_refresh(fs, place, 0, &other.node) < 0)
+            continue;
+        if (other.node == node || take_place(request, node, place, other.node) == 0)
             return 0;
+        break;
     }
     /* So that the next attempt starts by asking for them. */
     notify_drop_attributes(fs, node);

@@ -506,6 +506,7 @@ void dispatch_request(struct fs *fs, struct fuse_in_header *header, size_t size)
     was_released = false;
     current_header = header;
     fuse_session_process_buf(fs->session, &(struct fuse_buf){.size = size, .mem = header});
+    current_header = NULL;
     if (!was_released)
         release_anyway(fs, header);
 }

@@ -448,7 +448,7 @@ void node_move(struct nodes *nodes, struct node *node, struct node *parent, cons
         replaced->current = false;
 
     /* Without the new name its next request is ESTALE, and a fresh lookup adds it. */
-    if (!is_above(node, seen->parent))
+    if (seen->parent && !is_above(node, seen->parent))
         (void)add_name(nodes, node, seen->parent, seen->name);
     if (!node_has(node, NODE_HARD_LINKED))
         node->state = seen->state;

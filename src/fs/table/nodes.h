@@ -31,7 +31,7 @@ enum node_flag {
     NODE_EDITED = 1 << 10,        /* a host event has come since the last open */
     NODE_UNCACHED = 1 << 11,      /* the kernel must ask for its attributes at each use */
     NODE_CLAIMED = 1 << 12,       /* only the mount uses it, and the kernel's copy is up to date */
-    NODE_WAS_HELD = 1 << 13, /* only in a handover, which has no rule states: it is in the store */
+    NODE_WAS_HELD = 1 << 13, /* it is in the store, and since a reload its state does not say so */
 };
 
 /* One place where a node is, or was. */

@@ -54,7 +54,7 @@ static void hand_over_node(struct handover *handover, struct nodes *nodes, struc
     HAND_OVER(handover, file.birth);
     if (handover->is_loading && handover->failure == 0)
         handover_check(handover, nodes_restore(nodes, id, &file, node));
-    if (handover->failure == 0)
+    if (handover->failure == 0 && *node)
         hand_over_fields(handover, *node);
 }
 
