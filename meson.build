@@ -30,6 +30,7 @@ libraries = {
   'libseccomp': [],
   'libcap': [],
   'jansson': [],
+  'libsodium': [],
 }
 deps = [dependency('threads')]
 foreach name, version : libraries

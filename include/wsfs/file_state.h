@@ -40,6 +40,12 @@ static inline bool file_state_has_content(const struct file_state *state)
     return state->saved >= SAVED_INLINE && state->saved <= SAVED_LINK;
 }
 
+/* The errno for which the content of a file with SAVE_FAILED was not saved. */
+static inline int file_state_failure(const struct file_state *state)
+{
+    return (int)(state->content & 0xfff);
+}
+
 static inline bool file_state_is_file_or_link(const struct file_state *state)
 {
     return S_ISREG(state->mode) || S_ISLNK(state->mode);

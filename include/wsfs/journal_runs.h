@@ -5,6 +5,7 @@
 
 #include "wsfs/file_content.h"
 #include "wsfs/journal_format.h"
+#include "wsfs/range_visitor.h"
 #include "wsfs/store.h"
 
 struct journal {
@@ -93,6 +94,11 @@ struct run_file_name {
 };
 
 struct run_file_name run_saved_name(uint64_t number);
+
+/* Visits the ranges that RUN has saved of STATE, the latest first. It has none unless it is
+ * SAVED_RANGES. VISIT may be NULL. EBADMSG if one is damaged. */
+int run_read_ranges(const struct journal_run *run, const struct file_state *state,
+                    range_visitor *visit, void *context);
 
 /* These two open what RUN has saved of STATE. EBADMSG if that is damaged. */
 int run_open_content(const struct journal_run *run, const struct file_state *state,

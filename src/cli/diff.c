@@ -85,7 +85,7 @@ static int note_missing(struct diff *self, const struct path_change *old, bool r
     self->missing++;
     if (before->saved == SAVE_FAILED)
         return note(self, old->path, "%s, and NOT SAVED: %s", verb,
-                    journal_failure_text((int)(before->content & 0xfff)));
+                    journal_failure_text(file_state_failure(before)));
     return note(self, old->path, "%s, but cannot be shown: %s", verb,
                 cause == -ENODATA ? "it has changed again since" : journal_failure_text(-cause));
 }

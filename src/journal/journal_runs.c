@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "ranges.h"
 #include "records.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -348,4 +349,11 @@ int run_read_xattrs(const struct journal_run *run, const struct file_state *stat
 {
     *out = (struct xattrs){0};
     return state->xattrs ? record_read_bytes(run->log, state->xattrs, &out->data, &out->size) : 0;
+}
+
+int run_read_ranges(const struct journal_run *run, const struct file_state *state,
+                    range_visitor *visit, void *context)
+{
+    uint64_t head = state->saved == SAVED_RANGES ? state->content : 0;
+    return ranges_read(run->log, head, state->size, visit, context);
 }

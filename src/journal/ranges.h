@@ -3,6 +3,7 @@
 #pragma once
 
 #include "records.h"
+#include "wsfs/range_visitor.h"
 
 /* The most that one record holds. */
 #define RANGE_MAX_SIZE ((size_t)1 << 20)
@@ -10,9 +11,6 @@
 /* Buffers a record of the SIZE bytes of DATA that were at OFFSET. Returns the chain's new head. */
 uint64_t ranges_add(struct record_output *log, uint64_t head, uint64_t offset, const void *data,
                     size_t size);
-
-/* Returns 0 to go on, or -errno. */
-typedef int range_visitor(uint64_t offset, const void *data, size_t size, void *context);
 
 /* Visits the ranges of the chain at HEAD, the latest first. VISIT may be NULL. EBADMSG if one is
  * damaged, or lies beyond the first FILE_SIZE bytes. */

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "ranges.h"
 #include "undo_plan.h"
 #include "undo_skips.h"
 #include "wsfs/cleanup.h"
@@ -170,8 +169,8 @@ static int repair(struct undo *self, const struct step *step, struct file_image 
         r = restore_length(&self->restorer, path, before->size);
     bool has_ranges = before->saved == SAVED_RANGES;
     if (r == 0 && has_ranges)
-        r = ranges_read(self->plan.request->run->log, before->content, before->size, put_range,
-                        &(struct ranged_file){&self->restorer, path});
+        r = run_read_ranges(self->plan.request->run, before, put_range,
+                            &(struct ranged_file){&self->restorer, path});
     if (is_overwritten || is_appended || has_ranges)
         image->times[1].tv_nsec = UTIME_NOW;
     else if (image->times[1].tv_nsec != UTIME_NOW && present.state.mtime == before->mtime &&

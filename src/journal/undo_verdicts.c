@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "ranges.h"
 #include "undo_groups.h"
 #include "undo_resume.h"
 #include "wsfs/cleanup.h"
@@ -63,7 +62,7 @@ static enum undo_verdict judge(const struct plan *plan, struct step *step,
     if (plan_keeps_object(plan, step))
         return UNDO_NOTHING;
     if (record->before.saved == SAVE_FAILED) {
-        step->failure = (int)(record->before.content & 0xfff);
+        step->failure = file_state_failure(&record->before);
         return UNDO_UNSAVED;
     }
 
@@ -167,8 +166,7 @@ static int check_partial(const struct plan *plan, const struct step *step)
         !(present_has_version(&present, &plan->versions, record->left_version) ||
           present_has_version(&present, &plan->versions, before->version)))
         return ENODATA;
-    uint64_t head = before->saved == SAVED_RANGES ? before->content : 0;
-    return -ranges_read(plan->request->run->log, head, before->size, NULL, NULL);
+    return -run_read_ranges(plan->request->run, before, NULL, NULL);
 }
 
 /* A repository must not be found half restorable when half is done. */

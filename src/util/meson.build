@@ -1,5 +1,6 @@
 sources += files(
   'account.c',
+  'digest.c',
   'error.c',
   'escape.c',
   'fd_passing.c',
