@@ -8,11 +8,11 @@
 #pragma once
 
 #include "wsfs/held_area.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/store.h"
 #include "wsfs/strlist.h"
 
 #define HELD_PART "held"
-#define HELD_SUPERSEDED "superseded"
 
 struct held_store {
     const struct store *store;    /* borrowed */

@@ -14,23 +14,35 @@
 /* How many directories may lie below the root, one in another. */
 #define JAIL_MAX_DEPTH 256
 
+/* In a jail that has an annex, this name in the root stands for that directory. */
+#define JAIL_ANNEX ".wsfs-held"
+
 struct jail {
     int root;       /* O_PATH; a directory, or a regular file when one file is served */
     bool is_file;   /* the root is that one file */
     bool submounts; /* paths may cross mount points */
     bool is_case_sensitive_zfs;
+    /* Or NULL. The path, beneath ANNEX_BASE, of a directory elsewhere that counts as a part of this
+     * tree. The journal reaches the held changes in that way. Both are borrowed. */
+    const char *annex;
+    int annex_base;
 };
 
 struct jail_stat {
     struct stat st;
-    uint64_t birth; /* tells two uses of one inode number apart; 0 where the host has none */
+    /* Tells two uses of one inode number apart. It is 0 where the host has none, and on overlayfs,
+     * where a file gets a new one when it is copied up. */
+    uint64_t birth;
 };
 
 /* Opens PATH, of any length, beneath the root. A link as the last component is opened itself under
  * O_PATH, and is ELOOP otherwise. Never waits for a FIFO, and neither creates nor truncates. */
 int jail_open(const struct jail *jail, const char *path, int flags);
 
-/* The same for one NAME in DIR. */
+/* What follows JAIL_ANNEX in PATH, or NULL if PATH does not begin with that name. */
+const char *jail_path_in_annex(const char *path);
+
+/* As jail_open(), for one NAME in DIR. */
 int jail_open_child(const struct jail *jail, int dir, const char *name, int flags);
 
 /* Describes NAME without opening it, for listings. A mount point is EXDEV unless allowed. */

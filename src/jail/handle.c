@@ -39,8 +39,32 @@ static struct timespec from_timestamp(struct statx_timestamp time)
     return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
 }
 
-struct jail_stat jail_stat_from(const struct statx *found)
+/* Returns 1, 0 or -errno. Each device is asked once. */
+static int is_on_overlay(const struct statx *found, int fd)
 {
+    /* Each has a minor number, and the answer in its lowest bit. */
+    static _Atomic uint32_t answers[1024];
+    if (found->stx_dev_major != 0)
+        return 0;
+    _Atomic uint32_t *answer = &answers[found->stx_dev_minor % ARRAY_SIZE(answers)];
+    uint32_t known = *answer;
+    if (known / 2 == found->stx_dev_minor)
+        return (int)(known % 2);
+
+    struct statfs filesystem;
+    int r = fd < 0 ? -EAGAIN : or_errno(fstatfs(fd, &filesystem));
+    if (r < 0)
+        return r;
+    bool is_overlay = filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
+    *answer = found->stx_dev_minor * 2 + is_overlay;
+    return is_overlay;
+}
+
+int jail_stat_from(const struct statx *found, int fd, struct jail_stat *out)
+{
+    int lacks_birth = (found->stx_mask & STATX_BTIME) ? is_on_overlay(found, fd) : 1;
+    if (lacks_birth < 0)
+        return lacks_birth;
     struct stat st = {
         .st_dev = makedev(found->stx_dev_major, found->stx_dev_minor),
         .st_ino = found->stx_ino,
@@ -57,7 +81,8 @@ struct jail_stat jail_stat_from(const struct statx *found)
         .st_ctim = from_timestamp(found->stx_ctime),
     };
     int64_t birth = nanoseconds(from_timestamp(found->stx_btime));
-    return (struct jail_stat){st, (found->stx_mask & STATX_BTIME) ? (uint64_t)birth : 0};
+    *out = (struct jail_stat){st, lacks_birth ? 0 : (uint64_t)birth};
+    return 0;
 }
 
 int jail_stat(int fd, struct jail_stat *out)
@@ -65,8 +90,7 @@ int jail_stat(int fd, struct jail_stat *out)
     struct statx found;
     if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &found) < 0)
         return negative_errno();
-    *out = jail_stat_from(&found);
-    return 0;
+    return jail_stat_from(&found, fd, out);
 }
 
 int jail_reopen(int fd, int flags)

@@ -11,7 +11,9 @@ struct fd_path {
 /* The name under which this process reaches the very file that FD holds. */
 struct fd_path jail_fd_path(int fd);
 
-struct jail_stat jail_stat_from(const struct statx *found);
+/* FD is the file that was FOUND, or -1. Without it this fails with EAGAIN if the file's filesystem
+ * has to be asked first. */
+int jail_stat_from(const struct statx *found, int fd, struct jail_stat *out);
 
 /* Reads the mount table, so call it before the process is confined. */
 bool jail_is_case_sensitive_zfs(int fd);

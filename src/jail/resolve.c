@@ -90,8 +90,34 @@ static int open_in_steps(const struct jail *jail, const char *path, int flags)
     return r < 0 ? r : take_fd(&fd);
 }
 
+const char *jail_path_in_annex(const char *path)
+{
+    size_t length = strlen(JAIL_ANNEX);
+    if (strncmp(path, JAIL_ANNEX, length) != 0 || (path[length] != '\0' && path[length] != '/'))
+        return NULL;
+    return path + length + (path[length] == '/');
+}
+
+static int open_in_annex(const struct jail *jail, const char *path, int flags)
+{
+    AUTO_CLOSE int root =
+        jail_open(&(struct jail){.root = jail->annex_base}, jail->annex, O_PATH | O_DIRECTORY);
+    return root < 0 ? root : jail_open(&(struct jail){.root = root}, path, flags);
+}
+
+static bool names_annex(const struct jail *jail, int dir, const char *name)
+{
+    struct stat found;
+    struct stat root;
+    return jail->annex && strcmp(name, JAIL_ANNEX) == 0 && fstat(dir, &found) == 0 &&
+           fstat(jail->root, &root) == 0 && found.st_dev == root.st_dev &&
+           found.st_ino == root.st_ino;
+}
+
 int jail_open(const struct jail *jail, const char *path, int flags)
 {
+    if (jail->annex && jail_path_in_annex(path))
+        return open_in_annex(jail, jail_path_in_annex(path), flags);
     if (jail->is_file)
         return path[0] == '\0' ? jail_reopen(jail->root, flags) : -ENOTDIR;
     if (strnlen(path, PATH_MAX) == PATH_MAX)
@@ -101,6 +127,8 @@ int jail_open(const struct jail *jail, const char *path, int flags)
 
 int jail_open_child(const struct jail *jail, int dir, const char *name, int flags)
 {
+    if (names_annex(jail, dir, name))
+        return open_in_annex(jail, "", flags);
     return is_name(name) ? open_existing(jail, dir, name, flags) : -EINVAL;
 }
 
@@ -108,18 +136,21 @@ int jail_stat_child(const struct jail *jail, int dir, const char *name, struct j
 {
     if (!is_name(name))
         return -EINVAL;
+    if (names_annex(jail, dir, name)) {
+        AUTO_CLOSE int annex = open_in_annex(jail, "", O_PATH);
+        return annex < 0 ? annex : jail_stat(annex, out);
+    }
 
     /* DONT_SYNC, so that a hung filesystem mounted on NAME cannot hang the listing. */
     struct statx found;
     int flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
     if (statx(dir, name, flags, STATX_BASIC_STATS | STATX_BTIME, &found) < 0)
         return negative_errno();
-    if ((found.stx_attributes_mask & ~found.stx_attributes) & STATX_ATTR_MOUNT_ROOT) {
-        *out = jail_stat_from(&found);
+    if (((found.stx_attributes_mask & ~found.stx_attributes) & STATX_ATTR_MOUNT_ROOT) &&
+        jail_stat_from(&found, -1, out) == 0)
         return 0;
-    }
 
-    /* A mount point, or a kernel that cannot tell: openat2 decides. */
+    /* A mount point, a kernel that cannot tell, or a new filesystem: openat2 decides. */
     AUTO_CLOSE int fd = open_existing(jail, dir, name, O_PATH);
     return fd < 0 ? fd : jail_stat(fd, out);
 }

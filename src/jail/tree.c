@@ -144,12 +144,17 @@ int jail_open_parent(const struct jail *jail, int dir)
     struct stat reached = {0};
     if (fstat(jail->root, &root) < 0)
         return negative_errno();
+    struct jail_stat annex;
+    bool has_annex = jail->annex && jail_stat_child(jail, jail->root, JAIL_ANNEX, &annex) == 0;
+    if (has_annex && fstat(dir, &reached) == 0 && is_same_file(&reached, &annex.st))
+        return jail_open(jail, "", O_PATH | O_DIRECTORY);
+
     AUTO_CLOSE int parent = open_above(dir, &reached);
     if (parent < 0)
         return parent;
 
     AUTO_CLOSE int above = -1;
-    while (!is_same_file(&reached, &root)) {
+    while (!is_same_file(&reached, &root) && !(has_annex && is_same_file(&reached, &annex.st))) {
         struct stat below = reached;
         int next = open_above(above >= 0 ? above : parent, &reached);
         close_fd(&above);

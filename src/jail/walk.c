@@ -46,7 +46,10 @@ int walk_up(int dir, bool (*test)(const struct stat *, const void *), const void
         if (here.stx_ino == below.stx_ino && here.stx_mnt_id == below.stx_mnt_id &&
             here.stx_dev_major == below.stx_dev_major && here.stx_dev_minor == below.stx_dev_minor)
             return 0;
-        struct jail_stat found = jail_stat_from(&here);
+        struct jail_stat found;
+        int r = jail_stat_from(&here, dir, &found);
+        if (r < 0)
+            return r;
         if (test(&found.st, argument))
             return 1;
 

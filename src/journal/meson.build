@@ -10,6 +10,7 @@ sources += files(
   'journal_changes.c',
   'journal_channel.c',
   'journal_ending.c',
+  'journal_held.c',
   'journal_runs.c',
   'journal_writer.c',
   'outcome.c',
