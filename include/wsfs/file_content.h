@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "wsfs/digest.h"
+
 /* The first SIZE bytes of DATA or, if that is NULL, of FD. It owns both. */
 struct content {
     char *data;
@@ -43,11 +45,11 @@ struct xattrs {
 
 int xattrs_read(int fd, struct xattrs *out);
 
-/* Covers user.* and the ACLs, in any order. Never 0. */
-uint64_t xattrs_hash(const struct xattrs *xattrs);
+/* Covers user.* and the ACLs, in any order. */
+struct digest xattrs_hash(const struct xattrs *xattrs);
 
-/* The same for the file FD, or 0 if they cannot be read. */
-uint64_t xattrs_hash_of(int fd);
+/* The same for the file FD, or none if they cannot be read. */
+struct digest xattrs_hash_of(int fd);
 
 bool xattrs_have_capabilities(const struct xattrs *xattrs);
 void xattrs_drop_capabilities(struct xattrs *xattrs);

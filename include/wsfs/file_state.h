@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "wsfs/digest.h"
 #include "wsfs/jail.h"
 
 enum saved_content {
@@ -21,18 +22,20 @@ struct file_state {
     uint32_t uid;
     uint32_t gid;
     uint32_t links;
-    uint32_t saved; /* enum saved_content */
+    uint32_t saved;  /* enum saved_content */
+    uint32_t source; /* 0 on disk. Any other tells a run's SOURCES where its saved content is */
+    uint32_t unused;
     uint64_t content;
     uint64_t size;
     uint64_t device;
     int64_t atime;
     int64_t mtime;
     int64_t ctime;
-    uint64_t inode;         /* a hash of its identity */
-    uint64_t version;       /* changes with the inode, its size or its time of modification */
-    uint64_t index_entries; /* of git's index: a hash of its entries; else 0 */
-    uint64_t xattr_hash;    /* or 0 if unknown */
-    uint64_t xattrs;        /* the offset of a record in the log, or 0 */
+    uint64_t inode;              /* a hash of its identity */
+    uint64_t version;            /* changes with the inode, its size or its time of modification */
+    uint64_t xattrs;             /* the offset of a record in the log, or 0 */
+    struct digest index_entries; /* of git's index; not set for any other file */
+    struct digest xattr_hash;    /* not set if unknown */
 };
 
 static inline bool file_state_has_content(const struct file_state *state)
@@ -59,8 +62,8 @@ static inline bool is_same_type(uint32_t mode, uint32_t other)
 /* The part that STAT tells. */
 struct file_state file_state_of(const struct jail_stat *stat);
 
-/* For a regular file FD whose PATH ends in "index": the hash of its entries. Else 0. */
-uint64_t file_index_entries(int fd, const char *path);
+/* For a regular file FD whose PATH ends in "index": the digest of its entries. Else none. */
+struct digest file_index_entries(int fd, const char *path);
 
 /* The number under which the file in STATE is saved as a link. It shows a later change. */
 uint64_t file_link_number(const struct file_state *state);

@@ -21,7 +21,7 @@
 enum record_type {
     RECORD_BYTES = 1, /* content or extended attributes, to which others refer by offset */
     RECORD_STATE,     /* struct file_state: a file that the run has not changed yet */
-    RECORD_EDITED,    /* struct file_state: somebody else has changed a file after the run did */
+    RECORD_EDITED,    /* struct edited_record: somebody else has changed a file after the run did */
     RECORD_CONTENT,   /* struct content_record: completes the file's latest state */
     RECORD_FOUND,     /* this and the next five: struct name_record. The file is at FROM */
     RECORD_CREATE,
@@ -39,6 +39,11 @@ struct record_header {
     uint16_t type;
     uint8_t failed; /* set afterwards: the change was not made */
     uint8_t unused;
+};
+
+struct edited_record {
+    struct file_state state;
+    uint64_t left_key; /* edit_key() of the file as the run had left it */
 };
 
 struct content_record {
@@ -74,12 +79,13 @@ struct stamp {
     uint64_t size;
     int64_t ctime;
     int64_t busy_since; /* when a change began that has not ended, or 0 */
-    uint64_t index_entries;
-    uint64_t xattr_hash; /* or 0: it is not taken where that would cost each write a call */
+    struct digest index_entries;
+    struct digest xattr_hash; /* not set where that would cost each write a call */
     uint32_t mode;
     uint32_t links;
     uint32_t uid;
     uint32_t gid;
+    struct checksum checksum;
 };
 
 static inline struct stamp stamp_of(const struct file_state *state)
@@ -97,6 +103,12 @@ static inline struct stamp stamp_of(const struct file_state *state)
     };
 }
 
+/* Stands for a file in a change's FOREIGN_DELTA. */
+static inline uint64_t edit_key(uint64_t version, uint32_t mode)
+{
+    return mode != 0 ? version + mode : 0;
+}
+
 enum change_flag {
     PATH_SAME_CONTENT = 1 << 0,
     PATH_SAME = 1 << 1,          /* at most its inode and its times differ */
@@ -111,7 +123,13 @@ struct change_record {
     struct file_state theirs; /* what somebody else made of it, and the run then destroyed */
     uint64_t left_version;    /* of BEFORE's file at the end, or 0 if it has no name any more */
     uint64_t left_size;
-    uint64_t left_xattr_hash; /* or 0 if unknown */
+    struct digest left_xattr_hash; /* not set if unknown */
+    int64_t first_time;            /* when the run first met this path, or 0 if unknown */
+    int64_t last_time;             /* when it last changed it, or 0 */
+    uint64_t found_size;           /* BEFORE's size as the run first saw it */
+    int64_t saved_ctime;           /* of BEFORE's file, when it had the content that is saved */
+    uint64_t
+        foreign_delta; /* sums key(found) - key(left) over the others' changes; see edit_key() */
     uint32_t left_mode;
     uint32_t unused;
     uint32_t flags;

@@ -58,6 +58,15 @@ struct journal_run {
     int dir;
     int log; /* locked exclusively while the run goes on, and shared by those who read it */
     json_t *info;
+    const struct run_sources *sources; /* borrowed, or NULL */
+};
+
+/* Reads the states that have a SOURCE, in a change list that is composed of several runs. */
+struct run_sources {
+    int (*open_content)(const struct run_sources *, const struct file_state *, struct content *);
+    int (*read_xattrs)(const struct run_sources *, const struct file_state *, struct xattrs *);
+    int (*read_ranges)(const struct run_sources *, const struct file_state *, range_visitor *,
+                       void *context);
 };
 
 #define RUN_NONE ((struct journal_run){.dir = -1, .log = -1})
@@ -95,13 +104,21 @@ struct run_file_name {
 
 struct run_file_name run_saved_name(uint64_t number);
 
-/* Visits the ranges that RUN has saved of STATE, the latest first. It has none unless it is
- * SAVED_RANGES. VISIT may be NULL. EBADMSG if one is damaged. */
+/* The rest read what RUN has saved of STATE. Each returns EBADMSG for any damage. */
+
+/* Visits the saved ranges, the latest first. There are none unless STATE is SAVED_RANGES. VISIT may
+ * be NULL. */
 int run_read_ranges(const struct journal_run *run, const struct file_state *state,
                     range_visitor *visit, void *context);
 
-/* These two open what RUN has saved of STATE. EBADMSG if that is damaged. */
+/* Writes them to FD. */
+int run_apply_ranges(const struct journal_run *run, const struct file_state *state, int fd);
+
+/* ENODATA unless the whole content is saved. */
 int run_open_content(const struct journal_run *run, const struct file_state *state,
                      struct content *out);
 int run_read_xattrs(const struct journal_run *run, const struct file_state *state,
                     struct xattrs *out);
+
+/* Checks the content, the ranges and the attributes, as far as STATE has any. */
+int run_check_saved(const struct journal_run *run, const struct file_state *state);

@@ -12,6 +12,7 @@ struct run_description {
     const char *name;     /* or NULL */
     unsigned undoes;      /* or 0 */
     uint64_t limit;       /* on the whole journal. With JOURNAL_NO_LIMIT no run makes room for it */
+    const json_t *extra;  /* or NULL: more keys for run.json */
 };
 
 struct recording {

@@ -9,6 +9,7 @@ enum store_call_kind {
     CALL_CREATE,          /* the saved file NUMBER, for BYTES; the result is its descriptor */
     CALL_LINK,            /* keep PATH, which has VERSION, as the saved file NUMBER */
     CALL_DROP,            /* the saved file NUMBER */
+    CALL_SYNC,            /* make the run durable */
 
     /* The rest are the worker's own, and not the writer's. */
     CALL_OPEN_LOG, /* this and the next: the result is the run's descriptor */

@@ -130,8 +130,7 @@ static int note_attributes(struct diff *self, const char *path, const struct fil
     if (r == 0 && (before->uid != after->uid || before->gid != after->gid))
         r = note(self, path, "owner %u:%u -> %u:%u", before->uid, before->gid, after->uid,
                  after->gid);
-    if (r == 0 && before->xattr_hash != after->xattr_hash && before->xattr_hash != 0 &&
-        after->xattr_hash != 0)
+    if (r == 0 && digests_differ(&before->xattr_hash, &after->xattr_hash))
         r = note(self, path, "extended attributes changed");
     return r;
 }

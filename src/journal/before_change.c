@@ -29,9 +29,12 @@ static bool is_edited(const struct tracked_file *file, int fd, const struct file
         return false;
     if (now->version != stamp->version || now->mode != stamp->mode)
         return true;
-    if (S_ISDIR(now->mode))
-        return stamp->xattr_hash != 0 && xattrs_hash_of(fd) != stamp->xattr_hash;
-    return now->ctime != stamp->ctime && now->links == stamp->links;
+    if (!S_ISDIR(now->mode))
+        return now->ctime != stamp->ctime && now->links == stamp->links;
+    if (!digest_is_set(&stamp->xattr_hash))
+        return false;
+    struct digest found = xattrs_hash_of(fd);
+    return !digest_equals(&found, &stamp->xattr_hash);
 }
 
 static int record_place(struct journal_writer *writer, const struct tracked_file *file,
@@ -254,4 +257,18 @@ int before_change(struct journal_writer *writer, struct journal_change *change)
     if (r == 0)
         r = record_names(writer, change);
     return r < 0 ? r : writer_flush(writer);
+}
+
+void before_change_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
+{
+    struct journal_change change = {.kind = JOURNAL_MODIFY, .from = name, .fd = fd};
+    if (writer->log.failure < 0 || check_paths(&change) < 0 ||
+        save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE) < 0)
+        return;
+    struct operand *operand = &change.operands[FROM];
+    if (track_operands(writer, &change) == 0 && operand->file) {
+        save_ahead(writer, operand);
+        operand->file->users--;
+    }
+    (void)writer_flush(writer);
 }

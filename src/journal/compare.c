@@ -39,8 +39,10 @@ static int has_saved_bytes(const struct present *present, const struct journal_r
 
 static bool has_entries(const struct present *present, const struct file_state *state)
 {
-    return state->index_entries != 0 && S_ISREG(present->state.mode) &&
-           file_index_entries(present->fd, present->path) == state->index_entries;
+    if (!S_ISREG(present->state.mode))
+        return false;
+    struct digest found = file_index_entries(present->fd, present->path);
+    return digests_agree(&found, &state->index_entries);
 }
 
 bool present_has_content(const struct present *present, const struct versions *versions,
@@ -51,7 +53,7 @@ bool present_has_content(const struct present *present, const struct versions *v
         return false;
     if (!S_ISREG(now->mode) && !S_ISLNK(now->mode))
         return now->device == state->device;
-    if (state->index_entries != 0)
+    if (digest_is_set(&state->index_entries))
         return has_entries(present, state);
     if (now->size != state->size)
         return false;
@@ -64,20 +66,20 @@ bool present_has_attributes(const struct present *present, const struct file_sta
 {
     const struct file_state *now = &present->state;
     if (now->mode != state->mode ||
-        (geteuid() == 0 && state->version != 0 && state->xattr_hash != 0 &&
+        (geteuid() == 0 && state->version != 0 && digest_is_set(&state->xattr_hash) &&
          (now->uid != state->uid || now->gid != state->gid)))
         return false;
-    if (now->mode == 0 || S_ISLNK(now->mode) || state->xattr_hash == 0)
+    if (now->mode == 0 || S_ISLNK(now->mode) || !digest_is_set(&state->xattr_hash))
         return true;
-    uint64_t hash = xattrs_hash_of(present->fd);
-    return hash == 0 || hash == state->xattr_hash;
+    struct digest hash = xattrs_hash_of(present->fd);
+    return !digests_differ(&hash, &state->xattr_hash);
 }
 
 bool present_is(const struct present *present, const struct versions *versions,
                 const struct journal_run *run, const struct file_state *state)
 {
     /* git gives each new index a mode of its own choosing. */
-    if (state->index_entries != 0)
+    if (digest_is_set(&state->index_entries))
         return has_entries(present, state);
     return present_has_content(present, versions, run, state) &&
            present_has_attributes(present, state);

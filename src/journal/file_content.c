@@ -7,7 +7,6 @@
 #include <sys/xattr.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/hashtable.h"
 #include "wsfs/jail.h"
 
 #define CHUNK ((size_t)128 << 10)
@@ -228,20 +227,35 @@ int xattrs_read(int fd, struct xattrs *out)
     return 0;
 }
 
-uint64_t xattrs_hash(const struct xattrs *xattrs)
+static int compare_digests(const void *one, const void *other)
 {
-    uint64_t sum = 0;
-    struct xattr xattr;
-    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
-        if (is_users(xattr.key))
-            sum += hash_bytes(hash_bytes(0, xattr.key, strlen(xattr.key)), xattr.value, xattr.size);
-    return sum | 1;
+    return memcmp(one, other, sizeof(struct digest));
 }
 
-uint64_t xattrs_hash_of(int fd)
+struct digest xattrs_hash(const struct xattrs *xattrs)
+{
+    size_t count = 0;
+    struct xattr xattr;
+    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
+        count += is_users(xattr.key);
+    if (count == 0)
+        return digest_of("", 0);
+
+    AUTO_FREE struct digest *each = calloc(count, sizeof *each);
+    if (!each)
+        return DIGEST_NONE;
+    count = 0;
+    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
+        if (is_users(xattr.key))
+            each[count++] = digest_of(xattr.key, (size_t)(xattr.value - xattr.key) + xattr.size);
+    qsort(each, count, sizeof *each, compare_digests);
+    return digest_of(each, count * sizeof *each);
+}
+
+struct digest xattrs_hash_of(int fd)
 {
     AUTO(xattrs_free) struct xattrs xattrs = {0};
-    return xattrs_read(fd, &xattrs) < 0 ? 0 : xattrs_hash(&xattrs);
+    return xattrs_read(fd, &xattrs) < 0 ? DIGEST_NONE : xattrs_hash(&xattrs);
 }
 
 /* Gives the bytes from *START to *END that hold a file's capabilities. */

@@ -31,14 +31,14 @@ struct file_state file_state_of(const struct jail_stat *stat)
     return state;
 }
 
-uint64_t file_index_entries(int fd, const char *path)
+struct digest file_index_entries(int fd, const char *path)
 {
     AUTO_FREE char *data = NULL;
     size_t size = 0;
     if (!path || strcmp(basename(path), "index") != 0 ||
         jail_read_file(&(struct jail){.root = fd, .is_file = true}, "", MAX_INDEX, &data, &size) <
             0)
-        return 0;
+        return DIGEST_NONE;
     return git_index_hash(data, size);
 }
 

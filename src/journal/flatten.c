@@ -71,6 +71,8 @@ static void set_before(struct change_record *record, const struct known_file *fi
         return;
     }
     record->before = file->first;
+    record->found_size = file->found_size;
+    record->saved_ctime = file->saved_ctime;
     record->left_version = file->is_gone ? 0 : file->last.version;
     if (file->is_edited)
         record->flags |= PATH_FILE_EDITED;
@@ -89,26 +91,42 @@ static void set_after(struct change_record *record, const struct known_file *fil
         .device = file->first.device,
         .mtime = file->first.mtime,
         .ctime = last->ctime,
+        .inode = file->first.inode,
         .version = last->version,
         .index_entries = last->index_entries,
         .xattr_hash = last->xattr_hash,
     };
+    if (last->ctime > record->last_time)
+        record->last_time = last->ctime;
+    record->foreign_delta += file->foreign_delta;
     if (file->is_edited)
         note_theirs(record, file);
+}
+
+static void add_times(struct change_record *record, const struct known_name *name)
+{
+    if (record->first_time == 0 || name->first_time < record->first_time)
+        record->first_time = name->first_time;
+    if (name->last_time > record->last_time)
+        record->last_time = name->last_time;
 }
 
 static int add_name(struct flattening *self, const struct known_name *name)
 {
     struct change_record *record = NULL;
     int r = name->first ? record_for(self, name, BEFORE_RUN, &record) : 0;
-    if (record)
+    if (record) {
         set_before(record, name->first);
+        add_times(record, name);
+    }
     if (r < 0 || (!name->now && !name->is_edited))
         return r;
 
     r = record_for(self, name, name->dir->is_gone ? BEFORE_RUN : AFTER_RUN, &record);
     if (!record)
         return r;
+    add_times(record, name);
+    record->foreign_delta += name->foreign_delta;
     if (name->is_edited)
         record->flags |= PATH_EDITED;
     if (name->lost)

@@ -177,7 +177,7 @@ static int fill_new_run(struct journal_run *run)
 
 int run_create(struct journal_run *out, const struct journal *journal, json_t *info)
 {
-    AUTO(run_close) struct journal_run run = {journal, 0, -1, -1, info};
+    AUTO(run_close) struct journal_run run = {journal, 0, -1, -1, info, NULL};
     AUTO_CLOSE int counter = info ? journal_lock(journal, "next") : -ENOMEM;
     if (counter < 0)
         return counter;
@@ -221,7 +221,7 @@ int run_save_info(const struct journal_run *run)
 int run_open(struct journal_run *out, const struct journal *journal, unsigned id,
              struct error *error)
 {
-    AUTO(run_close) struct journal_run run = {journal, id, -1, -1, NULL};
+    AUTO(run_close) struct journal_run run = {journal, id, -1, -1, NULL, NULL};
     run.dir = jail_open_in(journal->dir, name_of(id).text, O_PATH | O_DIRECTORY);
     if (run.dir == -ENOENT)
         return error_set(error, ENOENT,
@@ -324,8 +324,8 @@ static int open_saved_file(const struct journal_run *run, const struct file_stat
     return content_open(out, fd, found.mode, state->size);
 }
 
-int run_open_content(const struct journal_run *run, const struct file_state *state,
-                     struct content *out)
+static int open_content(const struct journal_run *run, const struct file_state *state,
+                        struct content *out)
 {
     if (!file_state_has_content(state))
         return -ENODATA;
@@ -344,16 +344,45 @@ int run_open_content(const struct journal_run *run, const struct file_state *sta
     return 0;
 }
 
+int run_open_content(const struct journal_run *run, const struct file_state *state,
+                     struct content *out)
+{
+    if (state->source != 0)
+        return run->sources->open_content(run->sources, state, out);
+    return open_content(run, state, out);
+}
+
 int run_read_xattrs(const struct journal_run *run, const struct file_state *state,
                     struct xattrs *out)
 {
     *out = (struct xattrs){0};
+    if (state->source != 0)
+        return run->sources->read_xattrs(run->sources, state, out);
     return state->xattrs ? record_read_bytes(run->log, state->xattrs, &out->data, &out->size) : 0;
 }
 
 int run_read_ranges(const struct journal_run *run, const struct file_state *state,
                     range_visitor *visit, void *context)
 {
-    uint64_t head = state->saved == SAVED_RANGES ? state->content : 0;
-    return ranges_read(run->log, head, state->size, visit, context);
+    if (state->saved != SAVED_RANGES)
+        return 0;
+    if (state->source != 0)
+        return run->sources->read_ranges(run->sources, state, visit, context);
+    return ranges_read(run->log, state->content, state->size, visit, context);
+}
+
+int run_apply_ranges(const struct journal_run *run, const struct file_state *state, int fd)
+{
+    return run_read_ranges(run, state, range_write, &fd);
+}
+
+int run_check_saved(const struct journal_run *run, const struct file_state *state)
+{
+    AUTO(xattrs_free) struct xattrs xattrs = {0};
+    AUTO(content_close) struct content content = CONTENT_NONE;
+    int r = run_read_xattrs(run, state, &xattrs);
+    if (r < 0)
+        return r;
+    return file_state_has_content(state) ? run_open_content(run, state, &content)
+                                         : run_read_ranges(run, state, NULL, NULL);
 }

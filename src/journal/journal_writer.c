@@ -2,6 +2,7 @@
 
 #include "after_change.h"
 #include "before_change.h"
+#include "saving.h"
 #include "writer_handover.h"
 #include "writer_operands.h"
 #include "wsfs/cleanup.h"
@@ -138,6 +139,23 @@ void journal_end(struct journal_writer *writer, struct journal_change *change, b
     after_change(writer, change, was_made);
     pthread_mutex_unlock(&writer->lock);
     release(writer, change);
+}
+
+void journal_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
+{
+    pthread_rwlock_rdlock(&writer->run_lock);
+    pthread_mutex_lock(&writer->lock);
+    before_change_save_ahead(writer, fd, name);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_rwlock_unlock(&writer->run_lock);
+}
+
+int journal_sync(struct journal_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    int r = save_sync(writer);
+    pthread_mutex_unlock(&writer->lock);
+    return r;
 }
 
 void journal_see_writes(struct journal_writer *writer, int fd)

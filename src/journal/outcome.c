@@ -202,9 +202,8 @@ static bool is_runs(const struct finding *self, const struct known_file *file,
          now->ctime - CHANGE_TIME <= last->busy_since))
         return true;
     if (S_ISDIR(now->mode))
-        return now->mode == last->mode && (last->xattr_hash == 0 || now->xattr_hash == 0 ||
-                                           now->xattr_hash == last->xattr_hash);
-    if (last->index_entries != 0 && now->index_entries == last->index_entries)
+        return now->mode == last->mode && !digests_differ(&now->xattr_hash, &last->xattr_hash);
+    if (digests_agree(&now->index_entries, &last->index_entries))
         return true;
     return now->version == last->version && now->mode == last->mode;
 }
@@ -215,8 +214,7 @@ static bool has_same_content(const struct finding *self, const struct change_rec
     const struct file_state *after = &record->after;
     if (before->mode == 0 || !is_same_type(before->mode, after->mode))
         return false;
-    if (S_ISDIR(before->mode) ||
-        (before->index_entries != 0 && before->index_entries == after->index_entries))
+    if (S_ISDIR(before->mode) || digests_agree(&before->index_entries, &after->index_entries))
         return true;
     if (before->size != after->size)
         return false;
@@ -236,21 +234,20 @@ static bool is_same(const struct change_record *record, bool is_new)
 {
     const struct file_state *before = &record->before;
     const struct file_state *after = &record->after;
-    if (before->index_entries != 0 && before->index_entries == after->index_entries)
+    if (digests_agree(&before->index_entries, &after->index_entries))
         return true;
     bool has_same_names = S_ISDIR(before->mode) || before->file == after->file ||
                           (is_new && before->links <= 1 && after->links <= 1);
     return has_same_names && before->mode == after->mode && before->uid == after->uid &&
            before->gid == after->gid && record->theirs.mode == 0 &&
-           (before->xattr_hash == after->xattr_hash || before->xattr_hash == 0 ||
-            after->xattr_hash == 0);
+           !digests_differ(&before->xattr_hash, &after->xattr_hash);
 }
 
 static struct file_state describe(int fd, const struct jail_stat *stat, const char *path)
 {
     struct file_state state = file_state_of(stat);
-    state.xattr_hash = S_ISLNK(state.mode) ? 0 : xattrs_hash_of(fd);
-    state.index_entries = S_ISREG(state.mode) ? file_index_entries(fd, path) : 0;
+    state.xattr_hash = S_ISLNK(state.mode) ? DIGEST_NONE : xattrs_hash_of(fd);
+    state.index_entries = S_ISREG(state.mode) ? file_index_entries(fd, path) : DIGEST_NONE;
     return state;
 }
 
@@ -260,7 +257,8 @@ static int complete_after(struct finding *self, struct path_change *change)
     struct known_file *file = self->replay.files[record->after.file];
     /* The stamp tells all, as it does of most files that an undo has written. */
     if (self->request->has_just_stopped && record->before.mode == 0 && file->first.mode == 0 &&
-        S_ISREG(file->last.mode) && file->last.busy_since == 0 && file->last.xattr_hash != 0)
+        S_ISREG(file->last.mode) && file->last.busy_since == 0 &&
+        digest_is_set(&file->last.xattr_hash))
         return 0;
     struct jail_stat stat;
     AUTO_CLOSE int fd = look(self, change->path, &stat);
@@ -274,15 +272,19 @@ static int complete_after(struct finding *self, struct path_change *change)
     struct file_state now = fd < 0 ? record->after : describe(fd, &stat, change->path);
     if (fd >= 0 && is_runs(self, file, &now)) {
         /* The time of change alone tells of new attributes, and of an edit that kept the others. */
-        if (file->last.busy_since == 0 && !S_ISDIR(now.mode) && now.index_entries == 0 &&
-            now.ctime != file->last.ctime && now.links == file->last.links)
+        if (file->last.busy_since == 0 && !S_ISDIR(now.mode) &&
+            !digest_is_set(&now.index_entries) && now.ctime != file->last.ctime &&
+            now.links == file->last.links)
             record->flags |= PATH_EDITED;
         now.file = record->after.file;
         record->after = now;
     } else {
         close_fd(&fd);
     }
-    if (has_same_content(self, record, fd))
+    /* An undo saves ahead of a change that it may then leave out. */
+    bool is_untouched = !file->is_changed && record->before.file == record->after.file &&
+                        record->before.version == record->after.version;
+    if (is_untouched || has_same_content(self, record, fd))
         record->flags |=
             PATH_SAME_CONTENT | (is_same(record, file->first.mode == 0) ? PATH_SAME : 0);
     return 0;
@@ -296,7 +298,8 @@ static int complete_tied_ref(struct finding *self, struct path_change *change)
         return is_shortage(fd) ? fd : 0;
     struct file_state *state = &change->record.after;
     *state = file_state_of(&stat);
-    if (state->ctime > self->replay.last_time)
+    int64_t since = change->record.first_time;
+    if (state->ctime > (since != 0 ? since : self->replay.last_time))
         change->record.flags |= PATH_EDITED;
     if (state->size <= MIN_KEPT_FILE)
         keep_content(self, fd, state);
@@ -323,7 +326,7 @@ static bool is_worth_keeping(const struct finding *self, const struct path_chang
                          file->first.version == after->version;
     return S_ISREG(after->mode) && after->size <= MAX_KEPT_FILE && !is_only_moved &&
            after->size + MIN_KEPT_FILE <= self->keep && role != GIT_ROLE_OBJECT &&
-           after->index_entries == 0;
+           !digest_is_set(&after->index_entries);
 }
 
 /* With this, an append can be taken back even from under a later edit. */

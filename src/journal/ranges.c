@@ -31,12 +31,12 @@ int ranges_read(int log, uint64_t head, uint64_t file_size, range_visitor *visit
     return 0;
 }
 
-static int write_range(uint64_t offset, const void *data, size_t size, void *context)
+int range_write(uint64_t offset, const void *data, size_t size, void *context)
 {
     return write_at(*(const int *)context, data, size, offset);
 }
 
 int ranges_apply(int log, uint64_t head, uint64_t file_size, int fd)
 {
-    return ranges_read(log, head, file_size, write_range, &fd);
+    return ranges_read(log, head, file_size, range_write, &fd);
 }

@@ -16,5 +16,8 @@ uint64_t ranges_add(struct record_output *log, uint64_t head, uint64_t offset, c
  * damaged, or lies beyond the first FILE_SIZE bytes. */
 int ranges_read(int log, uint64_t head, uint64_t file_size, range_visitor *visit, void *context);
 
+/* A visitor that writes to the descriptor at CONTEXT. */
+int range_write(uint64_t offset, const void *data, size_t size, void *context);
+
 /* Writes them all to FD. */
 int ranges_apply(int log, uint64_t head, uint64_t file_size, int fd);

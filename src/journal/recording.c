@@ -33,11 +33,15 @@ static json_t *describe_run(const struct journal *journal,
     for (size_t i = 0; description->command && description->command[i] && i < MAX_WORDS; i++)
         (void)json_array_append_new(command, describe_word(description->command[i]));
     const char *name = description->name;
-    return json_pack("{so so* sI sI sI sI sI}", "command", command, "name",
-                     name && name[0] != '\0' ? describe_word(name) : NULL, "started",
-                     (json_int_t)time_of_day(), "undoes", (json_int_t)description->undoes, "limit",
-                     (json_int_t)(description->limit & INT64_MAX), "owner",
-                     (json_int_t)root.st.st_uid, "group", (json_int_t)root.st.st_gid);
+    json_auto_t *info =
+        json_pack("{so so* sI sI sI sI sI}", "command", command, "name",
+                  name && name[0] != '\0' ? describe_word(name) : NULL, "started",
+                  (json_int_t)time_of_day(), "undoes", (json_int_t)description->undoes, "limit",
+                  (json_int_t)(description->limit & INT64_MAX), "owner", (json_int_t)root.st.st_uid,
+                  "group", (json_int_t)root.st.st_gid);
+    if (description->extra && json_object_update(info, (json_t *)description->extra) < 0)
+        return NULL;
+    return json_incref(info);
 }
 
 static bool evict(struct recording *self, unsigned id)
@@ -204,6 +208,8 @@ int recording_answer(void *context, const struct store_call *call, const char *p
         if (r == 0)
             self->own -= call->bytes < self->own ? call->bytes : self->own;
         return r;
+    case CALL_SYNC:
+        return self->limit == JOURNAL_NO_LIMIT ? or_errno(syncfs(self->run.log)) : r;
     default:
         return r;
     }

@@ -81,11 +81,20 @@ static int find_or_add_name(struct replay *replay, struct known_file *dir, const
     return 0;
 }
 
+static void set_first(struct known_file *file, const struct file_state *state)
+{
+    file->first = *state;
+    file->found_size = state->size;
+    file->saved_ctime = state->ctime;
+}
+
 static int replay_state(struct replay *replay, const struct record *record)
 {
     const struct file_state *state = (const struct file_state *)record->data;
     struct known_file *file = NULL;
-    int r = record->header.size == sizeof *state && state->mode != 0
+    size_t size =
+        record->header.type == RECORD_STATE ? sizeof *state : sizeof(struct edited_record);
+    int r = record->header.size == size && state->mode != 0 && state->source == 0
                 ? find_or_add_file(replay, record, state->file, &file)
                 : -EBADMSG;
     if (r < 0)
@@ -93,9 +102,11 @@ static int replay_state(struct replay *replay, const struct record *record)
 
     file->last = stamp_of(state);
     if (record->header.type == RECORD_STATE) {
-        file->first = *state;
+        set_first(file, state);
         return 0;
     }
+    file->foreign_delta += edit_key(state->version, state->mode) -
+                           ((const struct edited_record *)record->data)->left_key;
     if (!file->theirs && !(file->theirs = malloc(sizeof *state)))
         return -ENOMEM;
     *file->theirs = *state;
@@ -123,6 +134,8 @@ static int replay_content(struct replay *replay, const struct record *record)
         file->first.saved = latest->saved;
         file->first.content = latest->content;
         file->first.size = latest->size;
+        if (file->theirs)
+            file->saved_ctime = latest->ctime;
     }
     return 0;
 }
@@ -157,16 +170,18 @@ static void follow_directory(struct known_file *dir, struct known_name *name)
     }
 }
 
-/* The stamps are read last, but that of a file which somebody else has replaced is needed now. */
-static void peek_stamp(const struct replay *replay, struct known_file *file)
+/* The stamps are read last, but that of a file which somebody else has replaced is needed now.
+ * Returns the edit_key() of the file as the run left it. */
+static uint64_t peek_stamp(const struct replay *replay, struct known_file *file)
 {
     struct stamp stamp;
     if (content_read(&(struct content){.fd = replay->stamps}, &stamp, sizeof stamp,
                      (uint64_t)file->first.file * sizeof stamp) < 0 ||
         stamp.mode == 0)
-        return;
+        return edit_key(file->last.version, file->last.mode);
     file->is_changed = true;
     file->last.index_entries = stamp.index_entries;
+    return edit_key(stamp.version, stamp.mode);
 }
 
 /* The writer has found FILE, or nothing, under NAME. */
@@ -175,16 +190,18 @@ static void observe(const struct replay *replay, struct known_name *name, struct
     struct known_file *old = name->now;
     if (old == file)
         return;
-    if (old)
-        peek_stamp(replay, old);
+    uint64_t left_key = old ? peek_stamp(replay, old) : 0;
     if (is_directory(file))
         follow_directory(file, name);
     arrive(name, file);
 
     bool is_untouched = !name->is_changed && !(old && old->is_changed);
+    if (!is_untouched)
+        name->foreign_delta +=
+            (file ? edit_key(file->last.version, file->last.mode) : 0) - left_key;
     /* `git status` on the host writes a new index with the same entries. */
-    bool is_refreshed = old && file && old->last.index_entries != 0 &&
-                        old->last.index_entries == file->last.index_entries;
+    bool is_refreshed =
+        old && file && digests_agree(&old->last.index_entries, &file->last.index_entries);
     if (is_untouched && !(is_directory(old) && !is_directory(file))) {
         name->first = file && file->first.mode != 0 ? file : NULL;
     } else if (!is_refreshed && !(is_directory(old) && is_directory(file))) {
@@ -199,6 +216,7 @@ static void destroy(struct known_name *name, const struct name_side *side)
     struct known_file *file = name->now;
     if (!file)
         return;
+    name->foreign_delta += file->foreign_delta;
     file->is_gone = side->links <= 1 || is_directory(file);
     if (file->is_edited) {
         name->is_edited = true;
@@ -228,6 +246,13 @@ static bool was_made(const struct replay *replay, const struct record *record)
                      replay_compare_offsets));
 }
 
+static void note_time(struct known_name *name, int64_t time)
+{
+    if (name->first_time == 0)
+        name->first_time = time;
+    name->last_time = time;
+}
+
 static int replay_new_name(struct replay *replay, const struct record *record, const char *text)
 {
     const struct name_record *names = (const struct name_record *)record->data;
@@ -242,6 +267,7 @@ static int replay_new_name(struct replay *replay, const struct record *record, c
         return r;
     if (record->header.type == RECORD_CREATE)
         file->last = (struct stamp){.mode = names->to.mode, .links = 1, .busy_since = names->time};
+    note_time(name, names->time);
     observe(replay, name, NULL);
     change(name, file);
     if (record->header.type == RECORD_LINK)
@@ -274,9 +300,12 @@ static int replay_names(struct replay *replay, const struct record *record)
     if (r < 0)
         return r;
 
+    note_time(from, names->time);
     observe(replay, from, file);
-    if (to)
+    if (to) {
+        note_time(to, names->time);
         observe(replay, to, other);
+    }
     if (type == RECORD_FOUND || !was_made(replay, record))
         return 0;
     if (type != RECORD_EXCHANGE)
@@ -392,14 +421,19 @@ int replay_add_file(struct replay *replay, struct known_file *dir, const char *t
         r = add_file(replay, number, &file);
         if (r < 0)
             return r;
-        file->first = *state;
+        set_first(file, state);
         file->first.file = number;
         file->last = stamp_of(state);
         r = list_if_linked(replay, file);
     }
-    if (r == 0)
-        observe(replay, name, file);
-    return r;
+    if (r < 0)
+        return r;
+    if (dir->place) {
+        note_time(name, dir->place->first_time);
+        note_time(name, dir->place->last_time);
+    }
+    observe(replay, name, file);
+    return 0;
 }
 
 void replay_free(struct replay *replay)

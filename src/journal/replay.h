@@ -9,6 +9,9 @@ struct known_file {
     struct file_state first;   /* before the run; of one that the run made, only its number */
     struct file_state *theirs; /* or NULL: as somebody else last left it during the run */
     struct stamp last;
+    uint64_t found_size; /* these three are as in struct change_record */
+    int64_t saved_ctime;
+    uint64_t foreign_delta;
     struct known_name *origin; /* where it first was */
     struct known_name *place;  /* where it last was */
     char *paths[2];            /* of a directory, once worked out: at ORIGIN and at PLACE */
@@ -29,7 +32,10 @@ struct known_name {
     uint64_t left_by;        /* the offset of the last record, if that took a file away from here */
     struct known_file *left; /* that file */
     uint64_t linked_by;      /* the offset of the last record, if that was a new link here */
-    bool is_changed;         /* by the run */
+    int64_t first_time;      /* these three are as in struct change_record */
+    int64_t last_time;
+    uint64_t foreign_delta;
+    bool is_changed; /* by the run */
     bool is_edited;
     char text[];
 };

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "compare.h"
-#include "ranges.h"
 #include "wsfs/cleanup.h"
 
 #define MAX_PIECED ((uint64_t)256 << 20)
@@ -113,7 +112,7 @@ static int undo_ranges(const struct journal_run *run, const struct file_state *b
         before->size > MAX_PIECED ? -EFBIG : or_errno(memfd_create("before", MFD_CLOEXEC));
     int r = copy < 0 ? copy : content_copy(content, copy);
     if (r == 0)
-        r = ranges_apply(run->log, before->content, before->size, copy);
+        r = run_apply_ranges(run, before, copy);
     content_close(content);
     if (r == 0)
         *content = (struct content){NULL, take_fd(&copy), before->size};

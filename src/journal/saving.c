@@ -34,6 +34,7 @@ static void record_content(struct journal_writer *writer, struct tracked_file *f
     struct content_record record = {file->number, saved, content};
     record_add(&writer->log, RECORD_CONTENT, &record, sizeof record, NULL, 0);
     file->needs_saving = saved == SAVED_NOTHING || saved == SAVED_LINK || saved == SAVED_RANGES;
+    writer->needs_sync |= saved == SAVED_INLINE || saved == SAVED_COPY || saved == SAVED_RANGES;
     if (saved != SAVED_RANGES)
         free(take_pointer(&file->ranges));
 }
@@ -102,7 +103,9 @@ static bool save_link(struct journal_writer *writer, const struct operand *opera
         (state->mode & (S_ISUID | S_ISGID)))
         return false;
     uint64_t number = file_link_number(state);
-    if (call(writer, (struct store_call){CALL_LINK, 0, number, state->version}, path) < 0)
+    int r = call(writer, (struct store_call){CALL_LINK, 0, number, state->version}, path);
+    writer->cannot_link |= r == -EXDEV;
+    if (r < 0)
         return false;
     operand->file->link_number = number;
     record_content(writer, operand->file, SAVED_LINK, number);
@@ -126,6 +129,23 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
     int r = open_content(operand, &content);
     if (r == 0)
         r = is_small ? save_inline(writer, file, &content) : save_copy(writer, file, &content);
+    return r;
+}
+
+void save_ahead(struct journal_writer *writer, struct operand *operand)
+{
+    const struct tracked_file *file = operand->file;
+    bool may_link = file->unsaved > MAX_INLINE && operand->state.links == 1 && !writer->cannot_link;
+    if (file->needs_saving && !may_link)
+        (void)save_content(writer, operand, NULL);
+}
+
+int save_sync(struct journal_writer *writer)
+{
+    if (!writer->needs_sync)
+        return 0;
+    int r = call(writer, (struct store_call){.kind = CALL_SYNC}, NULL);
+    writer->needs_sync = r < 0;
     return r;
 }
 

@@ -93,7 +93,7 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
     if (r < 0 && r != -EACCES)
         return r;
 
-    state.xattr_hash = r == 0 ? xattrs_hash(&xattrs) : 0;
+    state.xattr_hash = r == 0 ? xattrs_hash(&xattrs) : DIGEST_NONE;
     if (xattrs.size > 0)
         state.xattrs = record_add(&writer->log, RECORD_BYTES, xattrs.data, xattrs.size, NULL, 0);
     if (target.data) {
@@ -102,8 +102,11 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
     }
     if (S_ISREG(state.mode))
         state.index_entries = file_index_entries(fd, path);
-    record_add(&writer->log, file->is_changed ? RECORD_EDITED : RECORD_STATE, &state, sizeof state,
-               NULL, 0);
+    const struct edited_record edited = {state, edit_key(file->stamp.version, file->stamp.mode)};
+    if (file->is_changed)
+        record_add(&writer->log, RECORD_EDITED, &edited, sizeof edited, NULL, 0);
+    else
+        record_add(&writer->log, RECORD_STATE, &state, sizeof state, NULL, 0);
 
     file->stamp = stamp_of(&state);
     file->needs_saving = S_ISREG(state.mode);

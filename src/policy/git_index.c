@@ -6,8 +6,6 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/git_index_hash.h"
-#include "wsfs/hashtable.h"
 
 #define STAT_SIZE 40
 #define MODE_OFFSET 24
@@ -228,30 +226,4 @@ int git_index_visit(const struct git_index *index, const struct git_index *share
         r = visit(context, &(struct git_entry){own.entry.path, own.entry.mode,
                                                own.entry.skip_worktree, own.entry.id});
     return r;
-}
-
-/* An entry's object name and flags follow what stat tells. The flags hold its stage. */
-static uint64_t hash_entries(const struct git_index *index)
-{
-    uint64_t hash = hash_bytes(0, index->shared, strlen(index->shared));
-    struct git_bytes bytes = index->entries;
-    struct index_entry entry = {0};
-    for (uint32_t i = 0; i < index->count; i++) {
-        const unsigned char *start = bytes.at;
-        if (!take_entry(index, &bytes, &entry))
-            return 0;
-        hash = hash_bytes(hash + entry.mode + entry.skip_worktree, start + STAT_SIZE,
-                          index->hash_size + 2);
-        hash = hash_bytes(hash, entry.path, entry.length);
-    }
-    return hash_bytes(hash, index->bitmaps.at, index->bitmaps.size) | 1;
-}
-
-uint64_t git_index_hash(const void *data, size_t size)
-{
-    struct git_index index;
-    if (git_index_parse(data, size, GIT_SHA1_SIZE, &index) < 0 &&
-        git_index_parse(data, size, GIT_SHA256_SIZE, &index) < 0)
-        return 0;
-    return hash_entries(&index);
 }

@@ -4,6 +4,7 @@ sources += files(
   'fold.c',
   'git_config.c',
   'git_index.c',
+  'git_index_hash.c',
   'git_keys.c',
   'git_review.c',
   'judge.c',

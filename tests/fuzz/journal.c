@@ -70,7 +70,7 @@ static void use(struct journal_run *run, const struct change_list *changes)
         if (run_content_before(&contents, changes->items[i], &content) == 0)
             REQUIRE(content_equals(&content, &content) != 0);
         if (run_read_xattrs(run, &changes->items[i]->record.before, &xattrs) == 0)
-            REQUIRE(xattrs_hash(&xattrs) != 0);
+            (void)xattrs_hash(&xattrs);
     }
     struct error error;
     const struct undo_request request = {
@@ -92,6 +92,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else if (change_list_read(&changes, records) < 0)
         return 0;
     const struct journal journal = {.workspace.root = empty_directory(), .dir = empty_directory()};
-    use(&(struct journal_run){&journal, 1, empty_directory(), records, NULL}, &changes);
+    use(&(struct journal_run){&journal, 1, empty_directory(), records, NULL, NULL}, &changes);
     return 0;
 }
