@@ -1,6 +1,7 @@
 /* How a workspace is to be mounted. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "wsfs/settings.h"
@@ -18,6 +19,7 @@ struct daemon_config {
     int denial_summary;   /* or -1: takes JSON lines: the audit log's, then the busy directories */
     int run_report;       /* or -1: a SOCK_SEQPACKET socket; see run_report.h */
     char *const *command; /* or NULL: what the journal says that its runs are */
+    const json_t *run_links;              /* or NULL: for its first run; see run_parts.h */
     const struct strlist *kernel_options; /* or NULL: words that attach_is_kernel_option() knows */
 
     /* What a reload reads the settings from: the policy files, these flags, and then the options in

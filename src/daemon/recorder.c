@@ -13,6 +13,7 @@
 #include "wsfs/json_handover.h"
 #include "wsfs/log.h"
 #include "wsfs/process.h"
+#include "wsfs/run_parts.h"
 #include "wsfs/run_report.h"
 #include "wsfs/run_text.h"
 
@@ -67,11 +68,14 @@ static int open_journal(struct recorder *self, const struct workspace *workspace
         .limit = workspace->settings->journal_size,
     };
     r = recording_start(&self->recording, &self->journal, &self->description, &self->files, error);
-    if (r < 0)
+    if (r < 0) {
         close_channel(&self->worker);
-    else
-        listen_for_marks(self);
-    return r;
+        return r;
+    }
+    /* The end of the run saves the description again, and tells of a failure. */
+    (void)run_link(&self->recording.run, config->run_links);
+    listen_for_marks(self);
+    return 0;
 }
 
 int recorder_open(struct recorder *out, const struct workspace *workspace,
@@ -136,6 +140,7 @@ static int next_run(struct recorder *self)
         (void)run_renew_mark_fifo(&old.run);
     } else {
         struct run_report report = {0};
+        (void)run_continue(&old.run, &self->recording.run);
         end_run(self, &old, &report);
         run_close(&old.run);
         log_warning(&report);

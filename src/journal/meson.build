@@ -21,6 +21,7 @@ sources += files(
   'replay_paths.c',
   'restore.c',
   'run_content.c',
+  'run_parts.c',
   'run_text.c',
   'saving.c',
   'tracking.c',

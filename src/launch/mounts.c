@@ -17,6 +17,7 @@
 #include "wsfs/escape.h"
 #include "wsfs/mountpoint.h"
 #include "wsfs/process.h"
+#include "wsfs/run_parts.h"
 
 #define CLEAR_TIME (5 * SECOND)
 
@@ -85,11 +86,27 @@ static int make_mountpoints(const struct launch *launch, const char *directory, 
     return 0;
 }
 
+/* What is changed in a shared repository is a part of the workspace's run. */
+static json_t *link_runs(const struct launch *launch, const struct share *share)
+{
+    const char *key = launch->request->name;
+    if (share == launch->git)
+        return run_links_of_part(key, RUN_PART_GIT, launch->shares[0].workspace.path);
+    if (!launch->git || share != launch->shares)
+        return json_object();
+    json_auto_t *parts =
+        json_pack("[o]", run_part_describe(RUN_PART_GIT, launch->git->workspace.path));
+    return run_links_of_whole(key, parts);
+}
+
 static int start_daemon(const struct launch *launch, struct share *share, struct error *error)
 {
     AUTO_CLOSE int run_report = process_open_channel(SOCK_SEQPACKET, &share->run_report);
     if (run_report < 0)
         return error_errno(error, run_report, "cannot start the daemon");
+    json_auto_t *links = link_runs(launch, share);
+    if (!links)
+        return out_of_memory(error);
     const struct daemon_config config = {
         .mountpoint = share->mountpoint,
         .allow_other = launch->engine->mount_user != MOUNT_USER_CHILD,
@@ -98,6 +115,7 @@ static int start_daemon(const struct launch *launch, struct share *share, struct
         .denial_summary = share->denials,
         .run_report = run_report,
         .command = launch->request->command,
+        .run_links = links,
         .keeps_settings = share == launch->git || share == &launch->base,
     };
     return daemon_start_attached(&share->workspace, &config, &share->supervisor, error);

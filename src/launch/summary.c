@@ -191,20 +191,40 @@ static void note_changes(struct launch *launch, const struct share *share,
                            report->id, report->changes, ESCAPED(share->workspace.path));
 }
 
+static struct run_report receive_report(const struct share *share)
+{
+    struct run_report report;
+    bool is_whole =
+        share && recv(share->run_report, &report, sizeof report, MSG_DONTWAIT) == sizeof report;
+    return is_whole ? report : (struct run_report){0};
+}
+
+/* The changes to a shared repository are a part of the workspace's run. */
+static void absorb_repository(struct run_report *report, struct run_report *repository)
+{
+    if (report->id == 0 || repository->changes[0] == '\0')
+        return;
+    size_t used = strlen(report->changes);
+    (void)snprintf(report->changes + used, sizeof report->changes - used,
+                   "%schanged the repository", used > 0 ? ", and " : "");
+    repository->changes[0] = '\0';
+}
+
 /* A script's stderr stays as it is, but for a warning about a journal that it has asked for. */
 static void note_journals(struct launch *launch)
 {
     bool is_terminal = isatty(STDERR_FILENO);
     bool is_asked_for = settings_last(launch->request->settings, SETTING_JOURNAL);
+    struct run_report repository = receive_report(launch->git);
     for (size_t i = 0; i < launch->count; i++) {
-        struct run_report report;
-        if (recv(launch->shares[i].run_report, &report, sizeof report, MSG_DONTWAIT) !=
-            sizeof report)
-            continue;
+        const struct share *share = &launch->shares[i];
+        struct run_report report = share == launch->git ? repository : receive_report(share);
+        if (i == 0)
+            absorb_repository(&report, &repository);
         if (report.warning[0] != '\0' && (is_terminal || is_asked_for))
             (void)strlist_addf(launch->notes, "warning: %s", report.warning);
         if (report.changes[0] != '\0' && is_terminal)
-            note_changes(launch, &launch->shares[i], &report);
+            note_changes(launch, share, &report);
     }
 }
 
