@@ -64,9 +64,9 @@ struct fs {
     _Atomic uint64_t fake_sizes_begun;
     _Atomic uint64_t fake_sizes_ended;
 
-    /* Orders a spliced answer before the requests that follow from it, as the kernel does out of
-     * ThreadSanitizer's sight. */
-    _Atomic unsigned spliced;
+    /* Orders an answer before the requests that follow from it. The kernel does so too, but
+     * ThreadSanitizer sees that neither in splice() nor on an inherited descriptor. */
+    _Atomic unsigned answers;
 
     /* Kept by the serving loop. */
     _Atomic unsigned threads; /* one more than are active, if that many can be started */

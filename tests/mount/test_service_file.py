@@ -49,7 +49,7 @@ def test_the_file_gives_the_source_and_the_options(start, scratch, text):
     ("OPTIONS=--hide .env # secrets", 2, 'unexpected operand "#"'),
     ("OPTIONS=--hied .env", 2, 'unknown option "--hied"'),
     ("OPTIONS=--help --hide .env", 2, "cannot have --help"),
-    ("OPTIONS=-o remount,hied=.env", 2, "cannot have --help"),
+    ("OPTIONS=-o remount", 2, "cannot have --help"),
     ("OPTIONS=--disk-timeout soon", 2, 'seconds, not "soon"'),
 ])
 def test_a_line_that_is_not_understood_is_named(start, scratch, lines, number, cause):

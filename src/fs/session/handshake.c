@@ -108,6 +108,7 @@ static ssize_t write_answer(int fd, struct iovec *parts, int count, void *data)
     /* The kernel has had the first worker's answer. */
     if (fs->offered_flags != 0 && fs->is_successor)
         return ((const struct fuse_out_header *)parts[0].iov_base)->len;
+    fs->answers++;
     return writev(fd, parts, count);
 }
 
@@ -121,7 +122,7 @@ static ssize_t splice_answer(int from, off_t *from_offset, int to, off_t *to_off
                              unsigned flags, void *data)
 {
     struct fs *fs = data;
-    fs->spliced++;
+    fs->answers++;
     return splice(from, from_offset, to, to_offset, size, flags);
 }
 

@@ -142,7 +142,7 @@ static int read_request(struct thread *thread)
         {thread->request + 1, REQUEST_BYTES - sizeof *shared},
     };
     int size = or_errno(readv(fs->fuse, parts, ARRAY_SIZE(parts)));
-    (void)atomic_load(&fs->spliced);
+    (void)atomic_load(&fs->answers);
     if (size > 0)
         *thread->request = *shared;
     return size;
