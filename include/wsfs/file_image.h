@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wsfs/file_content.h"
+#include "wsfs/judged_file.h"
 
 /* A file to be written. It owns CONTENT and XATTRS. */
 struct file_image {
@@ -12,6 +13,7 @@ struct file_image {
     struct timespec times[2]; /* as for utimensat() */
     struct content content;   /* of a regular file, or a symlink's target with a NUL after it */
     struct xattrs xattrs;
+    bool has_more_names; /* the new file is going to be linked to */
 };
 
 #define FILE_IMAGE_NONE ((struct file_image){.content = CONTENT_NONE})
@@ -23,5 +25,5 @@ void file_image_free(struct file_image *image);
 /* Gives FD the owner, extended attributes, mode and times of IMAGE. */
 int file_image_apply_attributes(int fd, const struct file_image *image);
 
-/* Gives the new file FD those and its content, and stores the VERSION that it then has. */
-int file_image_fill(int fd, const struct file_image *image, uint64_t *version);
+/* Gives the new file FD those and its content, and describes it in MADE. */
+int file_image_fill(int fd, const struct file_image *image, struct judged_file *made);

@@ -1,8 +1,7 @@
-/* What accepting a held change would do to the workspace, and doing it. */
+/* What accepting a held change would do to the workspace. */
 #pragma once
 
-#include "wsfs/held_store.h"
-#include "wsfs/restore.h"
+#include "wsfs/accept_plan.h"
 
 /* One path that differs. Each descriptor is O_PATH, and -1 where that side has no file. */
 struct held_difference {
@@ -26,10 +25,7 @@ int held_each_difference(const struct held_store *held, const struct held_change
 bool held_link_is_contained(const char *path, const char *target);
 
 /* Says why CHANGE cannot be accepted, if it cannot. With FORCE it may replace what the host has
- * changed, or has hidden. */
+ * changed, or has hidden. Adds CHANGE, which it borrows, to PLAN unless that is NULL. A plan is of
+ * no use after a failure. */
 int held_check(const struct held_store *held, const struct held_change *change, bool force,
-               struct error *error);
-
-/* Writes CHANGE to the workspace and drops it, in a store that the caller has taken. */
-int held_accept(const struct held_store *held, const struct held_change *change,
-                struct restorer *restorer, struct error *error);
+               struct accept_plan *plan, struct error *error);

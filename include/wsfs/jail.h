@@ -61,6 +61,9 @@ int jail_symlink(int dir, const char *name, const char *target);
 int jail_link(int fd, int dir, const char *name);
 int jail_unlink(int dir, const char *name, int flags);
 int jail_rename(int dir, const char *name, int new_dir, const char *new_name, unsigned flags);
+/* Renames, or fails with EEXIST. Only where the filesystem has neither RENAME_NOREPLACE nor a hard
+ * link for the file can this replace one that is made at the same moment. */
+int jail_rename_to_free(int dir, const char *name, int new_dir, const char *new_name);
 
 /* The calls below act on the very file that FD holds, which may be an O_PATH descriptor. */
 

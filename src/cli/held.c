@@ -146,12 +146,12 @@ static int check_not_nested(const struct held_changes *changes, const char *path
 
 /* Refuses all changes if it refuses one. Returns whether one has never been shown. */
 static int check_all(const struct held_store *held, const struct held_changes *changes, bool force,
-                     struct error *error)
+                     struct accept_plan *plan, struct error *error)
 {
     bool is_new = false;
     for (size_t i = 0; i < changes->count; i++) {
         const struct held_change *change = &changes->items[i];
-        int r = held_check(held, change, force, error);
+        int r = held_check(held, change, force, plan, error);
         if (r == 0)
             r = check_not_nested(changes, change->path, error);
         if (r < 0)
@@ -188,9 +188,10 @@ static int confirm(struct error *error)
 
 /* Shows what was never shown, and any repository. */
 static int show_first(const struct held_store *held, const struct held_changes *changes,
-                      const struct held_options *options, struct error *error)
+                      const struct held_options *options, struct accept_plan *plan,
+                      struct error *error)
 {
-    int is_new = check_all(held, changes, options->force, error);
+    int is_new = check_all(held, changes, options->force, plan, error);
     json_auto_t *list = json_array();
     int r = is_new < 0 ? is_new : describe(held, changes, list, error);
     if (r < 0 || options->as_json)
@@ -205,7 +206,8 @@ static int show_first(const struct held_store *held, const struct held_changes *
     if (r == 0 && asks)
         r = confirm(error);
     /* The host may have changed a file while this waited. */
-    return r < 0 || check_all(held, changes, options->force, error) < 0 ? error_result(error) : 0;
+    return r < 0 || check_all(held, changes, options->force, NULL, error) < 0 ? error_result(error)
+                                                                              : 0;
 }
 
 static void print_count(const char *verb, size_t count, unsigned run)
@@ -216,28 +218,55 @@ static void print_count(const char *verb, size_t count, unsigned run)
     (void)fputc('\n', stderr);
 }
 
+/* Drops what is in the workspace now, and names the rest. Returns how many are accepted. */
+static size_t drop_accepted(const struct held_store *held, const struct held_changes *changes,
+                            const struct accept_plan *plan)
+{
+    size_t done = 0;
+    for (size_t i = changes->count; i-- > 0;) {
+        const struct held_change *change = &changes->items[i];
+        struct error error;
+        int r = held_accept_result(plan, i, &error);
+        if (r == 0 && (r = held_store_drop(held, change)) < 0)
+            error_format_errno(&error, r, "accepted \"%s\", but cannot drop it from the store",
+                               ESCAPED(change->path));
+        if (r < 0)
+            error_print(&error);
+        else
+            held_shown_forget(held, change);
+        done += r == 0;
+    }
+    return done;
+}
+
 static int accept_all(const struct held_store *held, const struct journal *journal,
                       const struct held_changes *changes, const struct held_options *options,
                       struct error *error)
 {
-    int r = show_first(held, changes, options, error);
+    AUTO(accept_plan_free) struct accept_plan plan = {0};
+    int r = show_first(held, changes, options, &plan, error);
     if (r < 0)
         return r;
     AUTO_CLOSE int lock = journal_lock(journal, "undo");
     if (lock < 0)
         return error_errno(error, lock, "cannot write the journal in \"%s\"",
                            ESCAPED(journal->store.path));
-    struct restorer restorer = {.journal = journal, .description.command = options->argv};
-    size_t done = 0;
-    /* Backwards, so that a directory is removed after its entries. */
-    for (size_t i = changes->count; r == 0 && i-- > 0; done += r == 0) {
-        r = held_accept(held, &changes->items[i], &restorer, error);
-        if (r == 0)
-            held_shown_forget(held, &changes->items[i]);
-    }
+    AUTO(restorer_free)
+    struct restorer restorer = {.journal = journal,
+                                .description.command = options->argv,
+                                .ignores_writers = options->force};
+    restorer_sweep(&restorer);
+    r = held_accept(held, &plan, &restorer, error);
+    size_t done = r == 0 ? drop_accepted(held, changes, &plan) : 0;
     unsigned run = restorer_end(&restorer);
+    for (size_t i = 0; i < restorer.kept.count; i++)
+        (void)fprintf(stderr, "wsfs: two versions of a file were saved at once. One is \"%s\".\n",
+                      ESCAPED(restorer.kept.items[i]));
     if (done > 0)
         print_count("accepted", done, run);
+    if (r == 0 && done < changes->count)
+        return error_set(error, ESTALE, "%zu of %zu changes could not be accepted",
+                         changes->count - done, changes->count);
     return r;
 }
 

@@ -30,19 +30,40 @@ struct undo_report {
     size_t removed;
     size_t directories;
     struct strlist skipped[UNDO_FAILED + 1]; /* by verdict; escaped */
+    struct strlist kept;                     /* escaped */
     int64_t next_progress;                   /* or 0 for never */
     bool shows_progress;
 };
 
 static const char *const reasons[] = {
     [UNDO_THEIRS] = "that you changed during the run, and gave back your version",
+    [UNDO_FREED] = "of the run's without saving, since the disk was full",
+    [UNDO_LINKED] = "as a copy, while another hard link to the file, which wsfs cannot reach, "
+                    "keeps the run's change",
     [UNDO_EDITED] = "that you have changed since",
+    [UNDO_IN_USE] = "that a program has open for writing",
     [UNDO_NOT_EMPTY] = "that would not be empty",
     [UNDO_DEPENDS] = "that can go back only with another that is skipped",
     [UNDO_REPOSITORY] = "of git's, since a repository's refs and index go back together",
     [UNDO_UNSAVED] = "that the journal could not save",
     [UNDO_FAILED] = "that could not be restored",
 };
+
+static const char *verb_for(enum undo_verdict verdict, bool dry_run)
+{
+    if (verdict == UNDO_FREED)
+        return "Dropped";
+    if (verdict == UNDO_LINKED)
+        return dry_run ? "Would restore" : "Restored";
+    return dry_run ? "Would skip" : "Skipped";
+}
+
+static void take_kept(void *context, const char *path)
+{
+    char escaped[4 * JOURNAL_MAX_PATH];
+    escape_text(escaped, sizeof escaped, path);
+    (void)strlist_add(&((struct undo_report *)context)->kept, escaped);
+}
 
 static void show_progress(void *context, size_t done, size_t total)
 {
@@ -64,7 +85,8 @@ static void take_verdict(void *context, const struct path_change *change, enum u
         escape_text(path, sizeof path, change->path[0] != '\0' ? change->path : ".");
         (void)strlist_addf(&report->skipped[verdict], "%s%s%s%s", path, failure ? " (" : "",
                            failure ? journal_failure_text(failure) : "", failure ? ")" : "");
-        return;
+        if (verdict != UNDO_FREED && verdict != UNDO_LINKED)
+            return;
     }
 
     if (record->before.mode != 0 && !S_ISDIR(record->before.mode))
@@ -110,13 +132,16 @@ static bool print_report(const struct undo_report *report, unsigned id)
         const struct strlist *paths = &report->skipped[verdict];
         if (paths->count == 0)
             continue;
-        (void)fprintf(stderr, "%s%s %zu %s:", separator, report->dry_run ? "Would skip" : "Skipped",
+        (void)fprintf(stderr, "%s%s %zu %s:", separator, verb_for(verdict, report->dry_run),
                       paths->count, reasons[verdict]);
         for (size_t i = 0; i < paths->count; i++)
             (void)fprintf(stderr, "%s%s", paths->count > 1 ? "\n        " : " ", paths->items[i]);
         separator = "\n      ";
-        has_skipped = true;
+        has_skipped |= verdict != UNDO_FREED;
     }
+    for (size_t i = 0; i < report->kept.count; i++, has_skipped = true)
+        (void)fprintf(stderr, "\n      Kept a version whose path was taken meanwhile: %s",
+                      report->kept.items[i]);
     if (!report->is_forced &&
         report->skipped[UNDO_EDITED].count + report->skipped[UNDO_THEIRS].count > 0)
         (void)fprintf(stderr, "\n      \"wsfs undo %u --force%s\" takes your changes back too.", id,
@@ -198,6 +223,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
         .dry_run = options->dry_run,
         .command = command.items,
         .report = take_verdict,
+        .kept = take_kept,
         .progress = show_progress,
         .context = &report,
     };
@@ -208,6 +234,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
         r = print_report(&report, selection->run.id) ? EXIT_FAILURE : EXIT_SUCCESS;
     for (size_t i = 0; i < ARRAY_SIZE(report.skipped); i++)
         strlist_free(&report.skipped[i]);
+    strlist_free(&report.kept);
 
     int incomplete = (int)run_get(&selection->run, "incomplete");
     if (r >= 0 && incomplete != 0)

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "accept_steps.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/held_files.h"
@@ -123,11 +124,11 @@ bool held_link_is_contained(const char *path, const char *target)
     return steps == 0;
 }
 
-#define CANNOT_ACCEPT "cannot accept \"%s\": "
 #define REFUSED 1
 
 struct check {
     bool force;
+    struct accept_plan *plan; /* or NULL */
     struct error *error;
 };
 
@@ -135,10 +136,14 @@ static int check_difference(void *context, const struct held_difference *differe
 {
     const struct check *check = context;
     struct error *error = check->error;
+    int r = check->plan ? accept_plan_add_step(check->plan, difference->path, difference->host,
+                                               difference->held < 0)
+                        : 0;
     mode_t mode = difference->held_stat.st_mode;
     const char *path = difference->path;
     char target[PATH_MAX];
-    int r = S_ISLNK(mode) ? jail_readlink(difference->held, target, sizeof target) : 0;
+    if (r == 0 && S_ISLNK(mode))
+        r = jail_readlink(difference->held, target, sizeof target);
     if (r < 0 || difference->held < 0)
         return r < 0 ? r : 0;
 
@@ -167,7 +172,7 @@ static int check_difference(void *context, const struct held_difference *differe
 }
 
 int held_check(const struct held_store *held, const struct held_change *change, bool force,
-               struct error *error)
+               struct accept_plan *plan, struct error *error)
 {
     const char *path = ESCAPED(change->path);
     if (change->kind == HELD_DAMAGED)
@@ -180,6 +185,12 @@ int held_check(const struct held_store *held, const struct held_change *change, 
         return error_set(error, parent,
                          CANNOT_ACCEPT "its directory: %s\nMake that again, and pass --force.",
                          path, strerror(-parent));
+
+    /* The versions are taken first, so that none is newer than what the next check has read. */
+    int r = plan ? accept_plan_add_change(plan, change) : 0;
+    if (r == 0)
+        r = held_each_difference(held, change, check_difference,
+                                 &(struct check){force, plan, error});
     if (!force && held_store_is_superseded(held, change))
         return error_set(error, ESTALE,
                          CANNOT_ACCEPT
@@ -188,50 +199,7 @@ int held_check(const struct held_store *held, const struct held_change *change, 
                          "replace the host's version.",
                          path);
 
-    int r = held_each_difference(held, change, check_difference, &(struct check){force, error});
     if (r < 0)
         return error_errno(error, r, "cannot read the held \"%s\"", path);
     return r == REFUSED ? error_result(error) : 0;
-}
-
-/* Only what a review shows is taken: no extended attribute, and no set-id bit. */
-static int apply_difference(void *restorer, const struct held_difference *difference)
-{
-    if (difference->held < 0)
-        return restore_remove(restorer, difference->path);
-
-    AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-    int r = file_image_of(difference->held, &image);
-    if (r < 0)
-        return r;
-    xattrs_free(&image.xattrs);
-    image.mode &= S_IFMT | ACCESSPERMS;
-    if (!S_ISDIR(image.mode))
-        return restore_file(restorer, difference->path, &image, difference->host >= 0,
-                            &(uint64_t){0});
-    image.mode |= S_IRWXU;
-    r = restore_directory(restorer, difference->path);
-    return r < 0 ? r : restore_attributes(restorer, difference->path, &image);
-}
-
-int held_accept(const struct held_store *held, const struct held_change *change,
-                struct restorer *restorer, struct error *error)
-{
-    int r = held_each_difference(held, change, apply_difference, restorer);
-    /* It still has a hidden file, whose removal inside was only that of git's version. */
-    if (r == -ENOTEMPTY && change->kind == HELD_REMOVED_DIR)
-        r = 0;
-    if (r < 0 && restorer->failure.code != 0) {
-        *error = restorer->failure;
-        return r;
-    }
-    if (r < 0)
-        return error_set(error, r,
-                         CANNOT_ACCEPT "%s\nIt is still held. \"wsfs undo\" takes back any part "
-                                       "that was written.",
-                         ESCAPED(change->path), strerror(-r));
-    r = held_store_drop(held, change);
-    return r < 0 ? error_errno(error, r, "accepted \"%s\", but cannot drop it from the store",
-                               ESCAPED(change->path))
-                 : 0;
 }

@@ -205,3 +205,21 @@ int jail_rename(int dir, const char *name, int new_dir, const char *new_name, un
         return -EINVAL;
     return or_errno(renameat2(dir, name, new_dir, new_name, flags));
 }
+
+int jail_rename_to_free(int dir, const char *name, int new_dir, const char *new_name)
+{
+    int r = jail_rename(dir, name, new_dir, new_name, RENAME_NOREPLACE);
+    if (r != -EINVAL || !is_name(name) || !is_name(new_name))
+        return r;
+
+    /* NFS has no such flag. A link takes the name just as safely. */
+    r = or_errno(linkat(dir, name, new_dir, new_name, 0));
+    if (r == 0)
+        return jail_unlink(dir, name, 0);
+    if (r != -EPERM && r != -EOPNOTSUPP && r != -EMLINK)
+        return r;
+    struct stat st;
+    if (fstatat(new_dir, new_name, &st, AT_SYMLINK_NOFOLLOW) == 0)
+        return -EEXIST;
+    return jail_rename(dir, name, new_dir, new_name, 0);
+}

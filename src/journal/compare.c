@@ -4,14 +4,16 @@
 
 int present_describe(struct present *out, int fd, const char *path)
 {
-    *out = (struct present){fd, path, {0}};
+    *out = (struct present){.fd = fd, .path = path};
     if (fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP)
         return 0;
     struct jail_stat stat;
     int r = fd < 0 ? fd : jail_stat(fd, &stat);
-    if (r == 0)
-        out->state = file_state_of(&stat);
-    return r;
+    if (r < 0)
+        return r;
+    out->state = file_state_of(&stat);
+    out->allocated = (uint64_t)stat.st.st_blocks * S_BLKSIZE;
+    return 0;
 }
 
 void present_close(struct present *present)

@@ -8,6 +8,7 @@ struct present {
     int fd; /* O_PATH, or -errno */
     const char *path;
     struct file_state state; /* what stat tells */
+    uint64_t allocated;      /* bytes on the disk */
 };
 
 /* Takes over FD, the result of opening PATH. Returns 0 also where there is no file. */

@@ -12,8 +12,13 @@ int file_image_of(int fd, struct file_image *out)
     const struct stat *st = &stat.st;
     AUTO(file_image_free)
     struct file_image image = {
-        st->st_mode,  st->st_uid, st->st_gid, st->st_rdev, {st->st_atim, st->st_mtim},
-        CONTENT_NONE, {0}};
+        .mode = st->st_mode,
+        .uid = st->st_uid,
+        .gid = st->st_gid,
+        .device = st->st_rdev,
+        .times = {st->st_atim, st->st_mtim},
+        .content = CONTENT_NONE,
+    };
     if (S_ISREG(st->st_mode) || S_ISLNK(st->st_mode))
         r = content_open(&image.content, fd, st->st_mode, (uint64_t)st->st_size);
     if (r == 0 && !S_ISLNK(st->st_mode))
@@ -60,7 +65,7 @@ int file_image_apply_attributes(int fd, const struct file_image *image)
     return r == 0 && timed == -EPERM ? 0 : timed;
 }
 
-int file_image_fill(int fd, const struct file_image *image, uint64_t *version)
+int file_image_fill(int fd, const struct file_image *image, struct judged_file *made)
 {
     struct jail_stat stat;
     int r = S_ISREG(image->mode) ? content_copy(&image->content, fd) : 0;
@@ -68,7 +73,9 @@ int file_image_fill(int fd, const struct file_image *image, uint64_t *version)
         r = file_image_apply_attributes(fd, image);
     if (r == 0)
         r = jail_stat(fd, &stat);
-    if (r == 0)
-        *version = file_state_of(&stat).version;
-    return r;
+    if (r < 0)
+        return r;
+    const struct file_state state = file_state_of(&stat);
+    *made = judged_file_of(fd, &state);
+    return 0;
 }

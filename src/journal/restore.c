@@ -1,221 +1,215 @@
 #include "wsfs/restore.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "wsfs/cleanup.h"
-#include "wsfs/hashtable.h"
+#include "displaced.h"
+#include "temporary_files.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
+#define TO_CHANGE (S_IWUSR | S_IXUSR)
 
-struct widened_directory {
-    struct widened_directory *next;
-    mode_t mode;
-    char path[];
-};
+/* Versions are odd, so a sweep keeps whatever it finds under a name with this one. */
+#define NO_FILES_VERSION 2
 
-int restorer_begin(struct restorer *self)
+void restorer_sweep(struct restorer *self)
 {
-    if (self->writer || self->failure.code != 0)
-        return -self->failure.code;
-    struct run_files files;
-    self->description.limit = JOURNAL_NO_LIMIT;
-    int r = recording_start(&self->recording, self->journal, &self->description, &files,
-                            &self->failure);
-    if (r < 0)
-        return r;
-    const struct writer_config config = {
-        .workspace = &self->journal->workspace,
-        .is_strict = true,
-        .call = recording_answer,
-        .context = &self->recording,
-    };
-    r = journal_writer_create(&config, files, &self->writer);
-    if (r == 0)
-        return 0;
-    (void)recording_end(&self->recording);
-    run_close(&self->recording.run);
-    return error_errno(&self->failure, r, "cannot write the journal");
+    temporary_sweep(self);
 }
 
-/* A path, and its directory. */
-struct opened_path {
-    struct journal_name name;
-    const char *last;
-};
-
-static void opened_path_close(struct opened_path *place)
+void restorer_settle(struct restorer *self)
 {
-    close_fd(&place->name.dir);
+    (void)displaced_settle(self);
 }
 
-#define AUTO_PLACE(variable) AUTO(opened_path_close) struct opened_path variable = {.name.dir = -1}
-
-static int begin(struct restorer *self, struct journal_change *change)
+unsigned restorer_end(struct restorer *self)
 {
-    int r = restorer_begin(self);
-    return r < 0 ? r : journal_begin(self->writer, change);
+    displaced_end(self);
+    temporary_end(self);
+    restore_close_directories(self);
+    return restorer_end_run(self);
 }
 
-static int end(struct restorer *self, struct journal_change *change, int result)
+/* A name that was judged to be free is taken, or one that was judged to have a file has none. */
+static int stale_if_changed(int result)
 {
-    journal_end(self->writer, change, result >= 0);
-    return result;
+    return result == -EEXIST || result == -ENOENT ? -ESTALE : result;
 }
 
-static struct journal_change modification(int fd, int dir, const char *path, uint64_t from)
+static int rename_place(const struct opened_path *from, const struct opened_path *to,
+                        unsigned flags)
 {
-    return (struct journal_change){.kind = JOURNAL_MODIFY,
-                                   .from = {dir, path[0] != '\0' ? path : NULL},
-                                   .fd = fd,
-                                   .overwrites_from = from};
+    return jail_rename(from->name.dir, from->last, to->name.dir, to->last, flags);
 }
 
-int restorer_note_widened(struct restorer *self, const char *path, mode_t mode)
+/* Linux cannot remove a name only if it has a certain file. So this moves whatever is at PLACE to
+ * TEMPORARY, looks at that, and moves it back unless it is OLD. */
+static int move_aside(struct restorer *self, const struct opened_path *place,
+                      struct checked_file *old, const struct opened_path *temporary)
 {
-    struct widened_directory *widened = malloc(sizeof *widened + strlen(path) + 1);
-    if (!widened)
-        return -ENOMEM;
-    *widened = (struct widened_directory){self->widened, mode};
-    memcpy(widened->path, path, strlen(path) + 1);
-    self->widened = widened;
-    return 0;
-}
-
-/* Gives the directory FD, which is PATH in DIR, the owner's permissions unless it has NEEDED. */
-static int widen(struct restorer *self, int fd, int dir, const char *path, mode_t needed)
-{
-    struct jail_stat stat;
-    int r = jail_stat(fd, &stat);
-    if (r < 0 || (stat.st.st_mode & needed) == needed)
-        return r;
-    struct journal_change change = modification(fd, dir, path, JOURNAL_KEEPS_CONTENT);
-    r = begin(self, &change);
-    if (r == 0)
-        r = end(self, &change, jail_chmod(fd, (stat.st.st_mode & ALLPERMS) | S_IRWXU));
-    if (r < 0)
-        return r == -EPERM ? 0 : r;
-    return restorer_note_widened(self, path, stat.st.st_mode);
-}
-
-/* Walks to the directory PATH, and gives each on the way the permission that it lacks. */
-static int walk_widening(struct restorer *self, char *path, mode_t needed)
-{
-    const struct jail *workspace = &self->journal->workspace;
-    AUTO_CLOSE int dir = or_errno(fcntl(workspace->root, F_DUPFD_CLOEXEC, 0));
-    int r = dir < 0 ? dir : widen(self, dir, -1, "", path[0] == '\0' ? needed : S_IXUSR);
-    for (char *name = path; r == 0 && *name != '\0';) {
-        char *slash = strchrnul(name, '/');
-        char kept = *slash;
-        *slash = '\0';
-        int next = jail_open_child(workspace, dir, name, O_PATH | O_DIRECTORY);
-        r = next < 0 ? next : widen(self, next, dir, path, kept == '\0' ? needed : S_IXUSR);
-        close_fd(&dir);
-        dir = next;
-        *slash = kept;
-        name = slash + (kept != '\0');
-    }
-    return r < 0 ? r : take_fd(&dir);
-}
-
-static int open_place(struct restorer *self, const char *path, mode_t needed,
-                      struct opened_path *out)
-{
-    out->name.path = path;
-    out->last = basename(path);
-    AUTO_FREE char *parent = strndup(path, out->last > path ? (size_t)(out->last - path) - 1 : 0);
-    if (!parent)
-        return -ENOMEM;
-    AUTO_CLOSE int dir = jail_open(&self->journal->workspace, parent, O_PATH | O_DIRECTORY);
-    struct jail_stat stat;
-    if (dir == -EACCES || (dir >= 0 && geteuid() != 0 && jail_stat(dir, &stat) == 0 &&
-                           (stat.st.st_mode & needed) != needed)) {
-        close_fd(&dir);
-        dir = walk_widening(self, parent, needed);
-    }
-    if (dir < 0)
-        return dir;
-    out->name.dir = take_fd(&dir);
-    return 0;
-}
-
-/* Opens the file at PATH, and its directory as PLACE. */
-static int open_file(struct restorer *self, const char *path, struct opened_path *place)
-{
-    const struct jail *workspace = &self->journal->workspace;
-    if (path[0] == '\0')
-        return or_errno(fcntl(workspace->root, F_DUPFD_CLOEXEC, 0));
-    int r = open_place(self, path, S_IXUSR, place);
-    return r < 0 ? r : jail_open_child(workspace, place->name.dir, place->last, O_PATH);
-}
-
-int restore_open(struct restorer *self, const char *path)
-{
-    int fd = jail_open(&self->journal->workspace, path, O_PATH);
-    AUTO_PLACE(place);
-    return fd != -EACCES ? fd : open_file(self, path, &place);
-}
-
-static int remove_at(struct restorer *self, const struct opened_path *place)
-{
-    struct jail_stat stat;
     struct journal_change change = {.kind = JOURNAL_REMOVE, .from = place->name};
-    int r = jail_stat_child(&self->journal->workspace, place->name.dir, place->last, &stat);
-    if (r == 0)
-        r = begin(self, &change);
+    int r = restorer_record(self, &change);
     if (r < 0)
         return r;
-    int flags = S_ISDIR(stat.st.st_mode) ? AT_REMOVEDIR : 0;
-    return end(self, &change, jail_unlink(place->name.dir, place->last, flags));
+    r = displaced_is_intact(place, old) ? rename_place(place, temporary, 0) : -ESTALE;
+    if (r == 0 && !displaced_is_intact(temporary, old)) {
+        displaced_put_back(self, temporary, place, 0);
+        r = -ESTALE;
+    }
+    return restorer_finish(self, &change, r);
 }
 
-static int rename_at(struct restorer *self, const struct opened_path *from,
-                     const struct opened_path *to, bool replace)
+static int remove_directory(struct restorer *self, const struct opened_path *place)
 {
-    struct journal_change change = {.kind = JOURNAL_RENAME, .from = from->name, .to = to->name};
-    int r = begin(self, &change);
+    struct journal_change change = {.kind = JOURNAL_REMOVE, .from = place->name};
+    int r = restorer_record(self, &change);
     if (r < 0)
         return r;
-    r = jail_rename(from->name.dir, from->last, to->name.dir, to->last,
-                    replace ? 0 : RENAME_NOREPLACE);
-    /* NFS has no such flag. Whatever was there has been saved. */
-    if (r == -EINVAL && !replace)
-        r = jail_rename(from->name.dir, from->last, to->name.dir, to->last, 0);
-    return end(self, &change, r);
+    r = jail_unlink(place->name.dir, place->last, AT_REMOVEDIR);
+    if (r == -ENOTEMPTY && displaced_settle(self))
+        r = jail_unlink(place->name.dir, place->last, AT_REMOVEDIR);
+    return restorer_finish(self, &change, r == -ENOTDIR ? -ESTALE : r);
+}
+
+static int remove_at(struct restorer *self, const struct opened_path *place,
+                     const struct judged_file *judged)
+{
+    AUTO_CHECKED(old);
+    int r = restore_open_checked(self, place, judged, WRITERS_EXCLUDED, &old);
+    if (r < 0 || S_ISDIR(judged->mode))
+        return r < 0 ? r : remove_directory(self, place);
+    AUTO_TEMPORARY(aside);
+    r = temporary_choose(self, place, old.found.version, 0, &aside);
+    if (r == 0)
+        r = move_aside(self, place, &old, &aside.place);
+    return r < 0 ? r : displaced_add(self, &aside.place, place, &old, 0);
+}
+
+int restore_remove(struct restorer *self, const char *path, const struct judged_file *judged)
+{
+    AUTO_PLACE(place);
+    int r = restore_open_place(self, path, TO_CHANGE, &place);
+    return r < 0 ? r : remove_at(self, &place, judged);
+}
+
+/* Removes a name that the restorer has made, and that no other program can have used. */
+static void remove_own(struct restorer *self, const struct opened_path *temporary)
+{
+    struct journal_change change = {.kind = JOURNAL_REMOVE, .from = temporary->name};
+    bool is_recorded = restorer_record(self, &change) == 0;
+    int r = jail_unlink(temporary->name.dir, temporary->last, 0);
+    if (is_recorded)
+        (void)restorer_finish(self, &change, r);
+}
+
+static int rename_own(struct restorer *self, const struct opened_path *temporary,
+                      const struct opened_path *to)
+{
+    struct journal_change change = {
+        .kind = JOURNAL_RENAME, .from = temporary->name, .to = to->name};
+    int r = restorer_record(self, &change);
+    if (r < 0)
+        return r;
+    r = jail_rename_to_free(temporary->name.dir, temporary->last, to->name.dir, to->last);
+    return restorer_finish(self, &change, r);
+}
+
+/* Moves FILE from SOURCE to the free name TO. A write through a descriptor follows it. */
+static int move_to_free(struct restorer *self, const struct opened_path *source,
+                        struct checked_file *file, const struct opened_path *to)
+{
+    struct journal_change change = {.kind = JOURNAL_RENAME, .from = source->name, .to = to->name};
+    int r = restorer_record(self, &change);
+    if (r < 0)
+        return r;
+    r = displaced_is_intact(source, file) ? rename_place(source, to, RENAME_NOREPLACE) : -ESTALE;
+    if (r == -EINVAL) {
+        /* A link and an unlink could meet two different files at SOURCE, but not at this name. */
+        AUTO_TEMPORARY(aside);
+        r = temporary_choose(self, to, NO_FILES_VERSION, 0, &aside);
+        if (r == 0)
+            r = rename_place(source, &aside.place, 0);
+        if (r == 0 &&
+            (r = jail_rename_to_free(to->name.dir, aside.place.last, to->name.dir, to->last)) < 0)
+            displaced_put_back(self, &aside.place, source, 0);
+    }
+    if (r == 0 && !displaced_is_intact(to, file) &&
+        jail_rename_to_free(to->name.dir, to->last, source->name.dir, source->last) == 0)
+        r = -ESTALE;
+    return restorer_finish(self, &change, r);
+}
+
+/* Where the filesystem has no exchange, the name is free for a moment. A plain rename would destroy
+ * a file that was saved just before it, and leave no trace. */
+static int replace_in_two_steps(struct restorer *self, const struct opened_path *new,
+                                const struct opened_path *place, struct checked_file *old)
+{
+    AUTO_TEMPORARY(aside);
+    int r = temporary_choose(self, place, old->found.version, 0, &aside);
+    if (r == 0)
+        r = move_aside(self, place, old, &aside.place);
+    if (r < 0)
+        return r;
+    r = rename_own(self, new, place);
+    if (r < 0) {
+        displaced_put_back(self, &aside.place, place, 0);
+        return r;
+    }
+    return displaced_add(self, &aside.place, place, old, 0);
+}
+
+/* Puts the file at TEMPORARY, which has VERSION, in the place of OLD. Whatever it returns, it takes
+ * care of the name TEMPORARY. */
+static int replace(struct restorer *self, const struct opened_path *temporary, uint64_t version,
+                   const struct opened_path *place, struct checked_file *old)
+{
+    /* The journal hears of a rename, since the old file is as good as gone. */
+    struct journal_change change = {
+        .kind = JOURNAL_RENAME, .from = temporary->name, .to = place->name};
+    int r = self->lacks_exchange ? -EINVAL : restorer_record(self, &change);
+    if (r == 0) {
+        r = displaced_is_intact(place, old) ? rename_place(temporary, place, RENAME_EXCHANGE)
+                                            : -ESTALE;
+        if (r == 0 && !displaced_is_intact(temporary, old)) {
+            displaced_put_back(self, temporary, place, version);
+            return restorer_finish(self, &change, -ESTALE);
+        }
+        if (restorer_finish(self, &change, r) == 0)
+            return displaced_add(self, temporary, place, old, version);
+    }
+    if (r == -EINVAL) {
+        self->lacks_exchange = true;
+        r = replace_in_two_steps(self, temporary, place, old);
+    }
+    if (r < 0)
+        remove_own(self, temporary);
+    return r;
 }
 
 static int link_at(struct restorer *self, int fd, struct journal_name from,
                    const struct opened_path *to)
 {
     struct journal_change change = {.kind = JOURNAL_LINK, .from = from, .to = to->name, .fd = fd};
-    int r = begin(self, &change);
-    return r < 0 ? r : end(self, &change, jail_link(fd, to->name.dir, to->last));
+    int r = restorer_record(self, &change);
+    return r < 0 ? r : restorer_finish(self, &change, jail_link(fd, to->name.dir, to->last));
 }
 
-/* A free name beside PLACE. It is always the same, so that what a kill leaves is found again. */
-static int make_temporary(struct restorer *self, const struct opened_path *place, char **path,
-                          struct opened_path *out)
+/* Gives FD, which is at FROM and has VERSION, the name PLACE. */
+static int link_over(struct restorer *self, int fd, struct journal_name from, uint64_t version,
+                     const struct opened_path *place, const struct judged_file *judged)
 {
-    int length = (int)(place->last - place->name.path);
-    if (asprintf(path, "%.*s.wsfs-new-%016" PRIx64, length, place->name.path,
-                 hash_bytes(self->name_seed, place->last, strlen(place->last))) < 0) {
-        *path = NULL;
-        return -ENOMEM;
-    }
-    *out = (struct opened_path){{place->name.dir, *path}, *path + length};
-    int r = remove_at(self, out);
-    return r == -ENOENT ? 0 : r;
-}
-
-static int commit(struct restorer *self, const struct opened_path *temporary,
-                  const struct opened_path *place, bool replace, int result)
-{
-    int r = result < 0 ? result : rename_at(self, temporary, place, replace);
-    if (r < 0)
-        (void)remove_at(self, temporary);
-    return r;
+    if (judged->mode == 0)
+        return link_at(self, fd, from, place);
+    AUTO_CHECKED(old);
+    AUTO_TEMPORARY(temporary);
+    int r = restore_open_checked(self, place, judged, WRITERS_EXCLUDED, &old);
+    if (r < 0 || old.found.version == version)
+        return r;
+    r = temporary_choose(self, place, old.found.version, version, &temporary);
+    if (r == 0)
+        r = link_at(self, fd, from, &temporary.place);
+    return r < 0 ? r : replace(self, &temporary.place, version, place, &old);
 }
 
 static int make_at(struct restorer *self, const struct opened_path *place,
@@ -224,7 +218,7 @@ static int make_at(struct restorer *self, const struct opened_path *place,
     int dir = place->name.dir;
     struct journal_change change = {
         .kind = JOURNAL_CREATE, .to = place->name, .fd = -1, .mode = image->mode};
-    int r = begin(self, &change);
+    int r = restorer_record(self, &change);
     if (r < 0)
         return r;
     if (S_ISREG(image->mode))
@@ -235,190 +229,163 @@ static int make_at(struct restorer *self, const struct opened_path *place,
         r = image->content.data ? jail_symlink(dir, place->last, image->content.data) : -ENODATA;
     else
         r = jail_mknod(dir, place->last, (image->mode & S_IFMT) | PRIVATE, image->device);
-    r = end(self, &change, r);
+    r = restorer_finish(self, &change, r);
     if (r < 0 || S_ISREG(image->mode))
         return r;
     return jail_open_child(&self->journal->workspace, dir, place->last, O_PATH);
 }
 
-static int write_named(struct restorer *self, const struct opened_path *place,
-                       const struct file_image *image, uint64_t *version)
+/* Makes the file under a temporary name, which it then has to leave. */
+static int write_named(struct restorer *self, const struct opened_path *draft,
+                       const struct file_image *image, struct judged_file *made)
 {
-    AUTO_CLOSE int fd = make_at(self, place, image);
-    struct journal_change change = modification(fd, place->name.dir, place->name.path, 0);
-    int r = fd < 0 ? fd : begin(self, &change);
-    return r < 0 ? r : end(self, &change, file_image_fill(fd, image, version));
+    AUTO_CLOSE int fd = make_at(self, draft, image);
+    if (fd < 0)
+        return fd;
+    struct journal_change change = restore_modification(fd, draft->name, 0);
+    int r = restorer_record(self, &change);
+    if (r == 0)
+        r = restorer_finish(self, &change, file_image_fill(fd, image, made));
+    /* While it is open for writing, other writers could not be told from this one. */
+    return r < 0 ? r : jail_reopen(fd, O_PATH);
 }
 
-int restore_file(struct restorer *self, const char *path, const struct file_image *image,
-                 bool replace, uint64_t *version)
+static int restore_by_name(struct restorer *self, const struct opened_path *place,
+                           const struct judged_file *judged, const struct file_image *image,
+                           struct judged_file *made)
 {
-    AUTO_PLACE(place);
-    int r = open_place(self, path, S_IWUSR | S_IXUSR, &place);
+    AUTO_TEMPORARY(draft);
+    AUTO_TEMPORARY(ready);
+    AUTO_CHECKED(old);
+    int r = temporary_choose(self, place, 0, 0, &draft);
     if (r < 0)
         return r;
-
-    /* A file with no name leaves nothing behind, and needs no rename. */
-    if (!replace && S_ISREG(image->mode)) {
-        AUTO_CLOSE int fd = jail_tmpfile(place.name.dir, O_WRONLY, PRIVATE);
-        r = fd < 0 ? fd : file_image_fill(fd, image, version);
-        if (r == 0)
-            r = link_at(self, fd, (struct journal_name){-1, NULL}, &place);
-        if (r != -EOPNOTSUPP && r != -EPERM)
-            return r;
-    }
-
-    AUTO_FREE char *name = NULL;
-    struct opened_path temporary;
-    r = make_temporary(self, &place, &name, &temporary);
+    AUTO_CLOSE int fd = write_named(self, &draft.place, image, made);
+    r = fd < 0 ? fd : 0;
+    if (r == 0 && judged->mode != 0)
+        r = restore_open_checked(self, place, judged, WRITERS_EXCLUDED, &old);
+    if (r == 0 && judged->mode != 0)
+        r = temporary_choose(self, place, old.found.version, made->version, &ready);
+    if (r == 0)
+        r = rename_own(self, &draft.place, judged->mode != 0 ? &ready.place : place);
     if (r < 0)
-        return r;
-    return commit(self, &temporary, &place, replace, write_named(self, &temporary, image, version));
-}
-
-int restore_directory(struct restorer *self, const char *path)
-{
-    AUTO_PLACE(place);
-    int r = open_place(self, path, S_IWUSR | S_IXUSR, &place);
-    AUTO_CLOSE int fd = r < 0 ? r : make_at(self, &place, &(struct file_image){.mode = S_IFDIR});
-    return fd < 0 ? fd : 0;
-}
-
-int restore_remove(struct restorer *self, const char *path)
-{
-    AUTO_PLACE(place);
-    int r = open_place(self, path, S_IWUSR | S_IXUSR, &place);
-    return r < 0 ? r : remove_at(self, &place);
-}
-
-int restore_move(struct restorer *self, const char *from, const char *to, bool replace)
-{
-    AUTO_PLACE(source);
-    AUTO_PLACE(place);
-    int r = open_place(self, from, S_IWUSR | S_IXUSR, &source);
+        remove_own(self, &draft.place);
+    else if (judged->mode != 0)
+        r = replace(self, &ready.place, made->version, place, &old);
     if (r == 0)
-        r = open_place(self, to, S_IWUSR | S_IXUSR, &place);
-    return r < 0 ? r : rename_at(self, &source, &place, replace);
-}
-
-int restore_link(struct restorer *self, const char *from, const char *to, bool replace)
-{
-    AUTO_PLACE(source);
-    AUTO_PLACE(place);
-    AUTO_CLOSE int fd = open_file(self, from, &source);
-    int r = fd < 0 ? fd : open_place(self, to, S_IWUSR | S_IXUSR, &place);
-    if (r < 0 || !replace)
-        return r < 0 ? r : link_at(self, fd, source.name, &place);
-
-    AUTO_FREE char *name = NULL;
-    struct opened_path temporary;
-    r = make_temporary(self, &place, &name, &temporary);
-    if (r == 0)
-        r = commit(self, &temporary, &place, true, link_at(self, fd, source.name, &temporary));
-    /* A rename does nothing where both names are one file's. */
-    if (r == 0)
-        (void)remove_at(self, &temporary);
+        restorer_note_change(self, fd, made, false);
     return r;
 }
 
-int restore_attributes(struct restorer *self, const char *path, const struct file_image *image)
+/* A file with no name is out of everybody's reach, and leaves nothing behind. */
+static int restore_unnamed(struct restorer *self, const struct opened_path *place,
+                           const struct judged_file *judged, const struct file_image *image,
+                           struct judged_file *made)
 {
-    AUTO_PLACE(place);
-    AUTO_CLOSE int fd = open_file(self, path, &place);
-    struct journal_change change = modification(fd, place.name.dir, path, JOURNAL_KEEPS_CONTENT);
-    int r = fd < 0 ? fd : begin(self, &change);
-    if (r == 0)
-        r = end(self, &change, file_image_apply_attributes(fd, image));
-
-    for (struct widened_directory **link = &self->widened;
-         r == 0 && S_ISDIR(image->mode) && *link;) {
-        struct widened_directory *widened = *link;
-        if (strcmp(widened->path, path) == 0) {
-            *link = widened->next;
-            free(widened);
-        } else {
-            link = &widened->next;
-        }
+    AUTO_CLOSE int fd = jail_tmpfile(place->name.dir, O_WRONLY, PRIVATE);
+    int r = fd < 0 ? fd : file_image_fill(fd, image, made);
+    if (r == 0 && judged->mode != 0) {
+        /* While it is open for writing, other writers could not be told from this one. */
+        AUTO_CLOSE int writable = take_fd(&fd);
+        r = fd = jail_reopen(writable, O_PATH);
     }
+    if (r >= 0)
+        r = link_over(self, fd, (struct journal_name){-1, NULL}, made->version, place, judged);
+    if (r == 0 && image->has_more_names)
+        restorer_note_change(self, fd, made, false);
     return r;
 }
 
-static int open_to_write(int fd)
+static int restore_at(struct restorer *self, const struct opened_path *place,
+                      const struct judged_file *judged, const struct file_image *image,
+                      struct judged_file *made)
 {
+    int r = S_ISREG(image->mode) ? restore_unnamed(self, place, judged, image, made) : -EOPNOTSUPP;
+    return r == -EOPNOTSUPP || r == -EPERM ? restore_by_name(self, place, judged, image, made) : r;
+}
+
+int restore_file(struct restorer *self, const char *path, const struct judged_file *judged,
+                 const struct file_image *image, struct judged_file *made)
+{
+    AUTO_PLACE(place);
+    int r = restore_open_place(self, path, TO_CHANGE, &place);
+    if (r < 0)
+        return r;
+    r = restore_at(self, &place, judged, image, made);
+    if ((r == -ENOSPC || r == -EDQUOT) && displaced_settle(self))
+        r = restore_at(self, &place, judged, image, made);
+    return stale_if_changed(r);
+}
+
+int restore_directory(struct restorer *self, const char *path, struct judged_file *made)
+{
+    AUTO_PLACE(place);
     struct jail_stat stat;
-    int r = jail_stat(fd, &stat);
-    if (r < 0 || !S_ISREG(stat.st.st_mode))
-        return r < 0 ? r : -ESTALE;
-    WIDENED_MODE(fd, stat.st.st_mode, S_IWUSR);
-    return jail_reopen(fd, O_WRONLY);
-}
-
-static int rewrite(int fd, uint64_t size, const struct content *content)
-{
-    AUTO_CLOSE int writable = open_to_write(fd);
-    int r = writable < 0 ? writable : or_errno(ftruncate(writable, (off_t)size));
-    return r < 0 || !content ? r : content_copy(content, writable);
-}
-
-static int change_content(struct restorer *self, const char *path, uint64_t size,
-                          const struct content *content)
-{
-    AUTO_PLACE(place);
-    AUTO_CLOSE int fd = open_file(self, path, &place);
-    struct journal_change change = modification(fd, place.name.dir, path, size);
-    int r = fd < 0 ? fd : begin(self, &change);
-    return r < 0 ? r : end(self, &change, rewrite(fd, size, content));
-}
-
-int restore_content(struct restorer *self, const char *path, const struct content *content)
-{
-    return change_content(self, path, 0, content);
-}
-
-int restore_range(struct restorer *self, const char *path, uint64_t offset, const void *data,
-                  size_t size)
-{
-    AUTO_PLACE(place);
-    AUTO_CLOSE int fd = open_file(self, path, &place);
-    struct journal_change change = modification(fd, place.name.dir, path, offset);
-    change.overwrites_count = size;
-    int r = fd < 0 ? fd : begin(self, &change);
+    int r = restore_open_place(self, path, TO_CHANGE, &place);
     if (r < 0)
         return r;
-    AUTO_CLOSE int writable = open_to_write(fd);
-    return end(self, &change, writable < 0 ? writable : write_at(writable, data, size, offset));
+    AUTO_CLOSE int fd = make_at(self, &place, &(struct file_image){.mode = S_IFDIR});
+    r = fd < 0 ? fd : jail_stat(fd, &stat);
+    if (r < 0 || !S_ISDIR(stat.st.st_mode))
+        return r < 0 ? stale_if_changed(r) : -ESTALE;
+    const struct file_state state = file_state_of(&stat);
+    *made = judged_file_of(fd, &state);
+    return 0;
 }
 
-int restore_length(struct restorer *self, const char *path, uint64_t size)
+/* What moving and linking both begin with. */
+struct two_places {
+    struct opened_path source;
+    struct opened_path place;
+    struct checked_file file;
+};
+
+static void two_places_close(struct two_places *both)
 {
-    return change_content(self, path, size, NULL);
+    checked_file_close(&both->file);
+    opened_path_close(&both->place);
+    opened_path_close(&both->source);
 }
 
-/* Reaching one may widen the modes of others, which lie higher. */
-static void restore_modes(struct restorer *self)
+#define TWO_PLACES_NONE                                                                            \
+    ((struct two_places){.source.name.dir = -1, .place.name.dir = -1, .file = {-1, -1}})
+
+static int open_both(struct restorer *self, const char *from, mode_t needed,
+                     const struct judged_file *judged, const char *to, struct two_places *out)
 {
-    while (self->widened) {
-        AUTO_FREE struct widened_directory *widened = self->widened;
-        self->widened = widened->next;
-        AUTO_PLACE(place);
-        AUTO_CLOSE int fd = open_file(self, widened->path, &place);
-        struct journal_change change =
-            modification(fd, place.name.dir, widened->path, JOURNAL_KEEPS_CONTENT);
-        struct jail_stat stat;
-        if (fd >= 0 && jail_stat(fd, &stat) == 0 && stat.st.st_mode == (widened->mode | S_IRWXU) &&
-            begin(self, &change) == 0)
-            (void)end(self, &change, jail_chmod(fd, widened->mode & ALLPERMS));
-    }
+    int r = restore_open_place(self, from, needed, &out->source);
+    if (r == 0)
+        r = restore_open_place(self, to, TO_CHANGE, &out->place);
+    return r < 0 ? r
+                 : stale_if_changed(restore_open_checked(self, &out->source, judged,
+                                                         WRITERS_IGNORED, &out->file));
 }
 
-unsigned restorer_end(struct restorer *self)
+/* The moved file may be the only copy, so it never takes a name that a sweep would clear. */
+int restore_move(struct restorer *self, const char *from, const struct judged_file *judged_from,
+                 const char *to, const struct judged_file *judged_to)
 {
-    restore_modes(self);
-    if (!self->writer)
-        return 0;
-    journal_writer_destroy(take_pointer(&self->writer));
-    (void)recording_end(&self->recording);
-    unsigned id = self->recording.run.id;
-    run_close(&self->recording.run);
-    return id;
+    AUTO(two_places_close) struct two_places both = TWO_PLACES_NONE;
+    int r = open_both(self, from, TO_CHANGE, judged_from, to, &both);
+    if (r < 0)
+        return r;
+    if (judged_to->mode != 0)
+        r = remove_at(self, &both.place, judged_to);
+    if (r == 0)
+        r = move_to_free(self, &both.source, &both.file, &both.place);
+    restorer_note_change(self, both.file.fd, &both.file.found, false);
+    return stale_if_changed(r);
+}
+
+int restore_link(struct restorer *self, const char *from, const struct judged_file *judged_from,
+                 const char *to, const struct judged_file *judged_to)
+{
+    AUTO(two_places_close) struct two_places both = TWO_PLACES_NONE;
+    int r = open_both(self, from, S_IXUSR, judged_from, to, &both);
+    if (r < 0)
+        return r;
+    r = link_over(self, both.file.fd, both.source.name, both.file.found.version, &both.place,
+                  judged_to);
+    restorer_note_change(self, both.file.fd, &both.file.found, false);
+    return stale_if_changed(r);
 }

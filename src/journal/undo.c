@@ -3,294 +3,172 @@
 
 #include <string.h>
 
+#include "undo_parking.h"
 #include "undo_plan.h"
-#include "undo_skips.h"
+#include "undo_put.h"
+#include "undo_space.h"
+#include "undo_verdicts.h"
 #include "wsfs/cleanup.h"
-#include "wsfs/clock.h"
+#include "wsfs/escape.h"
+#include "wsfs/restore.h"
+
+/* A ref goes back only after its objects, and the index only after the refs. */
+enum stage {
+    STAGE_FILES,
+    STAGE_REFS,
+    STAGE_AFTER_REFS, /* the logs, and the tables that a reftable's list no longer names */
+    STAGE_INDEX,
+    STAGES,
+};
 
 struct undo {
     struct plan plan;
     struct restorer restorer;
-    struct alias_output aliases;
     size_t done;
     size_t total;
 };
 
-static void advance(struct undo *self)
+static bool loses_directory(const struct step *step)
+{
+    return step_is_taken(step) && S_ISDIR(step->present.mode) && !S_ISDIR(step_target(step)->mode);
+}
+
+static enum stage stage_by_role(const struct step *step)
+{
+    if (!step_follows_refs(step))
+        return STAGE_FILES;
+    const char *name = basename(step->change->path);
+    bool is_table = strstr(step->change->path, "reftable/") && strcmp(name, "tables.list") != 0;
+    if (path_git_role(step->change) == GIT_ROLE_STATE || (is_table && step_target(step)->mode == 0))
+        return STAGE_AFTER_REFS;
+    if (is_table)
+        return STAGE_FILES;
+    return strcmp(name, "index") == 0 && !strstr(path_in_git(step->change), "refs/") ? STAGE_INDEX
+                                                                                     : STAGE_REFS;
+}
+
+/* What is in a directory cannot go after the directory has gone, or come before it has come. */
+static void assign_stages(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        struct step *step = &plan->steps[i];
+        const struct step *parent = step->parent != NO_STEP ? &plan->steps[step->parent] : NULL;
+        step->stage = stage_by_role(step);
+        if (parent && (loses_directory(parent) || parent->stage > step->stage))
+            step->stage = parent->stage;
+    }
+}
+
+/* Whether STEP is to be taken in STAGE. Skips it if another of its group could not be taken. */
+static bool is_due(const struct plan *plan, struct step *step, enum stage stage)
+{
+    if (!step_is_taken(step) || step->stage != stage)
+        return false;
+    if (step_follows_refs(step) && plan->steps[plan_group_of(plan, step->repository)].stops_group)
+        step->verdict = UNDO_REPOSITORY;
+    /* A file that has left its path has to arrive at the other, whatever became of the rest. */
+    else if (plan->steps[plan_group_of(plan, step->group)].stops_group &&
+             !(step->wanted && step->wanted->is_parked))
+        step->verdict = UNDO_DEPENDS;
+    return step_is_taken(step);
+}
+
+static void finish_step(struct undo *self, struct step *step, int result)
 {
     const struct undo_request *request = self->plan.request;
+    plan_note_result(&self->plan, step, result);
+    step->is_done = result >= 0;
     if (request->progress)
         request->progress(request->context, ++self->done, self->total);
 }
 
-static void note_result(struct step *step, int result)
-{
-    if (result >= 0)
-        return;
-    /* The undo itself has put a file where the directory would go. */
-    bool is_blocked = step->lacks_parent && (result == -ENOTDIR || result == -ELOOP);
-    step->verdict = is_blocked ? UNDO_DEPENDS : UNDO_FAILED;
-    step->failure = is_blocked ? 0 : -result;
-}
-
-static struct timespec from_nanoseconds(int64_t time)
-{
-    struct timespec result = to_timespec(time);
-    if (result.tv_nsec < 0) {
-        result.tv_sec--;
-        result.tv_nsec += SECOND;
-    }
-    return result;
-}
-
-/* Content that is rolled back gets the present time, so that make builds it again. */
-static int load_image(const struct undo *self, const struct step *step, struct file_image *out)
-{
-    const struct file_state *state = step_target(step);
-    const struct change_record *record = &step->change->record;
-    bool is_rolled_back = S_ISDIR(state->mode)
-                              ? S_ISDIR(record->after.mode)
-                              : record->after.mode != 0 && !S_ISDIR(record->after.mode) &&
-                                    !(record->flags & PATH_SAME_CONTENT);
-    *out = (struct file_image){state->mode,
-                               state->uid,
-                               state->gid,
-                               (dev_t)state->device,
-                               {from_nanoseconds(state->atime), from_nanoseconds(state->mtime)},
-                               CONTENT_NONE,
-                               {0}};
-    if (is_rolled_back)
-        out->times[1].tv_nsec = S_ISDIR(state->mode) ? UTIME_OMIT : UTIME_NOW;
-    const struct journal_run *run = self->plan.request->run;
-    int r = run_read_xattrs(run, state, &out->xattrs);
-    return r < 0 || !file_state_has_content(state) ? r
-                                                   : run_open_content(run, state, &out->content);
-}
-
-/* Content that is not saved cannot be checked, and a later run may have changed it and kept its
- * size and time. Such a file keeps the privilege that it has, and gets none back. */
-static void limit_privilege(struct file_image *image, const struct step *step, mode_t present)
-{
-    if (!S_ISREG(image->mode) || file_state_has_content(step_target(step)))
-        return;
-    image->mode &= present | ~(mode_t)(S_ISUID | S_ISGID);
-    xattrs_drop_capabilities(&image->xattrs);
-}
-
-static bool is_in_the_way(const struct reused_file *file)
-{
-    return file->path && !file->is_parked && file->path_step && step_is_taken(file->path_step) &&
-           !file->path_step->holds_wanted;
-}
-
-/* Moves a reused file off a name that is about to be removed or replaced. */
-static int park(struct undo *self, struct reused_file *file)
-{
-    AUTO_FREE char *path = plan_parked_path(&self->plan, file);
-    int r = path ? restore_move(&self->restorer, file->path, path, false) : -ENOMEM;
-    if (r == -ENOENT && restore_directory(&self->restorer, self->plan.parking) == 0)
-        r = restore_move(&self->restorer, file->path, path, false);
-    if (r < 0)
-        return r;
-    /* Its directory has counted it among what is to go. */
-    if (file->path_step->parent != NO_STEP && self->plan.steps[file->path_step->parent].others > 0)
-        self->plan.steps[file->path_step->parent].others--;
-    file->path_step->present_mode = 0;
-    file->path = file->owned_path = take_pointer(&path);
-    file->is_parked = true;
-    return 0;
-}
-
-static void park_all(struct undo *self)
-{
-    bool has_failed = false;
-    for (size_t i = 0; i < self->plan.count; i++) {
-        struct step *step = &self->plan.steps[i];
-        if (step->verdict != UNDO_RESTORE || !step->wanted || !is_in_the_way(step->wanted))
-            continue;
-        int r = park(self, step->wanted);
-        note_result(step->wanted->path_step, r);
-        has_failed |= r < 0;
-    }
-    if (has_failed)
-        plan_propagate(&self->plan);
-}
-
-static void remove_all(struct undo *self)
+static void remove_all(struct undo *self, enum stage stage, bool directories)
 {
     for (size_t i = self->plan.count; i-- > 0;) {
         struct step *step = &self->plan.steps[i];
         uint32_t mode = step_target(step)->mode;
-        if (!step_is_taken(step))
+        bool is_in_the_way = mode == 0 || S_ISDIR(mode) != directories;
+        if (step->is_done || S_ISDIR(step->present.mode) != directories || !is_in_the_way ||
+            !is_due(&self->plan, step, stage))
             continue;
-        if (step->present_mode != 0 &&
-            (mode == 0 || S_ISDIR(mode) != S_ISDIR(step->present_mode))) {
-            int r = restore_remove(&self->restorer, step->change->path);
-            note_result(step, r == -ENOENT ? 0 : r);
-            step->present_mode = 0;
-        }
-        if (mode == 0)
-            advance(self);
+        int r = step->present.mode == 0
+                    ? 0
+                    : restore_remove(&self->restorer, step->change->path, &step->present);
+        r = r == -ENOENT ? 0 : r;
+        if (r == 0)
+            step->present = (struct judged_file){0};
+        if (r < 0 || mode == 0)
+            finish_step(self, step, r);
     }
 }
 
-struct ranged_file {
-    struct restorer *restorer;
-    const char *path;
-};
-
-static int put_range(uint64_t offset, const void *data, size_t size, void *context)
-{
-    const struct ranged_file *file = context;
-    return restore_range(file->restorer, file->path, offset, data, size);
-}
-
-/* Gives the reused file at STEP's path its content and attributes back. */
-static int repair(struct undo *self, const struct step *step, struct file_image *image)
-{
-    const struct change_record *record = &step->change->record;
-    const char *path = step->change->path;
-    AUTO(present_close) struct present present = {.fd = -1};
-    int r = plan_look(&self->plan, path, &present);
-    if (r < 0)
-        return r;
-
-    const struct file_state *before = &record->before;
-    bool is_saved = S_ISREG(before->mode) && file_state_has_content(before);
-    AUTO(content_close) struct content found = CONTENT_NONE;
-    bool is_overwritten =
-        is_saved && (content_open(&found, present.fd, present.state.mode, present.state.size) < 0 ||
-                     content_equals(&image->content, &found) != 1);
-    bool is_appended = S_ISREG(before->mode) && !is_saved && record->left_size > before->size &&
-                       present.state.size > before->size;
-    if (is_overwritten)
-        r = restore_content(&self->restorer, path, &image->content);
-    else if (is_appended)
-        r = restore_length(&self->restorer, path, before->size);
-    bool has_ranges = before->saved == SAVED_RANGES;
-    if (r == 0 && has_ranges)
-        r = run_read_ranges(self->plan.request->run, before, put_range,
-                            &(struct ranged_file){&self->restorer, path});
-    if (is_overwritten || is_appended || has_ranges)
-        image->times[1].tv_nsec = UTIME_NOW;
-    else if (image->times[1].tv_nsec != UTIME_NOW && present.state.mtime == before->mtime &&
-             present_has_attributes(&present, before))
-        return r;
-    limit_privilege(image, step, present.state.mode);
-    return r < 0 ? r : restore_attributes(&self->restorer, path, image);
-}
-
-static int note_version(struct undo *self, const struct step *step)
-{
-    AUTO(present_close) struct present present = {.fd = -1};
-    int r = plan_look(&self->plan, step->change->path, &present);
-    if (r == 0)
-        alias_add(&self->aliases, present.state.version, step_target(step)->version);
-    return r;
-}
-
-static int put_reused(struct undo *self, struct step *step, struct file_image *image)
-{
-    struct reused_file *file = step->wanted;
-    const char *path = step->change->path;
-    bool replace = step->present_mode != 0;
-    int r = 0;
-    if (file->is_parked && !step->holds_wanted)
-        r = restore_move(&self->restorer, file->path, path, replace);
-    else if (file->is_parked)
-        r = restore_remove(&self->restorer, file->path);
-    else if (!step->holds_wanted)
-        r = restore_link(&self->restorer, file->path, path, replace);
-    if (r < 0)
-        return r;
-    file->path = path;
-    file->is_parked = false;
-    if (file->is_ready)
-        return 0;
-    r = repair(self, step, image);
-    file->is_ready = r == 0;
-    return r < 0 ? r : note_version(self, step);
-}
-
-static int make_parents(struct undo *self, const char *path)
-{
-    AUTO_FREE char *dir = strdup(path);
-    int r = dir ? 0 : -ENOMEM;
-    for (char *slash = dir; r == 0 && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        r = restore_directory(&self->restorer, dir);
-        r = r == -EEXIST ? 0 : r;
-    }
-    return r;
-}
-
-static int put(struct undo *self, struct step *step)
-{
-    const char *path = step->change->path;
-    const struct file_state *target = step_target(step);
-    int r = step->lacks_parent ? make_parents(self, path) : 0;
-    if (r < 0 || S_ISDIR(target->mode))
-        return r < 0 || step->present_mode != 0 ? r : restore_directory(&self->restorer, path);
-
-    AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-    r = load_image(self, step, &image);
-    if (r < 0)
-        return r;
-    if (!path_is_changed(step->change)) {
-        limit_privilege(&image, step, step->present_mode);
-        r = restore_attributes(&self->restorer, path, &image);
-        return r < 0 ? r : note_version(self, step);
-    }
-    struct reused_file *file = step->verdict == UNDO_RESTORE ? step->wanted : NULL;
-    if (file && file->path)
-        return put_reused(self, step, &image);
-
-    uint64_t version = 0;
-    r = restore_file(&self->restorer, path, &image, step->present_mode != 0, &version);
-    if (r == 0)
-        alias_add(&self->aliases, version, target->version);
-    if (r == 0 && file) {
-        file->path = path;
-        file->is_ready = true;
-    }
-    return r;
-}
-
-static void put_all(struct undo *self)
+static void put_all(struct undo *self, enum stage stage)
 {
     for (size_t i = 0; i < self->plan.count; i++) {
         struct step *step = &self->plan.steps[i];
-        if (!step_is_taken(step) || step_target(step)->mode == 0)
+        if (step_target(step)->mode != 0 && is_due(&self->plan, step, stage))
+            finish_step(self, step, step_put(&self->plan, step));
+    }
+}
+
+static void note_revoked(struct plan *plan, struct strlist *paths, int cause)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        size_t at = plan_find_step(plan, paths->items[i], strlen(paths->items[i]));
+        if (at == NO_STEP)
             continue;
-        note_result(step, put(self, step));
-        advance(self);
+        plan_note_result(plan, &plan->steps[at], cause);
+        plan->steps[at].is_done = false;
+    }
+    strlist_free(paths);
+}
+
+static void settle(struct undo *self)
+{
+    restorer_settle(&self->restorer);
+    note_revoked(&self->plan, &self->restorer.revoked, -ESTALE);
+    note_revoked(&self->plan, &self->restorer.unsynced, -EIO);
+}
+
+/* A moved file has left its new path, and somebody has taken its old one meanwhile. */
+static void keep_stranded_files(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        if (!step_is_skipped(step) || step->verdict == UNDO_FAILED || step->successor == NO_STEP ||
+            (step->wanted && step->wanted->path) ||
+            !file_state_has_content(&step->change->record.before))
+            continue;
+        const struct step *successor = &plan->steps[step->successor];
+        if (successor->is_done ||
+            (successor->was_present && successor->present.mode == 0 && step_is_skipped(successor)))
+            (void)step_put_aside(plan, step);
     }
 }
 
 /* Last, and from below: a mode may forbid filling a directory, and filling it sets its time. */
-static void finish_directories(struct undo *self)
+static void finish_directories(struct plan *plan)
 {
-    AUTO(present_close) struct present parking = {.fd = -1};
-    if (plan_look(&self->plan, self->plan.parking, &parking) == 0 && S_ISDIR(parking.state.mode))
-        (void)restore_remove(&self->restorer, self->plan.parking);
-
-    for (size_t i = self->plan.count; i-- > 0;) {
-        struct step *step = &self->plan.steps[i];
-        if (!step_is_taken(step) || !S_ISDIR(step_target(step)->mode))
-            continue;
-        AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-        int r = load_image(self, step, &image);
-        note_result(step,
-                    r < 0 ? r : restore_attributes(&self->restorer, step->change->path, &image));
+    for (size_t i = plan->count; i-- > 0;) {
+        struct step *step = &plan->steps[i];
+        if (step_is_taken(step) && S_ISDIR(step_target(step)->mode))
+            plan_note_result(plan, step, step_finish_directory(plan, step));
     }
 }
 
 static void carry_out(struct undo *self)
 {
-    park_all(self);
-    remove_all(self);
-    put_all(self);
-    finish_directories(self);
+    assign_stages(&self->plan);
+    plan_park_files(&self->plan);
+    for (enum stage stage = STAGE_FILES; stage < STAGES; stage++) {
+        remove_all(self, stage, false);
+        remove_all(self, stage, true);
+        put_all(self, stage);
+    }
+    settle(self);
+    plan_clear_parking(&self->plan);
+    keep_stranded_files(&self->plan);
+    finish_directories(&self->plan);
 
     int64_t skipped = 0;
     bool has_failed = false;
@@ -303,46 +181,108 @@ static void carry_out(struct undo *self)
     run_set(&self->restorer.recording.run, "finished", !has_failed);
 }
 
-static int plan_and_carry_out(struct undo *self)
+static int check_saved(struct undo *self, struct error *error)
 {
-    int r = plan_make(&self->plan);
-    if (r < 0 || self->plan.request->dry_run)
-        return r;
+    const struct step *step = NULL;
+    int r = plan_check_saved(&self->plan, &step);
+    if (r == 0)
+        return 0;
+    const struct journal_run *run = self->plan.request->run;
+    if (r != -EBADMSG)
+        return error_errno(error, r, "cannot undo run %u: cannot read its copy of \"%s\"", run->id,
+                           ESCAPED(step->change->path));
+    return error_set(error, r,
+                     "cannot undo run %u: the saved copy of \"%s\" in \"%s\" is damaged\n"
+                     "Nothing was changed. To take back the other paths, name them after \"--\".",
+                     run->id, ESCAPED(step->change->path), ESCAPED(run->journal->store.path));
+}
 
-    for (size_t i = 0; i < self->plan.count; i++) {
-        const struct step *step = &self->plan.steps[i];
-        self->total += step_is_taken(step);
-        if (step->is_back && step->present_mode != 0 && !S_ISDIR(step->present_mode))
-            alias_add(&self->aliases, step->present_version, step->change->record.before.version);
+static int begin_and_carry_out(struct undo *self)
+{
+    struct plan *plan = &self->plan;
+    for (size_t i = 0; i < plan->count; i++)
+        self->total += step_is_taken(&plan->steps[i]);
+    if (self->total > 0)
+        plan_free_space(plan);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        if (step->is_back && step->present.mode != 0 && !S_ISDIR(step->present.mode))
+            alias_add(&plan->aliases, step->present.version, step->change->record.before.version);
     }
     /* An interrupted undo is finished only by a run that says so. */
-    if (self->total > 0 || self->plan.interrupted_count > 0)
-        r = restorer_begin(&self->restorer);
+    bool records = self->total > 0 || plan->interrupted_count > 0 || plan->request->always_records;
+    int r = records ? restorer_begin(&self->restorer) : 0;
     if (r == 0 && self->restorer.writer)
         carry_out(self);
-    alias_flush(&self->aliases);
+    alias_flush(&plan->aliases);
     return r;
+}
+
+/* Whether the run changed STEP's old file in place, and the undo has had to make a copy of it. The
+ * file itself then lives on, with that change, under a name that the undo does not know. */
+static bool leaves_linked_change(const struct plan *plan, const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    const struct file_state *before = &record->before;
+    bool is_changed = record->left_version != before->version ||
+                      record->left_mode != before->mode ||
+                      digests_differ(&record->left_xattr_hash, &before->xattr_hash);
+    if (!step->wanted || step->wanted->name_count >= before->links || record->left_version == 0 ||
+        !is_changed || (record->flags & PATH_FILE_EDITED))
+        return false;
+    if (plan->request->dry_run && step->verdict == UNDO_RESTORE)
+        return !step->wanted->path;
+    AUTO(present_close) struct present present = {.fd = -1};
+    return plan_look(plan, step->change->path, &present) == 0 && present.state.mode != 0 &&
+           present.state.inode != before->inode && present.state.links < before->links;
+}
+
+static void report(const struct plan *plan)
+{
+    const struct undo_request *request = plan->request;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        enum undo_verdict verdict = step->verdict;
+        bool is_back =
+            verdict == UNDO_RESTORE || (verdict == UNDO_NOTHING && step->is_back &&
+                                        step->is_selected && path_is_changed(step->change));
+        if (is_back && leaves_linked_change(plan, step))
+            verdict = UNDO_LINKED;
+        else if (verdict == UNDO_RESTORE && step->is_freed)
+            verdict = UNDO_FREED;
+        if (verdict != UNDO_NOTHING)
+            request->report(request->context, step->change, verdict, step->failure);
+    }
 }
 
 int undo_run(const struct undo_request *request, struct error *error)
 {
     struct undo self = {
-        .plan = {.request = request, .restorer = &self.restorer},
+        .plan = {.request = request, .restorer = &self.restorer, .aliases.run = request->run},
         .restorer = {.journal = request->run->journal,
-                     .description = {.command = request->command, .undoes = request->run->id},
-                     .name_seed = hash_number((uint64_t)run_get(request->run, "started"))},
-        .aliases.run = request->run,
+                     .description = {.command = request->command,
+                                     .undoes = request->run->id,
+                                     .extra = request->extra},
+                     .ignores_writers = request->force},
     };
-    int r = plan_and_carry_out(&self);
-    for (size_t i = 0; r == 0 && i < self.plan.count; i++) {
-        const struct step *step = &self.plan.steps[i];
-        if (step->verdict != UNDO_NOTHING)
-            request->report(request->context, step->change, step->verdict, step->failure);
-    }
+    if (!request->dry_run)
+        restorer_sweep(&self.restorer);
+    int r = plan_make(&self.plan);
+    if (r < 0)
+        error_format_errno(error, r, "cannot undo run %u", request->run->id);
+    else
+        r = check_saved(&self, error);
+    if (r == 0 && !request->dry_run)
+        r = begin_and_carry_out(&self);
+    if (r == 0)
+        report(&self.plan);
     plan_free(&self.plan);
     unsigned id = restorer_end(&self.restorer);
+    for (size_t i = 0; i < self.restorer.kept.count; i++)
+        request->kept(request->context, self.restorer.kept.items[i]);
+    restorer_free(&self.restorer);
 
     if (self.restorer.failure.code != 0)
         return error_set(error, self.restorer.failure.code, "%s", self.restorer.failure.text);
-    return r < 0 ? error_errno(error, r, "cannot undo run %u", request->run->id) : (int)id;
+    return r < 0 ? r : (int)id;
 }

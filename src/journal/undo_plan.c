@@ -10,12 +10,13 @@
 #include "undo_skips.h"
 #include "undo_verdicts.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/temporary_names.h"
 
 int plan_make(struct plan *plan)
 {
     const struct undo_request *request = plan->request;
-    (void)snprintf(plan->parking, sizeof plan->parking, ".wsfs-undo-%016" PRIx64,
-                   plan->restorer->name_seed);
+    (void)snprintf(plan->parking, sizeof plan->parking, TEMPORARY_PREFIX "%016" PRIx64,
+                   hash_number((uint64_t)run_get(request->run, "started")) + request->seed);
     plan->steps = calloc(request->changes->count + 1, sizeof *plan->steps);
     if (!plan->steps)
         return -ENOMEM;
@@ -45,6 +46,9 @@ int plan_make(struct plan *plan)
         r = plan_group_repositories(plan);
     if (r < 0)
         return r;
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->steps[i].wanted)
+            plan->steps[i].wanted->name_count++;
     plan_select_steps(plan);
     for (size_t i = 0; r == 0 && i < plan->count; i++)
         r = plan_judge_step(plan, &plan->steps[i]);

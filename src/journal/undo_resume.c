@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "restore_paths.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/journal_ending.h"
 
@@ -37,8 +38,8 @@ static int add_interrupted(struct plan *plan, struct journal_run *run)
         if (!S_ISDIR(record->before.mode))
             r = versions_join(&plan->versions, record->left_version, record->before.version);
         else if (!plan->request->dry_run && is_widening(plan, undo->changes.items[i]))
-            r = restorer_note_widened(plan->restorer, undo->changes.items[i]->path,
-                                      record->before.mode);
+            r = restore_note_widened(plan->restorer, undo->changes.items[i]->path,
+                                     record->before.mode);
     }
     return r;
 }

@@ -7,6 +7,7 @@
 #include "undo_verdicts.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/temporary_names.h"
 
 static bool is_sought(const struct reused_file *file)
 {
@@ -21,7 +22,9 @@ static int find_parked(struct plan *plan, struct reused_file *file)
     if (r == 0 && is_same_type(present.state.mode, file->record->before.mode)) {
         if (file->path_step && !file->path_step->holds_wanted)
             file->path_step = NULL;
-        file->path = file->owned_path = take_pointer(&path);
+        free(file->owned_path);
+        file->owned_path = take_pointer(&path);
+        reused_file_locate(file, file->owned_path, &present);
         file->is_parked = true;
     }
     return is_shortage(r) ? r : 0;
@@ -56,7 +59,8 @@ static int search_name(int dir, const char *name, void *context)
     struct jail_stat stat;
     size_t added =
         (size_t)snprintf(search->path + length, room, "%s%s", length > 0 ? "/" : "", name);
-    if (added >= room || jail_stat_in(dir, name, &stat) < 0)
+    if (added >= room || strncmp(name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0 ||
+        jail_stat_in(dir, name, &stat) < 0)
         return 0;
 
     if (!S_ISDIR(stat.st.st_mode)) {
@@ -72,7 +76,8 @@ static int search_name(int dir, const char *name, void *context)
         if (present_describe(&present, jail_open_in(dir, name, O_PATH), search->path) < 0 ||
             !plan_may_reuse(search->plan, &present, found->file->record))
             return 0;
-        found->file->path = found->file->owned_path = strdup(search->path);
+        found->file->owned_path = strdup(search->path);
+        reused_file_locate(found->file, found->file->owned_path, &present);
         return found->file->path ? 0 : -ENOMEM;
     }
     AUTO_CLOSE int fd = jail_open_in(dir, name, O_PATH | O_DIRECTORY);
@@ -99,9 +104,11 @@ int plan_locate_files(struct plan *plan)
         struct reused_file *file = plan->steps[i].wanted;
         if (!file || !step_is_taken(&plan->steps[i]))
             continue;
-        if (plan->interrupted_count > 0 && !file->is_parked)
+        /* An undo that has finished leaves a file parked if both its paths were taken. */
+        if ((plan->interrupted_count > 0 || !file->path) && !file->is_parked)
             r = find_parked(plan, file);
-        if (is_sought(file) && file->record->before.links > 1)
+        if (is_sought(file) && file->record->before.links > 1 &&
+            !jail_path_in_annex(plan->steps[i].change->path))
             sought[search->count++] =
                 (struct sought){versions_class(&plan->versions, file->record->left_version), file};
     }

@@ -4,11 +4,6 @@
 
 #include "wsfs/cleanup.h"
 
-static bool is_skipped(const struct step *step)
-{
-    return step->verdict >= UNDO_EDITED;
-}
-
 static bool skip(struct step *step, enum undo_verdict why)
 {
     if (!step_is_taken(step))
@@ -21,8 +16,12 @@ static bool skip(struct step *step, enum undo_verdict why)
 static bool skip_groups(struct plan *plan, bool *blocked)
 {
     bool has_skipped = false;
-    for (size_t i = 0; i < plan->count; i++)
-        blocked[plan_group_of(plan, i)] |= is_skipped(&plan->steps[i]);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        blocked[plan_group_of(plan, i)] |= step_is_skipped(step);
+        if (step_is_skipped(step) && step_is_needed_by_refs(step))
+            blocked[plan_group_of(plan, step->repository)] = true;
+    }
     for (size_t i = 0; i < plan->count; i++) {
         struct step *step = &plan->steps[i];
         bool has_blocked_refs =
@@ -38,7 +37,7 @@ static bool skip_moves(struct plan *plan)
     bool has_skipped = false;
     for (size_t i = 0; i < plan->count; i++)
         for (const struct step *step = &plan->steps[i];
-             is_skipped(step) && step->successor != NO_STEP &&
+             step_is_skipped(step) && step->successor != NO_STEP &&
              skip(&plan->steps[step->successor], UNDO_DEPENDS);
              step = &plan->steps[step->successor])
             has_skipped = true;
@@ -47,7 +46,7 @@ static bool skip_moves(struct plan *plan)
 
 static bool will_be_directory(const struct step *step)
 {
-    return S_ISDIR(step_is_taken(step) ? step_target(step)->mode : step->present_mode);
+    return S_ISDIR(step_is_taken(step) ? step_target(step)->mode : step->present.mode);
 }
 
 /* A directory stays for what stays in it or comes back to it, and nothing comes back without one.
@@ -58,14 +57,14 @@ static bool skip_directories(struct plan *plan, uint32_t *going)
     memset(going, 0, plan->count * sizeof *going);
     for (size_t i = plan->count; i-- > 0;) {
         struct step *step = &plan->steps[i];
-        if (S_ISDIR(step->present_mode) && !will_be_directory(step) && going[i] != step->others)
+        if (S_ISDIR(step->present.mode) && !will_be_directory(step) && going[i] != step->others)
             has_skipped |= skip(step, UNDO_NOT_EMPTY);
         if (step->parent == NO_STEP || !step_is_taken(step))
             continue;
         struct step *parent = &plan->steps[step->parent];
         if (step_target(step)->mode == 0)
-            going[step->parent] += step->present_mode != 0;
-        else if (S_ISDIR(parent->present_mode) && !will_be_directory(parent))
+            going[step->parent] += step->present.mode != 0;
+        else if (S_ISDIR(parent->present.mode) && !will_be_directory(parent))
             has_skipped |= skip(parent, UNDO_NOT_EMPTY);
     }
     for (size_t i = 0; i < plan->count; i++) {

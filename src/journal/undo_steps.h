@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare.h"
-#include "wsfs/restore.h"
+#include "wsfs/restorer.h"
 #include "wsfs/undo_request.h"
 
 /* A file that cannot simply be written anew: its content is nowhere else, or it has several names.
@@ -11,10 +11,13 @@ struct reused_file {
     struct hash_link link;
     uint32_t number;
     size_t first_step;
+    uint32_t name_count;                /* of the names that it had, how many are steps */
     const struct change_record *record; /* one whose BEFORE it is */
     const char *path;                   /* where it is now, or NULL */
     char *owned_path;
-    struct step *path_step; /* or NULL */
+    struct judged_file judged; /* the file at PATH */
+    uint64_t size;             /* its length */
+    struct step *path_step;    /* or NULL */
     bool is_parked;
     bool is_ready; /* it has its content and attributes back */
 };
@@ -28,10 +31,10 @@ struct step {
     size_t parent;               /* the step of its directory, or none */
     size_t origin;    /* the step of the path from which AFTER's file has moved here, or none */
     size_t successor; /* the converse */
-    uint32_t present_mode;
-    uint64_t present_version;
-    uint32_t others; /* of a directory that is to go: names in it that are not to go */
-    int failure;     /* an errno */
+    struct judged_file present; /* what is at the path; the undo keeps this up to date */
+    uint64_t own_bytes;         /* that it takes on the disk, if it IS_OWN */
+    uint32_t others;            /* of a directory that is to go: names in it that are not to go */
+    int failure;                /* an errno */
     enum undo_verdict verdict;
     bool is_selected;
     bool is_absent;    /* certainly, and so is all below it */
@@ -39,6 +42,12 @@ struct step {
     bool holds_wanted; /* what is there is WANTED */
     bool is_blocked;   /* by a file in the place of a directory on the way */
     bool lacks_parent; /* its directory is gone, and is no step's to make */
+    bool is_own;       /* what is there is the run's work, and nobody else's */
+    bool was_present;  /* when it was judged */
+    bool is_done;
+    bool is_freed;       /* the run's version was dropped without being saved */
+    bool stops_group;    /* in the step that stands for a group: one of them could not be taken */
+    unsigned char stage; /* the steps are taken stage by stage */
 };
 
 #define NO_STEP SIZE_MAX
@@ -52,6 +61,7 @@ struct plan {
     const struct undo_request *request;
     struct restorer *restorer;
     struct versions versions;
+    struct alias_output aliases;
     struct step *steps; /* one for each change, in their order */
     size_t count;
     struct hashtable reused;
@@ -62,6 +72,12 @@ struct plan {
 
 /* Looks at PATH. */
 int plan_look(const struct plan *plan, const char *path, struct present *out);
+
+/* Notes that FILE is PRESENT, which is at PATH. */
+void reused_file_locate(struct reused_file *file, const char *path, const struct present *present);
+
+/* Takes the RESULT of changing STEP's path, and skips STEP if that is a failure. */
+void plan_note_result(struct plan *plan, struct step *step, int result);
 
 /* Where FILE is parked. The caller frees it; NULL without memory. */
 char *plan_parked_path(const struct plan *plan, const struct reused_file *file);
@@ -74,6 +90,14 @@ size_t plan_group_of(const struct plan *plan, size_t step);
 
 /* Whether STEP is taken only if its repository's refs go back. */
 bool step_follows_refs(const struct step *step);
+
+/* Whether STEP gives back a git object that is missing, without which the refs must not go back. */
+bool step_is_needed_by_refs(const struct step *step);
+
+static inline bool step_is_skipped(const struct step *step)
+{
+    return step->verdict >= UNDO_EDITED;
+}
 
 static inline bool step_is_taken(const struct step *step)
 {

@@ -4,6 +4,7 @@
 
 #include "undo_groups.h"
 #include "undo_resume.h"
+#include "undo_table.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/jail_tree.h"
 
@@ -25,76 +26,95 @@ bool plan_may_reuse(const struct plan *plan, const struct present *present,
 }
 
 /* A name that the file keeps is the better one to remember. */
-static void note_location(struct step *step, struct reused_file *file)
+static void note_location(struct step *step, struct reused_file *file,
+                          const struct present *present)
 {
     if (!file || (file->path && file != step->wanted))
         return;
-    file->path = step->change->path;
+    reused_file_locate(file, step->change->path, present);
     file->path_step = step;
     step->holds_wanted = file == step->wanted;
 }
 
-static enum undo_verdict judge_unchanged(const struct plan *plan, struct step *step,
-                                         const struct present *present)
+static unsigned fact_if(bool condition, enum undo_fact fact)
+{
+    return condition ? fact : 0;
+}
+
+static unsigned facts_of_unchanged(const struct plan *plan, const struct step *step,
+                                   const struct present *present)
 {
     const struct change_record *record = &step->change->record;
-    bool is_as_left = !(record->flags & PATH_EDITED) &&
-                      present_is(present, &plan->versions, plan->request->run, &record->after);
-    if (record->flags & PATH_TIED_TO_INDEX)
-        return is_as_left || plan->request->force ? UNDO_NOTHING : UNDO_EDITED;
-    if (step->wanted == step->leaving && (is_as_left || plan_may_reuse(plan, present, record)))
-        note_location(step, step->wanted);
-    bool is_touched = is_as_left && path_is_touched(step->change) &&
-                      present_has_version(present, &plan->versions, record->after.version) &&
-                      present->state.mtime != record->before.mtime;
-    step->is_back = is_as_left && !is_touched;
-    return is_touched ? UNDO_RESTORE : UNDO_NOTHING;
+    unsigned facts = FACT_UNCHANGED | fact_if(record->flags & PATH_TIED_TO_INDEX, FACT_TIED);
+    if (!(record->flags & PATH_EDITED) &&
+        present_is(present, &plan->versions, plan->request->run, &record->after))
+        facts |= FACT_AS_LEFT;
+    if (step->wanted && step->wanted == step->leaving &&
+        ((facts & FACT_AS_LEFT) || plan_may_reuse(plan, present, record)))
+        facts |= FACT_OLD_FILE_HERE;
+    bool has_runs_time = path_is_touched(step->change) &&
+                         present_has_version(present, &plan->versions, record->after.version) &&
+                         present->state.mtime != record->before.mtime;
+    return facts | fact_if(has_runs_time, FACT_TOUCHED);
+}
+
+/* Which state the path is in, if it is in one that the journal knows. */
+static unsigned fact_of_state(const struct plan *plan, const struct change_record *record,
+                              const struct present *present, bool has_old_file)
+{
+    const struct journal_run *run = plan->request->run;
+    /* The old file may look like the one that the run has put in its place. */
+    if (!has_old_file && present_is(present, &plan->versions, run, &record->after))
+        return FACT_AS_LEFT;
+    if (present_is(present, &plan->versions, run, &record->before))
+        return FACT_AS_BEFORE;
+    return fact_if(plan_is_left_by_interrupted(plan, present), FACT_HALF_DONE);
+}
+
+static unsigned facts_of_changed(const struct plan *plan, const struct step *step,
+                                 const struct present *present)
+{
+    const struct change_record *record = &step->change->record;
+    if (plan_keeps_object(plan, step))
+        return FACT_NEW_OBJECT;
+    if (record->before.saved == SAVE_FAILED)
+        return FACT_UNSAVED;
+
+    bool has_old_file =
+        step->wanted && step->wanted != step->leaving && plan_may_reuse(plan, present, record);
+    unsigned facts = fact_of_state(plan, record, present, has_old_file);
+    facts |= fact_if(has_old_file, FACT_OLD_FILE_HERE);
+    facts |= fact_if(record->flags & PATH_EDITED, FACT_EDITED_IN_RUN);
+    facts |= fact_if(record->theirs.mode != 0 && !step->leaving, FACT_THEIRS_SAVED);
+    facts |= fact_if(record->before.mode == 0, FACT_WAS_ABSENT);
+    facts |= fact_if(S_ISDIR(record->before.mode) && plan->interrupted_count > 0,
+                     FACT_RESUMED_DIRECTORY);
+    facts |= fact_if(is_same_type(present->state.mode, record->after.mode), FACT_SAME_TYPE);
+    if (step->leaving && !(facts & FACT_AS_LEFT))
+        facts |= fact_if(plan_may_reuse(plan, present, step->leaving->record), FACT_NEW_FILE_HERE);
+    return facts;
 }
 
 static enum undo_verdict judge(const struct plan *plan, struct step *step,
                                const struct present *present)
 {
     const struct change_record *record = &step->change->record;
-    const struct journal_run *run = plan->request->run;
-    const struct versions *versions = &plan->versions;
-    if (!path_is_changed(step->change))
-        return judge_unchanged(plan, step, present);
-    if (plan_keeps_object(plan, step))
-        return UNDO_NOTHING;
-    if (record->before.saved == SAVE_FAILED) {
+    unsigned facts = path_is_changed(step->change) ? facts_of_changed(plan, step, present)
+                                                   : facts_of_unchanged(plan, step, present);
+    facts |= fact_if(plan->request->force, FACT_FORCED) |
+             fact_if(step->wanted, FACT_OLD_IS_REUSED) | fact_if(step->leaving, FACT_NEW_IS_REUSED);
+
+    const struct verdict_row *row = undo_verdict_row(facts);
+    enum file_here file = undo_file_row(facts)->file;
+    if (file != NEITHER_FILE)
+        note_location(step, file == OLD_FILE ? step->wanted : step->leaving, present);
+    step->is_back = row->is_back;
+    if (row->verdict == UNDO_UNSAVED)
         step->failure = file_state_failure(&record->before);
-        return UNDO_UNSAVED;
-    }
-
-    bool is_located_here =
-        step->wanted && step->wanted != step->leaving && plan_may_reuse(plan, present, record);
-    bool is_as_left = !is_located_here && present_is(present, versions, run, &record->after);
-    bool is_edited = (record->flags & PATH_EDITED) && !plan->request->force;
-    if (is_as_left && is_edited)
-        return record->theirs.mode != 0 && !step->leaving ? UNDO_THEIRS : UNDO_EDITED;
-
-    bool is_before = !is_as_left && present_is(present, versions, run, &record->before);
-    bool is_half_done = !is_as_left && !is_before && plan_is_left_by_interrupted(plan, present);
-    if (is_half_done && is_edited)
-        return record->theirs.mode == 0 || step->leaving ? UNDO_EDITED : UNDO_THEIRS;
-    if (is_located_here || (is_before && step->wanted))
-        note_location(step, step->wanted);
-    else if (step->leaving &&
-             (is_as_left || plan_may_reuse(plan, present, step->leaving->record) ||
-              (plan->request->force && !is_before && !is_half_done &&
-               is_same_type(present->state.mode, record->after.mode))) &&
-             (is_as_left || is_half_done || plan->request->force))
-        note_location(step, step->leaving);
-
-    /* It may have lost its other names, or be waiting for its times. */
-    if (is_before && !(S_ISDIR(record->before.mode) && plan->interrupted_count > 0)) {
-        step->is_back = true;
-        if (is_edited && record->theirs.mode != 0 && record->before.mode == 0 && !step->leaving)
-            return UNDO_THEIRS;
-        return UNDO_NOTHING;
-    }
-    return is_as_left || is_before || is_half_done || plan->request->force ? UNDO_RESTORE
-                                                                           : UNDO_EDITED;
+    step->is_own = (facts & FACT_AS_LEFT) && S_ISREG(present->state.mode) &&
+                   !(record->flags & (PATH_EDITED | PATH_FILE_EDITED));
+    step->own_bytes = step->is_own ? present->allocated : 0;
+    return row->verdict;
 }
 
 static int count_name(int dir, const char *name, void *context)
@@ -127,34 +147,34 @@ int plan_judge_step(struct plan *plan, struct step *step)
         step->verdict = !path_is_changed(step->change) || !step->is_selected ? UNDO_NOTHING
                         : would_widen                                        ? UNDO_RESTORE
                                                                              : UNDO_FAILED;
-        note_location(step, would_widen ? step->leaving : NULL);
+        note_location(step, would_widen ? step->leaving : NULL, &present);
         return 0;
     }
 
     step->is_absent = present.state.mode == 0;
     step->is_blocked = present.fd == -ENOTDIR || present.fd == -ELOOP;
-    step->present_mode = present.state.mode;
-    step->present_version = present.state.version;
+    step->was_present = !step->is_absent;
+    step->present = judged_file_await(present.fd, &present.state);
     step->verdict = judge(plan, step, &present);
     if (!step->is_selected)
         step->verdict = UNDO_NOTHING;
     if (!step_is_taken(step))
         return 0;
 
-    if (S_ISDIR(step->present_mode) && !S_ISDIR(step_target(step)->mode)) {
+    if (S_ISDIR(step->present.mode) && !S_ISDIR(step_target(step)->mode)) {
         AUTO(mode_restore) struct widened_mode widened = {-1, 0};
         if (!plan->request->dry_run)
-            widened = mode_widen(present.fd, step->present_mode, S_IRUSR);
+            widened = mode_widen(present.fd, step->present.mode, S_IRUSR);
         (void)jail_list(present.fd, count_name, &step->others);
     }
     const char *slash = strrchr(path, '/');
-    step->lacks_parent = step->present_mode == 0 && step->parent == NO_STEP && slash &&
+    step->lacks_parent = step->present.mode == 0 && step->parent == NO_STEP && slash &&
                          !is_directory(plan, path, (size_t)(slash - path));
     return 0;
 }
 
 /* Where only a part is saved, even --force cannot put that into a file that has changed since: the
- * result would be neither version. Returns 0 or an errno. */
+ * result would be neither version. Returns 0 or ENODATA. */
 static int check_partial(const struct plan *plan, const struct step *step)
 {
     const struct change_record *record = &step->change->record;
@@ -166,10 +186,9 @@ static int check_partial(const struct plan *plan, const struct step *step)
         !(present_has_version(&present, &plan->versions, record->left_version) ||
           present_has_version(&present, &plan->versions, before->version)))
         return ENODATA;
-    return -run_read_ranges(plan->request->run, before, NULL, NULL);
+    return 0;
 }
 
-/* A repository must not be found half restorable when half is done. */
 void plan_check_sources(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
@@ -184,12 +203,20 @@ void plan_check_sources(struct plan *plan)
         } else if (S_ISREG(target->mode) && !file_state_has_content(target)) {
             step->failure = check_partial(plan, step);
             if (step->failure != 0)
-                step->verdict = step->failure == ENODATA ? UNDO_EDITED : UNDO_FAILED;
-        } else if (path_git_role(step->change) == GIT_ROLE_REF && file_state_has_content(target)) {
-            AUTO(content_close) struct content content = CONTENT_NONE;
-            step->failure = -run_open_content(plan->request->run, target, &content);
-            if (step->failure != 0)
-                step->verdict = UNDO_FAILED;
+                step->verdict = UNDO_EDITED;
         }
     }
+}
+
+int plan_check_saved(const struct plan *plan, const struct step **damaged)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct step *step = &plan->steps[i];
+        int r = step_is_taken(step) ? run_check_saved(plan->request->run, step_target(step)) : 0;
+        if (r < 0) {
+            *damaged = step;
+            return r;
+        }
+    }
+    return 0;
 }

@@ -11,5 +11,9 @@ bool plan_may_reuse(const struct plan *plan, const struct present *present,
 /* Fails only for a shortage, or if the undo's own run cannot begin. */
 int plan_judge_step(struct plan *plan, struct step *step);
 
-/* Skips the steps whose content is nowhere, or is damaged. */
+/* Skips the steps whose content is nowhere. */
 void plan_check_sources(struct plan *plan);
+
+/* Reads all saved content that the plan needs. On failure, gives the step whose content that was.
+ */
+int plan_check_saved(const struct plan *plan, const struct step **damaged);

@@ -63,10 +63,15 @@ static int load_run(struct versions *versions, const struct journal *journal, un
     return r;
 }
 
+int versions_init(struct versions *out)
+{
+    return hashtable_init(&out->table, hash_alias);
+}
+
 int versions_load(struct versions *out, const struct journal *journal)
 {
     AUTO(run_list_free) struct run_list list = {0};
-    int r = hashtable_init(&out->table, hash_alias);
+    int r = versions_init(out);
     if (r == 0)
         r = journal_list(journal, &list);
     for (size_t i = 0; r == 0 && i < list.count; i++)

@@ -9,6 +9,9 @@ struct versions {
     struct hashtable table;
 };
 
+/* Begins with no two the same. */
+int versions_init(struct versions *out);
+
 /* Reads what every undo so far has noted. Call versions_free() whatever it returns. */
 int versions_load(struct versions *out, const struct journal *journal);
 

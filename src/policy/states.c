@@ -6,6 +6,7 @@
 #include "fold.h"
 #include "pattern.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/temporary_names.h"
 
 #define MAX_REACHED 512
 #define MAX_STATES_SIZE ((size_t)32 << 20)
@@ -43,6 +44,24 @@ static struct rule_state unknown_case_state = {
     .verdicts.of[RULE_HIDE] = &unknown_case_rule,
     .default_step = {&unknown_case_state, &unknown_case_state},
 };
+
+static const struct rule temporary_name_rule = {
+    .kind = RULE_HIDE,
+    .text = "hide " TEMPORARY_PREFIX "*",
+    .origin = "undo and accept work under these names",
+};
+static struct rule_state temporary_name_state = {
+    .verdicts.of[RULE_HIDE] = &temporary_name_rule,
+    .default_step = {&temporary_name_state, &temporary_name_state},
+};
+
+static bool is_temporary_name(const struct rules *rules, const char *name, bool fold)
+{
+    char folded[2 * sizeof TEMPORARY_PREFIX];
+    if (fold)
+        fold_name(rules->locale, name, folded, sizeof folded);
+    return strncmp(fold ? folded : name, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) == 0;
+}
 
 /* Keeps the set ordered, so that equal sets are equal arrays. */
 static void set_add(struct node_set *set, const struct pattern_node *node)
@@ -266,6 +285,8 @@ static const struct rule_state *step(struct rules *rules, const struct rule_stat
 const struct rule_state *rules_step(struct rules *rules, const struct rule_state *dir,
                                     const char *name, bool is_dir, bool fold)
 {
+    if (is_temporary_name(rules, name, fold))
+        return &temporary_name_state;
     if (!dir->verdicts.own)
         return step(dir->is_held && rules->own ? rules->own : rules, dir, name, is_dir, fold, NULL);
     const struct rule_state *own = step(rules->own, dir->verdicts.own, name, is_dir, fold, NULL);

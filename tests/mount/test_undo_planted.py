@@ -45,7 +45,7 @@ def test_two_repositories_that_name_one_branch(journal):
 
 def test_the_names_that_an_undo_works_under_cannot_be_taken_beforehand(journal):
     journal.host("echo one >a")
-    journal.run("touch .wsfs-undo-2")
+    journal.host("touch .wsfs-undo-2")
     journal.run("mv a b")
     journal.wsfs("undo")
     assert journal.host("cat a") == "one\n"

@@ -10,6 +10,7 @@ units = [
   'rules',
   'settings',
   'slots',
+  'undo_table',
   'workspace',
 ]
 

@@ -1,0 +1,25 @@
+/* Writes held changes to the workspace, over only those versions of the host's files that
+ * held_check() has seen. */
+#pragma once
+
+#include "wsfs/held_store.h"
+#include "wsfs/restore.h"
+
+/* Zeroed, it is empty. */
+struct accept_plan {
+    struct accept_item *items; /* one for each change, in the order in which they were checked */
+    size_t count;
+    struct accept_step *steps;
+    size_t step_count;
+};
+
+/* Writes each change of PLAN, in a store that the caller has taken, and syncs it. A change that
+ * fails does not stop the others. Nothing is dropped from the store. Fails if the restorer's run
+ * cannot begin. */
+int held_accept(const struct held_store *held, struct accept_plan *plan, struct restorer *restorer,
+                struct error *error);
+
+/* Returns 0 if the change at INDEX is in the workspace now, or says why it has to stay held. */
+int held_accept_result(const struct accept_plan *plan, size_t index, struct error *error);
+
+void accept_plan_free(struct accept_plan *plan);

@@ -1,0 +1,13 @@
+/* Gives one path what its step is to put there. Functions return 0 or -errno. */
+#pragma once
+
+#include "undo_steps.h"
+
+/* What stands in the way has been removed. A directory is only made. */
+int step_put(struct plan *plan, struct step *step);
+
+/* Gives a directory its attributes. */
+int step_finish_directory(const struct plan *plan, const struct step *step);
+
+/* Writes the saved file under a new name, which the restorer lists as kept. */
+int step_put_aside(const struct plan *plan, const struct step *step);

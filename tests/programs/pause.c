@@ -1,0 +1,145 @@
+/* A library for LD_PRELOAD that stops a program between its steps, so that a test can act there.
+ *
+ *   PAUSE_AT=3,17    stop with SIGSTOP before the 3rd and the 17th of the calls below
+ *   PAUSE_LOG=FILE   write the name of each such call there
+ *   LIKE_NFS=1       have no flags for rename, no O_TMPFILE and no leases
+ *   WHOLE_SECONDS=1  have file times that are whole seconds
+ */
+#undef _FILE_OFFSET_BITS
+#undef _FORTIFY_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define NEXT(function)                                                                             \
+    __typeof__(function) *next = NULL;                                                             \
+    *(void **)&next = dlsym(RTLD_NEXT, #function)
+
+static void pause_before(const char *call)
+{
+    static unsigned long count;
+    count++;
+    const char *log = getenv("PAUSE_LOG");
+    int fd = log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
+    if (fd >= 0) {
+        (void)dprintf(fd, "%s\n", call);
+        close(fd);
+    }
+    for (char *list = getenv("PAUSE_AT"); list && *list != '\0'; list += *list != '\0')
+        if (strtoul(list, &list, 10) == count)
+            (void)raise(SIGSTOP);
+}
+
+static int fail_with(int error)
+{
+    errno = error;
+    return -1;
+}
+
+int renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags)
+{
+    NEXT(renameat2);
+    if (flags != 0 && getenv("LIKE_NFS"))
+        return fail_with(EINVAL);
+    pause_before("rename");
+    int r = next(oldfd, old, newfd, new, flags);
+    int error = errno;
+    pause_before("renamed");
+    return r < 0 ? fail_with(error) : r;
+}
+
+int linkat(int fromfd, const char *from, int tofd, const char *to, int flags)
+{
+    NEXT(linkat);
+    pause_before("link");
+    return next(fromfd, from, tofd, to, flags);
+}
+
+int unlinkat(int fd, const char *name, int flag)
+{
+    NEXT(unlinkat);
+    pause_before("unlink");
+    return next(fd, name, flag);
+}
+
+int mkdirat(int fd, const char *path, mode_t mode)
+{
+    NEXT(mkdirat);
+    pause_before("mkdir");
+    return next(fd, path, mode);
+}
+
+int ftruncate64(int fd, off64_t length)
+{
+    NEXT(ftruncate64);
+    pause_before("truncate");
+    return next(fd, length);
+}
+
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
+{
+    NEXT(pwrite64);
+    pause_before("write");
+    return next(fd, buf, n, offset);
+}
+
+int fdatasync(int fildes)
+{
+    NEXT(fdatasync);
+    pause_before("sync");
+    return next(fildes);
+}
+
+int fsync(int fd)
+{
+    NEXT(fsync);
+    pause_before("sync");
+    return next(fd);
+}
+
+int fcntl64(int fd, int cmd, ...)
+{
+    NEXT(fcntl64);
+    va_list arguments;
+    va_start(arguments, cmd);
+    long argument = va_arg(arguments, long);
+    va_end(arguments);
+    if (cmd == F_SETLEASE)
+        pause_before("lease");
+    return cmd == F_SETLEASE && getenv("LIKE_NFS") ? fail_with(EINVAL) : next(fd, cmd, argument);
+}
+
+int statx(int dirfd, const char *path, int flags, unsigned mask, struct statx *buf)
+{
+    NEXT(statx);
+    int r = next(dirfd, path, flags, mask, buf);
+    if (r == 0 && getenv("WHOLE_SECONDS"))
+        buf->stx_mtime.tv_nsec = buf->stx_ctime.tv_nsec = 0;
+    return r;
+}
+
+long syscall(long sysno, ...)
+{
+    NEXT(syscall);
+    long words[6];
+    va_list arguments;
+    va_start(arguments, sysno);
+    for (size_t i = 0; i < 6; i++)
+        words[i] = va_arg(arguments, long);
+    va_end(arguments);
+    if (sysno == SYS_openat2 && getenv("LIKE_NFS")) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how syscall() takes a pointer.
+        const struct open_how *how = (const struct open_how *)words[2];
+        if ((how->flags & O_TMPFILE) == O_TMPFILE)
+            return fail_with(EOPNOTSUPP);
+    }
+    return next(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
