@@ -5,6 +5,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/cli.h"
+#include "wsfs/held_migrate.h"
 
 /* Whether a command yields to a source of the same name, which earlier versions would mount. */
 enum yielding {
@@ -60,6 +61,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    store_set_migrator(held_migrate);
     int status = dispatch(argc, argv);
 
     /* A report that was cut short must not pass for a whole one. */

@@ -11,13 +11,20 @@
 
 #include <stdatomic.h>
 
+#include "wsfs/digest.h"
 #include "wsfs/jail.h"
+
+struct journal_writer;
 
 struct held_area {
     int root; /* open for reading */
     struct jail records;
     struct jail files;
     _Atomic uint64_t *generation; /* or NULL */
+    unsigned number;              /* 0 for the current area */
+    /* Or NULL. It is shown each step that changes what a mount shows. Borrowed. */
+    struct journal_writer *writer;
+    bool syncs_journal; /* what the writer saves is on the disk before its original goes */
 };
 
 #define HELD_AREA_NONE ((struct held_area){.root = -1, .records.root = -1, .files.root = -1})
@@ -34,12 +41,23 @@ enum held_kind {
     HELD_DAMAGED,     /* only from held_each() */
 };
 
-/* Both are from held_fingerprint(), and 0 for no file. */
+/* Both are from held_fingerprint(), and are not set for no file. */
 struct held_record {
-    uint64_t host;  /* what the host had when the path was first held */
-    uint64_t start; /* what the mount showed then */
+    struct digest host;  /* what the host had when the path was first held */
+    struct digest start; /* what the mount showed then */
     bool is_hidden; /* a preset keeps the host's from view, so accepting removes nothing in it */
 };
+
+static inline bool held_record_is_blank(const struct held_record *record)
+{
+    return !digest_is_set(&record->host) && !digest_is_set(&record->start);
+}
+
+/* Whether the host had a file, and the mount showed just that. */
+static inline bool held_record_showed_host(const struct held_record *record)
+{
+    return digests_agree(&record->host, &record->start);
+}
 
 /* Makes the empty area NAME in DIR, unless there is one. */
 int held_area_create(int dir, const char *name);
@@ -78,6 +96,12 @@ int held_each(const struct held_area *area, const char *path, held_visitor *visi
 /* Holds PATH. With HAS_FILE, HELD_INCOMING becomes its content. What was held below it goes. */
 int held_put(const struct held_area *area, const char *path, const struct held_record *record,
              bool has_file);
+
+/* Makes the directories above PATH in both trees. */
+int held_make_parents(const struct held_area *area, const char *path);
+
+/* Tells the area's journal that HELD_INCOMING is a new file, before a rename gives it its place. */
+int held_note_incoming(const struct held_area *area);
 
 /* Holds the removal of the host's directory PATH, or takes that back. */
 int held_set_removed(const struct held_area *area, const char *path, bool is_removed);

@@ -1,4 +1,4 @@
-/* Copies, walks and compares the files that are held, and those that they stand for. */
+/* Copies and walks the files that are held, and those that they stand for. */
 #pragma once
 
 #include "wsfs/held_area.h"
@@ -17,20 +17,6 @@ typedef int held_file_visitor(void *context, const char *path, int fd, const str
 /* Visits PATH in JAIL and all below it, each directory before its entries and those by name.
  * Nothing is visited if there is no PATH. ENAMETOOLONG past JAIL_MAX_DEPTH. */
 int held_walk(const struct jail *jail, const char *path, held_file_visitor *visit, void *context);
-
-enum fingerprint_kind {
-    FINGERPRINT_CONTENT, /* types, modes and content, to any depth */
-    FINGERPRINT_NAMES,   /* the same for a file. Of a directory, only the names in it */
-};
-
-/* Gives a number that stands for what is at PATH in JAIL, and is 0 only if nothing is. It tells of
- * a change, but someone who chooses the content could keep it the same. */
-int held_fingerprint(const struct jail *jail, const char *path, enum fingerprint_kind kind,
-                     uint64_t *out);
-
-/* Mixes the content and the change times of what is at PATH into *VERSION. Whoever does not know
- * the number that it starts as cannot choose a change that gives the same result. */
-int held_mix_version(const struct jail *jail, const char *path, uint64_t *version);
 
 /* Whether something below the directory PATH is HELD_PRESENT: 1, 0 or -errno. */
 int held_has_files_below(const struct held_area *area, const char *path);

@@ -1,7 +1,20 @@
-/* Remembers which version of each held change its user has been shown. */
+/* Remembers which version of each held change its user has been shown. Functions return 0 or
+ * -errno.
+ *
+ * A review begins when "wsfs held" shows something, and lasts until all that is held has been
+ * accepted or discarded. */
 #pragma once
 
 #include "wsfs/held_store.h"
+
+/* Gives a digest of all that accepting CHANGE would bring. Take it before CHANGE is read to be
+ * shown, so that a change meanwhile counts as a later one. */
+int held_version(const struct held_store *held, const struct held_change *change,
+                 struct digest *out);
+
+/* Notes that CHANGE has been shown in VERSION, which need not be set. That begins a review. */
+int held_shown_remember(const struct held_store *held, const struct held_change *change,
+                        const struct digest *version);
 
 enum held_shown {
     SHOWN_NEVER,
@@ -9,10 +22,13 @@ enum held_shown {
     SHOWN_OTHERWISE,
 };
 
-/* Call it before CHANGE is read to be shown, so that a change meanwhile counts as a later one. */
-void held_shown_remember(const struct held_store *held, const struct held_change *change);
-
-/* Returns an enum held_shown, or -errno. */
-int held_shown_check(const struct held_store *held, const struct held_change *change);
+/* VERSION is the one that CHANGE has now. */
+enum held_shown held_shown_check(const struct held_store *held, const struct held_change *change,
+                                 const struct digest *version);
 
 void held_shown_forget(const struct held_store *held, const struct held_change *change);
+
+bool held_is_under_review(const struct held_store *held);
+
+/* Ends the review if nothing is held any more. */
+void held_end_review_if_done(const struct held_store *held);

@@ -1,11 +1,14 @@
 /* The part of a workspace's store that keeps held changes:
  *
- *   held/current/        the area that mounts serve
- *        superseded/N/   areas for what the host has changed since, kept for review
- *        shown/          see held_shown.h
+ *   held/current/                the area that mounts serve
+ *                superseded/N/   areas for what the host has changed since, kept for review
+ *        settled/                an area for the copies that were no change; an undo may need one
+ *        shown/                  see held_shown.h
  *
  * Each mount has a shared lock on held/. Functions return 0 or -errno. */
 #pragma once
+
+#include <limits.h>
 
 #include "wsfs/held_area.h"
 #include "wsfs/journal_held.h"
@@ -13,6 +16,8 @@
 #include "wsfs/strlist.h"
 
 #define HELD_PART "held"
+#define HELD_SHOWN "shown"
+#define HELD_SETTLED_AREA UINT_MAX
 
 struct held_store {
     const struct store *store;    /* borrowed */
@@ -34,8 +39,9 @@ int held_store_share(const struct held_store *held);
 /* Keeps mounts out, until the store is closed. EBUSY while there is one. */
 int held_store_take(const struct held_store *held);
 
-/* Opens the area NUMBER, where 0 is the current one. */
+/* Opens the area NUMBER, where 0 is the current one. The second makes it if need be. */
 int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out);
+int held_store_make_area(const struct held_store *held, unsigned number, struct held_area *out);
 
 /* Fills ERROR for the -errno CAUSE, and returns it. */
 int held_store_failure(const struct held_store *held, int cause, struct error *error);
@@ -68,16 +74,19 @@ int held_list_activated(const struct held_change *change, struct strlist *paths)
 /* Looks again whether the host has changed CHANGE's path since it was held. */
 bool held_store_is_superseded(const struct held_store *held, const struct held_change *change);
 
-/* Sets aside each current change to a path that the host has changed since, and says so in NOTES.
- * If the caller HAS_TAKEN the store, it also drops all that is no change. EBADMSG for damage. */
+/* If the caller HAS_TAKEN the store, sets aside all that is no change, and each change to a path
+ * that the host has changed since. Otherwise a mount is serving them, and they stay. Either way it
+ * tells of the host's changes in NOTES. EBADMSG for damage. */
 int held_store_settle(const struct held_store *held, bool has_taken, struct strlist *notes,
                       struct error *error);
 
-/* Drops CHANGE from a store that the caller has taken. */
-int held_store_drop(const struct held_store *held, const struct held_change *change);
+/* Drops CHANGE from a store that the caller has taken. WRITER saves it first, unless it is NULL. */
+int held_store_drop(const struct held_store *held, const struct held_change *change,
+                    struct journal_writer *writer);
 
 /* The same for a change that is not wanted. The removal of a directory above it goes too. */
-int held_store_discard(const struct held_store *held, const struct held_change *change);
+int held_store_discard(const struct held_store *held, const struct held_change *change,
+                       struct journal_writer *writer);
 
 /* Removes all that is held in STORE, sound or not. EBUSY while a mount uses it. */
 int held_store_clear(const struct store *store);

@@ -33,5 +33,6 @@ struct held_place held_place_of(const char *journal_path);
 const char *path_in_workspace(const char *journal_path);
 
 /* What CHANGE, which is held and one of LIST, did as the mount shows it: "created", "changed" or
- * "removed". NULL if it did nothing, or only goes with another change of LIST. */
+ * "removed". NULL if it did nothing, added one of git's objects, or only goes with another change
+ * of LIST. */
 const char *held_change_verb(const struct change_list *list, const struct path_change *change);

@@ -9,6 +9,7 @@
 #include "git_summary.h"
 #include "patch.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/run_text.h"
 
 #define SHORT_OBJECT_NAME 12
@@ -179,9 +180,21 @@ static int add_file(struct diff *self, const struct path_change *old, const stru
     return patch_add(&self->patch, sides[0], sides[1], self->error);
 }
 
+/* Never as a hunk: "git apply" would write it to the workspace without a review. */
+static int note_held(struct diff *self, const struct path_change *change)
+{
+    const char *verb = held_change_verb(&self->selection->changes, change);
+    if (!verb || !path_is_selected(change, self->selection->paths.items))
+        return 0;
+    return note(self, path_in_workspace(change->path), "%s (held)%s", verb,
+                change->record.before.saved == SAVE_FAILED ? ", and NOT SAVED" : "");
+}
+
 static int add_change(struct diff *self, size_t at)
 {
     const struct path_change *change = self->selection->changes.items[at];
+    if (path_is_held(change))
+        return note_held(self, change);
     if (!path_is_changed(change) || !path_is_selected(change, self->selection->paths.items) ||
         git_summary_covers(change) || run_moved_to(&self->contents, change))
         return 0;

@@ -5,6 +5,7 @@
 #include "git_summary.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/journal_held.h"
 
 const char *file_type_name(uint32_t mode)
 {
@@ -27,7 +28,7 @@ const char *file_type_name(uint32_t mode)
 static json_t *describe_path(const struct path_change *change)
 {
     char escaped[4 * JOURNAL_MAX_PATH];
-    const char *path = change->path[0] != '\0' ? change->path : ".";
+    const char *path = change->path[0] != '\0' ? path_in_workspace(change->path) : ".";
     return json_string(escape_text(escaped, sizeof escaped, path));
 }
 
@@ -55,6 +56,25 @@ static json_t *describe_change(const struct run_contents *contents,
                      "edited_on_host", (change->record.flags & PATH_EDITED) != 0);
 }
 
+static int print_held(const struct selection *selection)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < selection->changes.count; i++) {
+        const struct path_change *change = selection->changes.items[i];
+        const char *verb = held_change_verb(&selection->changes, change);
+        if (!verb || !path_is_selected(change, selection->paths.items))
+            continue;
+        json_auto_t *described =
+            json_pack("{so ss}", "path", describe_path(change), "change", verb);
+        if (!described)
+            return -ENOMEM;
+        printf("%s\n    ", separator);
+        (void)json_dumpf(described, stdout, JSON_ENSURE_ASCII);
+        separator = ",";
+    }
+    return 0;
+}
+
 /* One change at a time: as one tree, a large run would take ten times the memory. */
 int diff_print_json(const struct selection *selection, const struct run_contents *contents,
                     const json_t *git)
@@ -65,7 +85,7 @@ int diff_print_json(const struct selection *selection, const struct run_contents
     for (size_t i = 0; i < selection->changes.count; i++) {
         const struct path_change *change = selection->changes.items[i];
         if (!path_is_changed(change) || !path_is_selected(change, selection->paths.items) ||
-            git_summary_covers(change) || run_moved_to(contents, change))
+            path_is_held(change) || git_summary_covers(change) || run_moved_to(contents, change))
             continue;
         json_auto_t *described = describe_change(contents, change);
         if (!described)
@@ -74,6 +94,9 @@ int diff_print_json(const struct selection *selection, const struct run_contents
         (void)json_dumpf(described, stdout, JSON_ENSURE_ASCII);
         separator = ",";
     }
+    printf("\n  ],\n  \"held\": [");
+    if (print_held(selection) < 0)
+        return -ENOMEM;
     printf("\n  ],\n  \"git\": ");
     (void)json_dumpf(git, stdout, JSON_ENSURE_ASCII);
     puts("\n}");

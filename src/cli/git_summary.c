@@ -5,6 +5,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/journal_held.h"
 
 #define MAX_LOOSE_REF 400
 #define MAX_PACKED_REFS ((size_t)64 << 20)
@@ -15,7 +16,7 @@ static const char *const moments[] = {"before", "after"};
 bool git_summary_covers(const struct path_change *change)
 {
     const struct change_record *record = &change->record;
-    if (record->git == 0 || record->before.saved == SAVE_FAILED)
+    if (record->git == 0 || record->before.saved == SAVE_FAILED || path_is_held(change))
         return false;
     /* Git never rewrites an object, only the lists of them that it keeps beside them. */
     if (path_git_role(change) == GIT_ROLE_OBJECT && file_state_is_file_or_link(&record->before) &&

@@ -86,6 +86,11 @@ static int add_to_patch(struct review *review, const struct held_difference *dif
     return r;
 }
 
+static json_t *describe_mode(mode_t mode)
+{
+    return json_sprintf("%03o", mode & ACCESSPERMS);
+}
+
 static int review_file(struct review *review, const struct held_difference *difference,
                        enum git_part part, const char *change)
 {
@@ -100,11 +105,14 @@ static int review_file(struct review *review, const struct held_difference *diff
     if (review->patch)
         return keys || !sides.of[1] ? 0 : add_to_patch(review, difference, &sides);
 
+    bool has_old_mode =
+        difference->host >= 0 && difference->held >= 0 && !S_ISLNK(difference->host_stat.st_mode);
     bool is_link = sides.of[1] && S_ISLNK(mode);
     json_t *file =
-        json_pack("{so ss ss so so? sb ss? sO?}", "path", json_escaped(difference->path), "change",
-                  change, "type", type_of(mode), "mode", json_sprintf("%03o", mode & ACCESSPERMS),
-                  "target", is_link ? json_escaped(sides.of[1]->data) : NULL, "replaces_hidden",
+        json_pack("{so ss ss so so? so? sb ss? sO?}", "path", json_escaped(difference->path),
+                  "change", change, "type", type_of(mode), "mode", describe_mode(mode), "old_mode",
+                  has_old_mode ? describe_mode(difference->host_stat.st_mode) : NULL, "target",
+                  is_link ? json_escaped(sides.of[1]->data) : NULL, "replaces_hidden",
                   difference->host_is_hidden && difference->host >= 0, "risk",
                   keys ? NULL : risk_of(difference, part, sides.of[1]), "keys", keys);
     return json_array_append_new(review->files, file) < 0 ? -ENOMEM : 0;
@@ -116,19 +124,28 @@ static bool is_sample(const char *path)
     return suffix && strcmp(suffix, ".sample") == 0;
 }
 
+/* Whether it lets more users write than a new file of this user's would. */
+static bool is_opened_up(const struct held_difference *difference)
+{
+    mode_t mask = umask(0);
+    (void)umask(mask);
+    mode_t mode = difference->held_stat.st_mode;
+    return !S_ISLNK(mode) && (mode & (S_IWOTH | (mask & S_IWGRP)));
+}
+
 static int review_difference(void *context, const struct held_difference *difference)
 {
     struct review *review = context;
     mode_t mode = (difference->held >= 0 ? difference->held_stat : difference->host_stat).st_mode;
     enum git_part part = git_review_part(review->git_rules, difference->path);
     if (strcmp(difference->path, review->change->path) != 0) {
-        if (S_ISDIR(mode))
+        if (S_ISDIR(mode) && !is_opened_up(difference))
             return 0;
         /* With core.hooksPath, a hook can lie anywhere. */
         if ((part == GIT_PART_DATA || part == GIT_PART_OTHER) && S_ISREG(mode) && (mode & 0111) &&
             !is_sample(difference->path)) {
             part = GIT_PART_HOOK;
-        } else if (part == GIT_PART_DATA && S_ISREG(mode)) {
+        } else if (part == GIT_PART_DATA && S_ISREG(mode) && !is_opened_up(difference)) {
             review->git_data++;
             return 0;
         }
@@ -229,13 +246,13 @@ static void print_risk(const struct output *output, const json_t *item)
             print_note(output, notes[i][1]);
 }
 
-static void print_keys(const json_t *file, int width, const struct output *output)
+static void print_keys(const json_t *file, bool names_it, int width, const struct output *output)
 {
     const json_t *keys = json_object_get(file, "keys");
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const json_t *key = json_array_get(keys, i);
         bool is_added = is(key, "change", "added");
-        printf("%-*s   %s%c %s = %s%s", width, i == 0 ? member(file, "path") : "",
+        printf("%-*s   %s%c %s = %s%s", width, i == 0 && names_it ? member(file, "path") : "",
                output_colour(output, is_added ? COLOUR_GREEN : COLOUR_RED), is_added ? '+' : '-',
                member(key, "key"), member(key, "value"), output_colour(output, COLOUR_NONE));
         if (is_added)
@@ -244,20 +261,33 @@ static void print_keys(const json_t *file, int width, const struct output *outpu
     }
 }
 
+/* Whether accepting gives FILE a mode that the host's file does not have. */
+static bool gets_mode(const json_t *file)
+{
+    return !is(file, "change", "removed") && !is(file, "type", "symlink") &&
+           !is(file, "old_mode", member(file, "mode"));
+}
+
 static void print_file(const json_t *file, int width, const struct output *output)
 {
-    if (json_is_array(json_object_get(file, "keys"))) {
-        print_keys(file, width, output);
+    bool has_keys = json_is_array(json_object_get(file, "keys"));
+    if (has_keys && !gets_mode(file)) {
+        print_keys(file, true, width, output);
         return;
     }
     printf("%-*s   %s %s", width, member(file, "path"),
            is(file, "change", "added") ? "new" : member(file, "change"), member(file, "type"));
+    if (gets_mode(file) && member(file, "old_mode"))
+        printf(", mode %s -> %s", member(file, "old_mode"), member(file, "mode"));
+    else if (gets_mode(file))
+        printf(", mode %s", member(file, "mode"));
     if (member(file, "target"))
         printf(" to \"%s\"", member(file, "target"));
     if (json_is_true(json_object_get(file, "replaces_hidden")))
         print_note(output, "in place of the host's, which is hidden");
     print_risk(output, file);
     putchar('\n');
+    print_keys(file, false, width, output);
 }
 
 /* What its files do not say. */

@@ -54,8 +54,8 @@ static const char *format_time(int64_t time, bool is_local, char out[static 32])
 
 static json_t *describe(const struct listed_run *listed)
 {
-    static const char *const counts[] = {"created",     "changed", "removed",    "moved",
-                                         "directories", "unsaved", "saved_bytes"};
+    static const char *const counts[] = {"created",     "changed", "removed",     "moved",
+                                         "directories", "unsaved", "saved_bytes", "held"};
     const struct journal_run *run = &listed->run;
     json_t *undoes = json_object_get(run->info, "undoes");
     json_t *described = json_pack(

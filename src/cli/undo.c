@@ -7,10 +7,10 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
-#include "wsfs/held_summary.h"
+#include "wsfs/held_undo.h"
 #include "wsfs/journal_ending.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/run_text.h"
-#include "wsfs/undo.h"
 
 #define PROGRESS_DELAY (500 * MILLISECOND)
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
@@ -23,6 +23,7 @@ struct undo_options {
 };
 
 struct undo_report {
+    const struct change_list *changes;
     bool dry_run;
     bool is_forced;
     bool has_paths;
@@ -80,11 +81,17 @@ static void take_verdict(void *context, const struct path_change *change, enum u
 {
     struct undo_report *report = context;
     const struct change_record *record = &change->record;
+    const char *name = path_in_workspace(change->path);
+    const char *remark = path_is_held(change) ? " (held)" : "";
+    if (verdict == UNDO_RESTORE && held_place_of(change->path).is_record &&
+        !held_change_verb(report->changes, change))
+        return;
     if (verdict != UNDO_RESTORE) {
         char path[4 * JOURNAL_MAX_PATH];
-        escape_text(path, sizeof path, change->path[0] != '\0' ? change->path : ".");
-        (void)strlist_addf(&report->skipped[verdict], "%s%s%s%s", path, failure ? " (" : "",
-                           failure ? journal_failure_text(failure) : "", failure ? ")" : "");
+        escape_text(path, sizeof path, name[0] != '\0' ? name : ".");
+        (void)strlist_addf(&report->skipped[verdict], "%s%s%s%s%s", path, remark,
+                           failure ? " (" : "", failure ? journal_failure_text(failure) : "",
+                           failure ? ")" : "");
         if (verdict != UNDO_FREED && verdict != UNDO_LINKED)
             return;
     }
@@ -97,8 +104,8 @@ static void take_verdict(void *context, const struct path_change *change, enum u
         report->directories++;
     if (report->dry_run) {
         printf("%-8s", record->before.mode != 0 ? "restore" : "remove");
-        output_path(change->path);
-        putchar('\n');
+        output_path(name);
+        puts(remark);
     }
 }
 
@@ -210,6 +217,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
     if (describe_undo(selection, options, &command) < 0)
         return error_errno(error, ENOMEM, "cannot undo run %u", selection->run.id);
     struct undo_report report = {
+        .changes = &selection->changes,
         .dry_run = options->dry_run,
         .is_forced = options->force,
         .has_paths = selection->paths.count > 0,
@@ -227,7 +235,7 @@ static int undo_selection(struct selection *selection, const struct undo_options
         .progress = show_progress,
         .context = &report,
     };
-    int r = undo_run(&request, error);
+    int r = held_undo_run(&request, error);
     if (report.shows_progress)
         (void)fputs("\r\033[K", stderr);
     if (r >= 0)
@@ -242,17 +250,6 @@ static int undo_selection(struct selection *selection, const struct undo_options
                          "some changes of run %u were not recorded, and stay: %s",
                          selection->run.id, journal_failure_text(incomplete));
     return r;
-}
-
-static void note_held(const struct stored *stored)
-{
-    AUTO(strlist_free) struct strlist notes = {0};
-    held_summarise(&stored->workspace, stored->path, &notes);
-    for (size_t i = 0; i < notes.count; i++)
-        (void)fprintf(
-            stderr,
-            "wsfs: %s\n      An undo leaves what is held: \"wsfs held discard\" drops it.\n",
-            notes.items[i]);
 }
 
 static int undo_in_workspace(const struct undo_options *options, char *const *words,
@@ -273,7 +270,6 @@ static int undo_in_workspace(const struct undo_options *options, char *const *wo
     int r = select_run(&selection, &stored.journal, options, error);
     if (r == 0)
         r = undo_selection(&selection, options, error);
-    note_held(&stored);
     return r;
 }
 

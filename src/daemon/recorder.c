@@ -10,6 +10,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/json_handover.h"
 #include "wsfs/log.h"
 #include "wsfs/process.h"
@@ -254,6 +255,7 @@ void recorder_hand_over(struct handover *handover, struct recorder *self,
     handover_fd(handover, &self->marked_fifo);
 
     self->journal.workspace = workspace->jail;
+    journal_reach_held(&self->journal);
     self->recording.run.journal = &self->journal;
     self->description = (struct run_description){
         .command = config->command, .name = self->mark_name, .limit = self->recording.limit};

@@ -95,10 +95,10 @@ int held_each_difference(const struct held_store *held, const struct held_change
     struct comparison comparison = {
         .host = held->workspace,
         .files = &area.files,
-        .is_hidden =
-            record->is_hidden && (record->start != record->host || change->host_has_changed),
+        .is_hidden = record->is_hidden &&
+                     (!digest_equals(&record->start, &record->host) || change->host_has_changed),
         /* What the mount never showed, it cannot have removed. */
-        .removes = record->host != 0 && record->start == record->host,
+        .removes = held_record_showed_host(record),
         .visit = visit,
         .context = context,
     };

@@ -1,22 +1,17 @@
 #include "wsfs/held_area.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include "record_file.h"
 #include "wsfs/cleanup.h"
-#include "wsfs/file_content.h"
 #include "wsfs/jail_tree.h"
-#include "wsfs/path.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/strlist.h"
 
-#define RECORD_FORMAT "%016" PRIx64 " %016" PRIx64 " %d\n"
-#define RECORD_SIZE (16 + 1 + 16 + 3)
-#define INCOMING_RECORD "incoming-record"
 #define DIRECTORY (O_PATH | O_DIRECTORY)
 
 char *held_join(const char *dir, const char *name)
@@ -52,8 +47,8 @@ int held_area_create(int dir, const char *name)
     (void)jail_remove_tree(dir, temporary);
 
     AUTO_CLOSE int root = make_directory(dir, temporary);
-    AUTO_CLOSE int records = root < 0 ? root : make_directory(root, "records");
-    AUTO_CLOSE int files = records < 0 ? records : make_directory(root, "files");
+    AUTO_CLOSE int records = root < 0 ? root : make_directory(root, HELD_RECORDS);
+    AUTO_CLOSE int files = records < 0 ? records : make_directory(root, HELD_FILES);
     int r = files < 0 ? files : jail_rename(dir, temporary, dir, name, 0);
     if (r < 0)
         (void)jail_remove_tree(dir, temporary);
@@ -65,9 +60,9 @@ int held_area_open(struct held_area *out, int root)
     AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
     int r = area.root = jail_reopen(root, O_RDONLY | O_DIRECTORY);
     if (r >= 0)
-        r = area.records.root = jail_open_in(root, "records", DIRECTORY);
+        r = area.records.root = jail_open_in(root, HELD_RECORDS, DIRECTORY);
     if (r >= 0)
-        r = area.files.root = jail_open_in(root, "files", DIRECTORY);
+        r = area.files.root = jail_open_in(root, HELD_FILES, DIRECTORY);
     if (r < 0)
         return r == -ENOENT || r == -ENOTDIR ? -EBADMSG : r;
     *out = area;
@@ -141,7 +136,7 @@ int held_find(const struct held_area *area, const char *path)
         return r < 0 ? r : HELD_NOTHING;
     if (S_ISDIR(record.st_mode))
         return record.st_mode & S_ISVTX ? HELD_REMOVED_DIR : HELD_BELOW;
-    if (!S_ISREG(record.st_mode))
+    if (record_form_of(&record) == RECORD_IS_DAMAGED)
         return -EBADMSG;
 
     r = describe(&area->files, path, &(struct stat){0});
@@ -155,30 +150,6 @@ int held_has_directory(const struct held_area *area, const char *path)
     struct stat record;
     int r = describe(&area->records, path, &record);
     return r <= 0 ? r : S_ISDIR(record.st_mode);
-}
-
-int held_read_record(const struct held_area *area, const char *path, struct held_record *out)
-{
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    int r = jail_read_file(&area->records, path, RECORD_SIZE, &text, &size);
-    if (r < 0)
-        return r == -EFBIG ? -EBADMSG : r;
-
-    struct held_record record = {0};
-    char again[RECORD_SIZE + 1] = "";
-    if (size == RECORD_SIZE) {
-        char *rest = text;
-        record.host = strtoull(rest, &rest, 16);
-        record.start = strtoull(rest, &rest, 16);
-        record.is_hidden = strcmp(rest, " 1\n") == 0;
-        (void)snprintf(again, sizeof again, RECORD_FORMAT, record.host, record.start,
-                       record.is_hidden);
-    }
-    if (strlen(text) != size || strcmp(again, text) != 0)
-        return -EBADMSG;
-    *out = record;
-    return 0;
 }
 
 static int list_names(const struct jail *jail, const char *path, struct strlist *names)
@@ -272,8 +243,9 @@ static int make_parents(const struct held_area *area, const char *path, size_t l
     for (char *rest = length > 0 ? copy : NULL, *name; r == 0 && (name = strsep(&rest, "/"));) {
         /* A record that says nothing may be left from a file of that name. */
         struct jail_stat found;
-        if (jail_stat_in(out->records, name, &found) == 0 && S_ISREG(found.st.st_mode) &&
-            found.st.st_size == 0 && jail_stat_in(out->files, name, &found) == -ENOENT)
+        if (jail_stat_in(out->records, name, &found) == 0 &&
+            record_form_of(&found.st) == RECORD_IS_BLANK &&
+            jail_stat_in(out->files, name, &found) == -ENOENT)
             (void)jail_unlink(out->records, name, 0);
         r = enter_or_make(&out->records, name, &made);
         if (r == 0)
@@ -284,119 +256,129 @@ static int make_parents(const struct held_area *area, const char *path, size_t l
     return r;
 }
 
-static int make_parents_of(const struct held_area *area, const char *path, const char **name,
-                           struct parents *out)
+static int make_parents_of(const struct held_area *area, const char *path, struct parents *out)
 {
     const char *slash = strrchr(path, '/');
-    *name = slash ? slash + 1 : path;
     return make_parents(area, path, slash ? (size_t)(slash - path) : 0, out);
 }
 
-static int write_record(const struct held_area *area, int dir, const char *name, const char *text)
+int held_make_parents(const struct held_area *area, const char *path)
 {
-    (void)jail_unlink(area->root, INCOMING_RECORD, 0);
-    AUTO_CLOSE int fd = jail_create(area->root, INCOMING_RECORD, O_WRONLY, 0);
-    int r = fd < 0 ? fd : jail_chmod(fd, S_IRUSR | S_IWUSR);
-    if (r == 0)
-        r = write_at(fd, text, strlen(text), 0);
-    return r < 0 ? r : jail_rename(area->root, INCOMING_RECORD, dir, name, 0);
+    AUTO(parents_close) struct parents parents = {-1, -1};
+    return make_parents_of(area, path, &parents);
 }
 
-/* Moving a directory changes its "..", which takes the right to write to it. */
-static int move_entry(int dir, const char *name, int new_dir, const char *new_name)
+static struct area_name record_in(const struct parents *parents, const char *path)
 {
-    AUTO_CLOSE int fd = jail_open_in(dir, name, O_PATH);
+    return (struct area_name){parents->records, HELD_RECORDS, path};
+}
+
+static struct area_name file_in(const struct parents *parents, const char *path)
+{
+    return (struct area_name){parents->files, HELD_FILES, path};
+}
+
+int held_note_incoming(const struct held_area *area)
+{
+    return area_note_created(area, (struct area_name){area->root, NULL, HELD_INCOMING});
+}
+
+static int put(const struct held_area *area, const char *path, const struct held_record *record,
+               bool has_file)
+{
+    AUTO(parents_close) struct parents parents = {-1, -1};
+    int r = make_parents_of(area, path, &parents);
+
+    /* Without its file, the whole record would say that a removal is held. */
     struct jail_stat found;
-    int r = fd < 0 ? fd : jail_stat(fd, &found);
-    if (r < 0)
+    if (r == 0 && (jail_stat_in(parents.records, basename(path), &found) < 0 ||
+                   record_form_of(&found.st) != RECORD_IS_BLANK))
+        r = record_write(area, record_in(&parents, path), &(struct held_record){0});
+    if (r == 0 && has_file)
+        r = held_note_incoming(area);
+    if (r == 0 && has_file)
+        r = area_rename(area, (struct area_name){area->root, NULL, HELD_INCOMING},
+                        file_in(&parents, path));
+    if (r < 0 || held_record_is_blank(record))
         return r;
-    struct widened_mode widened =
-        mode_widen(fd, found.st.st_mode, S_ISDIR(found.st.st_mode) ? S_IWUSR : 0);
-    r = jail_rename(dir, name, new_dir, new_name, 0);
-    mode_restore(&widened);
+
+    r = record_write(area, record_in(&parents, path), record);
+    if (r < 0 && has_file)
+        (void)area_remove_tree(area, file_in(&parents, path));
     return r;
 }
 
 int held_put(const struct held_area *area, const char *path, const struct held_record *record,
              bool has_file)
 {
-    int r = held_has_directory(area, path);
-    if (r > 0)
-        r = held_drop(area, path);
-    const char *name = NULL;
-    AUTO(parents_close) struct parents parents = {-1, -1};
-    if (r == 0)
-        r = make_parents_of(area, path, &name, &parents);
-
-    /* Without its file, the whole record would say that a removal is held. */
-    struct jail_stat found;
-    if (r == 0 && (jail_stat_in(parents.records, name, &found) < 0 || found.st.st_size > 0))
-        r = write_record(area, parents.records, name, "");
-    if (r == 0 && has_file)
-        r = move_entry(area->root, HELD_INCOMING, parents.files, name);
-    if (r < 0 || (record->host == 0 && record->start == 0))
-        return r;
-
-    char text[RECORD_SIZE + 1];
-    (void)snprintf(text, sizeof text, RECORD_FORMAT, record->host, record->start,
-                   record->is_hidden);
-    r = write_record(area, parents.records, name, text);
-    if (r < 0 && has_file)
-        (void)jail_remove_tree(parents.files, name);
-    return r;
+    /* The mount shows the same before and after, so there is nothing to undo, unless this takes the
+     * place of other records. */
+    const struct held_area unrecorded = area_unrecorded(area);
+    int replaces = held_has_directory(area, path);
+    int r = replaces > 0 ? held_drop(area, path) : replaces;
+    return r < 0 ? r : put(replaces > 0 ? area : &unrecorded, path, record, has_file);
 }
 
 int held_set_removed(const struct held_area *area, const char *path, bool is_removed)
 {
-    AUTO(parents_close) struct parents parents = {-1, -1};
-    int r = make_parents(area, path, strlen(path), &parents);
-    return r < 0 ? r : jail_chmod(parents.records, S_IRWXU | (is_removed ? S_ISVTX : 0));
+    AUTO(parents_close) struct parents above = {-1, -1};
+    AUTO(parents_close) struct parents own = {-1, -1};
+    int r = make_parents_of(area, path, &above);
+    if (r == 0)
+        r = make_parents(area, path, strlen(path), &own);
+    mode_t mode = S_IRWXU | (is_removed ? S_ISVTX : 0);
+    return r < 0 ? r : area_chmod(area, record_in(&above, path), own.records, mode);
 }
 
 int held_move(const struct held_area *area, const char *path, const struct held_area *other,
               const char *new_path)
 {
-    const char *name = NULL;
-    const char *new_name = NULL;
     AUTO(parents_close) struct parents from = {-1, -1};
     AUTO(parents_close) struct parents to = {-1, -1};
-    int r = make_parents_of(area, path, &name, &from);
+    int r = make_parents_of(area, path, &from);
     if (r == 0)
-        r = make_parents_of(other, new_path, &new_name, &to);
+        r = make_parents_of(other, new_path, &to);
     if (r < 0)
         return r;
 
-    r = move_entry(from.files, name, to.files, new_name);
+    r = area_rename(area, file_in(&from, path), file_in(&to, new_path));
     if (r < 0 && r != -ENOENT)
         return r;
     bool has_moved = r == 0;
-    r = jail_rename(from.records, name, to.records, new_name, 0);
+    r = area_rename(area, record_in(&from, path), record_in(&to, new_path));
     if (r < 0 && has_moved)
-        (void)move_entry(to.files, new_name, from.files, name);
+        (void)area_rename(area, file_in(&to, new_path), file_in(&from, path));
     next_generation(other);
     return r;
 }
 
-static int remove_from(const struct jail *tree, const char *path)
+/* Gives -1 in *DIR if PATH's directory is not in TREE. */
+static int open_parent_if_there(const struct jail *tree, const char *path, int *dir)
 {
-    const char *name = NULL;
-    AUTO_CLOSE int dir = held_open_parent(tree, path, &name);
-    return dir == -ENOENT || dir == -ENOTDIR ? 0 : dir < 0 ? dir : jail_remove_tree(dir, name);
+    int r = held_open_parent(tree, path, &(const char *){NULL});
+    *dir = r < 0 ? -1 : r;
+    return r >= 0 || r == -ENOENT || r == -ENOTDIR ? 0 : r;
 }
 
 int held_drop(const struct held_area *area, const char *path)
 {
-    const char *name = NULL;
-    AUTO_CLOSE int dir = held_open_parent(&area->records, path, &name);
-    struct jail_stat found;
-    int r = 0;
-    if (dir >= 0 && jail_stat_in(dir, name, &found) == 0 && S_ISREG(found.st.st_mode)) {
-        AUTO_CLOSE int record = jail_open_in(dir, name, O_WRONLY);
-        r = record < 0 ? 0 : or_errno(ftruncate(record, 0));
-    }
+    AUTO(parents_close) struct parents parents = {-1, -1};
+    int r = open_parent_if_there(&area->records, path, &parents.records);
     if (r == 0)
-        r = remove_from(&area->files, path);
-    return r < 0 ? r : remove_from(&area->records, path);
+        r = open_parent_if_there(&area->files, path, &parents.files);
+
+    /* A kill after the file has gone must not leave a record that holds a removal. */
+    struct jail_stat found;
+    if (r == 0 && jail_stat_in(parents.records, basename(path), &found) == 0 &&
+        record_form_of(&found.st) == RECORD_IS_FILLED &&
+        jail_stat_in(parents.files, basename(path), &found) == 0)
+        r = record_write(area, record_in(&parents, path), &(struct held_record){0});
+    /* A full disk may have no room for that record, and this is how it gets room. */
+    if (r == -ENOSPC && !area->writer)
+        r = 0;
+    if (r == 0 && parents.files >= 0)
+        r = area_remove_tree(area, file_in(&parents, path));
+    return r < 0 || parents.records < 0 ? r : area_remove_tree(area, record_in(&parents, path));
 }
 
 static int remove_if_empty(const struct jail *tree, const char *path)

@@ -4,13 +4,8 @@
 #include <string.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/clock.h"
-#include "wsfs/hashtable.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/strlist.h"
-
-/* A larger file goes by its size and time, so that no sparse one can hold a mount up. */
-#define MAX_HASHED ((off_t)16 << 20)
 
 static int set_attributes(int fd, const struct file_image *image)
 {
@@ -104,76 +99,6 @@ int held_walk(const struct jail *jail, const char *path, held_file_visitor *visi
             r = push_entries(&stack, next, fd);
     }
     return r;
-}
-
-struct fingerprint {
-    enum fingerprint_kind kind;
-    size_t prefix; /* of each path, which a move changes */
-    uint64_t sum;
-    bool exists;
-};
-
-static int hash_content(int fd, const struct stat *st, uint64_t *hash)
-{
-    AUTO(content_close) struct content content = CONTENT_NONE;
-    int r = st->st_size > MAX_HASHED
-                ? -EFBIG
-                : content_open(&content, fd, st->st_mode, (uint64_t)st->st_size);
-    if (r == 0)
-        r = content_load(&content);
-    if (r == 0)
-        *hash = hash_bytes(*hash, content.data, content.size);
-    else if (r == -EFBIG || r == -EACCES || r == -ENODATA)
-        *hash = hash_number(hash_number(*hash ^ (uint64_t)st->st_size) ^
-                            (uint64_t)nanoseconds(st->st_mtim));
-    else
-        return r;
-    return 0;
-}
-
-static int add_listed_name(int dir, const char *name, void *context)
-{
-    (void)dir;
-    ((struct fingerprint *)context)->sum += hash_bytes(0, name, strlen(name));
-    return 0;
-}
-
-static int add_file(void *context, const char *path, int fd, const struct stat *st)
-{
-    struct fingerprint *print = context;
-    path += print->prefix;
-    uint64_t hash = hash_bytes(st->st_mode & (S_IFMT | ACCESSPERMS), path, strlen(path));
-    int r = S_ISREG(st->st_mode) || S_ISLNK(st->st_mode) ? hash_content(fd, st, &hash) : 0;
-    print->sum += hash;
-    print->exists = true;
-    if (r < 0 || print->kind != FINGERPRINT_NAMES || !S_ISDIR(st->st_mode))
-        return r;
-    r = jail_list(fd, add_listed_name, print);
-    return r < 0 && r != -EACCES ? r : 1;
-}
-
-int held_fingerprint(const struct jail *jail, const char *path, enum fingerprint_kind kind,
-                     uint64_t *out)
-{
-    struct fingerprint print = {.kind = kind, .prefix = strlen(path)};
-    int r = held_walk(jail, path, add_file, &print);
-    if (r < 0)
-        return r;
-    *out = print.exists ? print.sum | 1 : 0;
-    return 0;
-}
-
-static int mix_file(void *context, const char *path, int fd, const struct stat *st)
-{
-    uint64_t *version = context;
-    const uint64_t stamp[] = {st->st_mode, st->st_ino, (uint64_t)nanoseconds(st->st_ctim)};
-    *version = hash_bytes(hash_bytes(*version, path, strlen(path)), stamp, sizeof stamp);
-    return S_ISREG(st->st_mode) || S_ISLNK(st->st_mode) ? hash_content(fd, st, version) : 0;
-}
-
-int held_mix_version(const struct jail *jail, const char *path, uint64_t *version)
-{
-    return held_walk(jail, path, mix_file, version);
 }
 
 static int stop_if_present(void *unused, const char *path, enum held_kind kind)

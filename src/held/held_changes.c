@@ -5,6 +5,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/held_files.h"
+#include "wsfs/held_fingerprint.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/path.h"
 
@@ -31,7 +32,7 @@ static int examine_removed_dir(const struct held_store *held, const struct held_
 }
 
 static int examine_present(const struct held_store *held, const struct held_area *area,
-                           struct held_change *change, uint64_t host)
+                           struct held_change *change, const struct digest *host)
 {
     const struct held_record *record = &change->record;
     AUTO_CLOSE int parent = held_open_parent(held->workspace, change->path, &(const char *){NULL});
@@ -39,17 +40,18 @@ static int examine_present(const struct held_store *held, const struct held_area
         return parent;
     change->host_has_changed |= parent < 0;
     change->is_directory = is_directory(&area->files, change->path);
-    if (change->is_directory && record->start == 0)
+    if (change->is_directory && !digest_is_set(&record->start))
         return !is_directory(held->workspace, change->path) ||
                held_has_entries(&area->files, change->path);
 
-    if (record->start == 0 && (host == 0 || record->is_hidden))
+    if (!digest_is_set(&record->start) && (!digest_is_set(host) || record->is_hidden))
         return 1;
 
     /* To drop a file for being equal to a hidden one would confirm a guess at that. */
-    uint64_t now = 0;
+    struct digest now = DIGEST_NONE;
     return held_fingerprint(&area->files, change->path, FINGERPRINT_CONTENT, &now) < 0 ||
-           (now != record->start && (now != host || record->is_hidden));
+           (!digest_equals(&now, &record->start) &&
+            (!digest_equals(&now, host) || record->is_hidden));
 }
 
 int held_examine(const struct held_store *held, const struct held_area *area,
@@ -67,17 +69,17 @@ int held_examine(const struct held_store *held, const struct held_area *area,
     if (r < 0)
         return r == -EBADMSG ? 1 : r == -ENOENT ? 0 : r;
 
-    uint64_t host = 0;
-    bool is_whole = !record->is_hidden && record->host != 0;
+    struct digest host = DIGEST_NONE;
+    bool is_whole = !record->is_hidden && digest_is_set(&record->host);
     r = held_fingerprint(held->workspace, change->path,
                          is_whole ? FINGERPRINT_CONTENT : FINGERPRINT_NAMES, &host);
     if (is_shortage(r))
         return r;
-    change->host_has_changed = r < 0 || host != record->host;
+    change->host_has_changed = r < 0 || !digest_equals(&host, &record->host);
     if (change->kind == HELD_PRESENT)
-        return examine_present(held, area, change, host);
+        return examine_present(held, area, change, &host);
     change->is_directory = is_directory(held->workspace, change->path);
-    return (r < 0 || host != 0) && record->start != 0 && record->start == record->host;
+    return (r < 0 || digest_is_set(&host)) && held_record_showed_host(record);
 }
 
 bool held_store_is_superseded(const struct held_store *held, const struct held_change *change)
@@ -132,7 +134,7 @@ int held_each_area(const struct held_store *held,
                    int (*step)(const struct held_store *, unsigned number, void *context),
                    void *context, unsigned *last)
 {
-    AUTO_CLOSE int dir = jail_open_in(held->dir, HELD_SUPERSEDED, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int dir = jail_open_in(held->current.root, HELD_SUPERSEDED, O_PATH | O_DIRECTORY);
     AUTO(strlist_free) struct strlist names = {0};
     int r = dir == -ENOENT ? 0 : dir < 0 ? dir : jail_list_names(dir, &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -175,7 +177,7 @@ static int compare_changes(const void *left, const void *right)
     const struct held_change *one = left;
     const struct held_change *other = right;
     int order = strcmp(one->path, other->path);
-    /* Less one, the current area has the highest number. */
+    /* The current area is number 0. Subtracting 1 wraps it, so it sorts first. */
     return order != 0 ? order : one->area - 1 > other->area - 1 ? -1 : 1;
 }
 
@@ -196,6 +198,10 @@ bool held_store_has_changes(const struct store *store, const char *ignored)
     const struct jail nowhere = {.root = -1};
     struct error error;
     int r = held_store_open(&held, store, &nowhere, false, &error);
+    /* A store that has not been migrated has its superseded changes there. */
+    if (r == 0 && jail_stat_in(held.dir, HELD_SUPERSEDED, &(struct jail_stat){0}) == 0 &&
+        held_has_entries(&(struct jail){.root = held.dir}, HELD_SUPERSEDED))
+        return true;
     if (r == 0)
         r = held_store_list(&held, &changes, &error);
     for (size_t i = 0; i < changes.count; i++)

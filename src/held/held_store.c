@@ -9,6 +9,8 @@
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
 
+#define SETTLED "settled"
+
 int held_store_failure(const struct held_store *held, int cause, struct error *error)
 {
     if (cause != -EBADMSG)
@@ -22,11 +24,33 @@ int held_store_failure(const struct held_store *held, int cause, struct error *e
 
 int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out)
 {
-    char path[32] = "current";
-    if (number > 0)
-        (void)snprintf(path, sizeof path, HELD_SUPERSEDED "/%u", number);
+    char path[48] = "current";
+    if (number == HELD_SETTLED_AREA)
+        (void)snprintf(path, sizeof path, SETTLED);
+    else if (number > 0)
+        (void)snprintf(path, sizeof path, "current/" HELD_SUPERSEDED "/%u", number);
     AUTO_CLOSE int root = jail_open(&(struct jail){.root = held->dir}, path, O_PATH | O_DIRECTORY);
-    return root == -ENOTDIR ? -EBADMSG : root < 0 ? root : held_area_open(out, root);
+    int r = root == -ENOTDIR ? -EBADMSG : root < 0 ? root : held_area_open(out, root);
+    if (r == 0)
+        out->number = number;
+    return r;
+}
+
+static int make_superseded_area(const struct held_store *held, unsigned number)
+{
+    char name[16];
+    (void)snprintf(name, sizeof name, "%u", number);
+    (void)jail_mkdir(held->current.root, HELD_SUPERSEDED, S_IRWXU);
+    AUTO_CLOSE int dir = jail_open_in(held->current.root, HELD_SUPERSEDED, O_PATH | O_DIRECTORY);
+    return dir < 0 ? dir : held_area_create(dir, name);
+}
+
+int held_store_make_area(const struct held_store *held, unsigned number, struct held_area *out)
+{
+    int r = number == HELD_SETTLED_AREA ? held_area_create(held->dir, SETTLED)
+            : number > 0                ? make_superseded_area(held, number)
+                                        : 0;
+    return r < 0 ? r : held_store_open_area(held, number, out);
 }
 
 int held_store_open(struct held_store *out, const struct store *store, const struct jail *workspace,
@@ -65,24 +89,38 @@ int held_store_take(const struct held_store *held)
     return r == -EWOULDBLOCK ? -EBUSY : r;
 }
 
-int held_store_drop(const struct held_store *held, const struct held_change *change)
+static int open_area_to_drop(const struct held_store *held, const struct held_change *change,
+                             struct journal_writer *writer, struct held_area *out)
+{
+    int r = held_store_open_area(held, change->area, out);
+    out->writer = writer;
+    out->syncs_journal = true;
+    return r;
+}
+
+int held_store_drop(const struct held_store *held, const struct held_change *change,
+                    struct journal_writer *writer)
 {
     AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
-    int r = held_store_open_area(held, change->area, &area);
+    int r = open_area_to_drop(held, change, writer, &area);
     if (r < 0)
         return r;
     return change->kind == HELD_REMOVED_DIR ? held_set_removed(&area, change->path, false)
                                             : held_drop(&area, change->path);
 }
 
-int held_store_discard(const struct held_store *held, const struct held_change *change)
+int held_store_discard(const struct held_store *held, const struct held_change *change,
+                       struct journal_writer *writer)
 {
+    AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
     AUTO_FREE char *path = strdup(change->path);
-    int r = path ? held_store_drop(held, change) : -ENOMEM;
+    int r = path ? held_store_drop(held, change, writer) : -ENOMEM;
+    if (r == 0)
+        r = open_area_to_drop(held, change, writer, &area);
     for (char *slash; r == 0 && change->area == 0 && (slash = strrchr(path, '/'));) {
         *slash = '\0';
-        if (held_find(&held->current, path) == HELD_REMOVED_DIR)
-            r = held_set_removed(&held->current, path, false);
+        if (held_find(&area, path) == HELD_REMOVED_DIR)
+            r = held_set_removed(&area, path, false);
     }
     return r;
 }

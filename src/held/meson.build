@@ -1,1 +1,16 @@
-sources += files('accept.c', 'accept_plan.c', 'area.c', 'files.c', 'held_changes.c', 'held_store.c', 'held_summary.c', 'settle.c', 'shown.c')
+sources += files(
+  'accept.c',
+  'accept_plan.c',
+  'area.c',
+  'area_steps.c',
+  'files.c',
+  'fingerprint.c',
+  'held_changes.c',
+  'held_store.c',
+  'held_summary.c',
+  'migrate.c',
+  'record_file.c',
+  'settle.c',
+  'shown.c',
+  'undo_held.c',
+)

@@ -1,84 +1,103 @@
 #include "wsfs/held_shown.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/random.h>
 
 #include "wsfs/cleanup.h"
-#include "wsfs/hashtable.h"
-#include "wsfs/held_files.h"
+#include "wsfs/held_fingerprint.h"
 #include "wsfs/jail_tree.h"
 
-#define SHOWN "shown"
-
 struct mark_name {
-    char text[17];
+    char text[2 * sizeof(struct digest) + 1];
 };
 
 static struct mark_name name_of(const struct held_change *change)
 {
+    struct digest_state state;
+    digest_begin(&state);
+    digest_add(&state, &change->area, sizeof change->area);
+    digest_add(&state, change->path, strlen(change->path));
+    struct digest digest = digest_end(&state);
     struct mark_name name;
-    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64,
-                   hash_bytes(change->area, change->path, strlen(change->path)));
+    sodium_bin2hex(name.text, sizeof name.text, digest.bytes, sizeof digest.bytes);
     return name;
 }
 
-struct mark {
-    uint64_t salt; /* which no mount can read */
-    uint64_t version;
-};
-
-static int version_of(const struct held_store *held, const struct held_change *change,
-                      uint64_t salt, uint64_t *out)
+static int add_version(struct digest_state *state, const struct jail *jail, const char *path)
 {
-    AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
-    AUTO(strlist_free) struct strlist activated = {0};
-    *out = salt;
-    int r = held_store_open_area(held, change->area, &area);
-    if (r == 0 && change->kind == HELD_PRESENT)
-        r = held_mix_version(&area.files, change->path, out);
-    if (r == 0)
-        r = held_list_activated(change, &activated);
-    for (size_t i = 0; r == 0 && i < activated.count; i++)
-        r = held_mix_version(held->workspace, activated.items[i], out);
+    struct digest version = DIGEST_NONE;
+    int r = held_fingerprint(jail, path, FINGERPRINT_VERSION, &version);
+    digest_add(state, &version, sizeof version);
     return r;
 }
 
-void held_shown_remember(const struct held_store *held, const struct held_change *change)
+int held_version(const struct held_store *held, const struct held_change *change,
+                 struct digest *out)
 {
-    (void)jail_mkdir(held->dir, SHOWN, S_IRWXU);
-    AUTO_CLOSE int dir = jail_open_in(held->dir, SHOWN, O_PATH | O_DIRECTORY);
-    struct mark mark = {0};
-    if (dir < 0 || getrandom(&mark.salt, sizeof mark.salt, 0) < 0)
-        return;
-    if (version_of(held, change, mark.salt, &mark.version) < 0)
-        mark.version = 0;
-    (void)jail_replace_file(dir, name_of(change).text, &mark, sizeof mark);
+    struct digest_state state;
+    digest_begin(&state);
+    const struct held_record *record = &change->record;
+    digest_add(&state, &change->kind, sizeof change->kind);
+    digest_add(&state, &record->host, sizeof record->host);
+    digest_add(&state, &record->start, sizeof record->start);
+    digest_add(&state, &record->is_hidden, sizeof record->is_hidden);
+
+    AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
+    AUTO(strlist_free) struct strlist activated = {0};
+    int r = held_store_open_area(held, change->area, &area);
+    if (r == 0 && change->kind == HELD_PRESENT)
+        r = add_version(&state, &area.files, change->path);
+    if (r == 0)
+        r = held_list_activated(change, &activated);
+    for (size_t i = 0; r == 0 && i < activated.count; i++)
+        r = add_version(&state, held->workspace, activated.items[i]);
+    if (r == 0)
+        *out = digest_end(&state);
+    return r;
 }
 
-int held_shown_check(const struct held_store *held, const struct held_change *change)
+static int open_marks(const struct held_store *held)
 {
-    AUTO_CLOSE int dir = jail_open_in(held->dir, SHOWN, O_PATH | O_DIRECTORY);
-    AUTO_FREE char *data = NULL;
-    size_t size = 0;
-    struct mark mark;
-    if (dir < 0 || jail_read_file(&(struct jail){.root = dir}, name_of(change).text, sizeof mark,
-                                  &data, &size) < 0)
-        return SHOWN_NEVER;
-    if (size != sizeof mark)
-        return SHOWN_OTHERWISE;
-    memcpy(&mark, data, sizeof mark);
+    return jail_open_in(held->dir, HELD_SHOWN, O_PATH | O_DIRECTORY);
+}
 
-    uint64_t version = 0;
-    int r = version_of(held, change, mark.salt, &version);
-    return r < 0 ? r : version == mark.version ? SHOWN_AS_IT_IS : SHOWN_OTHERWISE;
+int held_shown_remember(const struct held_store *held, const struct held_change *change,
+                        const struct digest *version)
+{
+    int r = jail_mkdir(held->dir, HELD_SHOWN, S_IRWXU);
+    AUTO_CLOSE int dir = r < 0 && r != -EEXIST ? r : open_marks(held);
+    return dir < 0 ? dir : jail_replace_file(dir, name_of(change).text, version, sizeof *version);
+}
+
+enum held_shown held_shown_check(const struct held_store *held, const struct held_change *change,
+                                 const struct digest *version)
+{
+    AUTO_CLOSE int dir = open_marks(held);
+    AUTO_FREE char *mark = NULL;
+    size_t size = 0;
+    if (dir < 0 || jail_read_file(&(struct jail){.root = dir}, name_of(change).text,
+                                  sizeof *version, &mark, &size) < 0)
+        return SHOWN_NEVER;
+    return size == sizeof *version && memcmp(mark, version, size) == 0 ? SHOWN_AS_IT_IS
+                                                                       : SHOWN_OTHERWISE;
 }
 
 void held_shown_forget(const struct held_store *held, const struct held_change *change)
 {
-    AUTO_CLOSE int dir = jail_open_in(held->dir, SHOWN, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int dir = open_marks(held);
     if (dir >= 0)
         (void)jail_unlink(dir, name_of(change).text, 0);
+}
+
+bool held_is_under_review(const struct held_store *held)
+{
+    return jail_stat_in(held->dir, HELD_SHOWN, &(struct jail_stat){0}) != -ENOENT;
+}
+
+void held_end_review_if_done(const struct held_store *held)
+{
+    AUTO(held_changes_free) struct held_changes left = {0};
+    struct error ignored;
+    if (held_is_under_review(held) && held_store_list(held, &left, &ignored) == 0 &&
+        left.count == 0)
+        (void)jail_remove_tree(held->dir, HELD_SHOWN);
 }

@@ -5,6 +5,7 @@
 
 #include "records.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/path.h"
 
 #define FLUSH_SIZE ((size_t)256 << 10)
@@ -154,7 +155,7 @@ bool path_is_touched(const struct path_change *change)
 bool path_is_selected(const struct path_change *change, char *const *paths)
 {
     for (char *const *path = paths; path && *path; path++)
-        if (path_below(change->path, *path))
+        if (path_below(path_in_workspace(change->path), *path))
             return true;
     return !paths;
 }

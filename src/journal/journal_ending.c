@@ -13,6 +13,7 @@
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/journal_held.h"
 
 #define MAX_KEPT ((uint64_t)64 << 20)
 #define ENDING_TIME (3 * SECOND)
@@ -26,7 +27,7 @@ static int compare_numbers(const void *one, const void *other)
 }
 
 struct counts {
-    int64_t created, changed, removed, moved, directories, touched, unsaved, saved_bytes;
+    int64_t created, changed, removed, moved, directories, touched, unsaved, saved_bytes, held;
 };
 
 static bool is_file(const struct file_state *state)
@@ -35,17 +36,23 @@ static bool is_file(const struct file_state *state)
 }
 
 /* LEAVERS are the sorted numbers of the files that have lost a path and live on. */
-static void count_one(struct counts *counts, const struct path_change *change,
-                      const uint32_t *leavers, size_t leaver_count)
+static void count_one(struct counts *counts, const struct change_list *list,
+                      const struct path_change *change, const uint32_t *leavers,
+                      size_t leaver_count)
 {
     const struct change_record *record = &change->record;
-    counts->touched += path_is_touched(change);
+    counts->touched += path_is_touched(change) && !path_is_held(change);
     if (!path_is_changed(change) ||
         (record->before.mode == 0 && path_git_role(change) == GIT_ROLE_OBJECT))
         return;
     counts->unsaved += record->before.saved == SAVE_FAILED;
     if (file_state_has_content(&record->before))
         counts->saved_bytes += (int64_t)record->before.size;
+
+    if (path_is_held(change)) {
+        counts->held += held_change_verb(list, change) != NULL;
+        return;
+    }
 
     bool has_arrived =
         is_file(&record->after) && record->after.file != record->before.file &&
@@ -78,12 +85,13 @@ static int count(struct journal_run *run, const struct outcome *outcome)
 
     struct counts counts = {0};
     for (size_t i = 0; i < list->count; i++)
-        count_one(&counts, list->items[i], leavers, leaver_count);
+        count_one(&counts, list, list->items[i], leavers, leaver_count);
     run_set(run, "created", counts.created);
     run_set(run, "changed", counts.changed);
     run_set(run, "removed", counts.removed);
     run_set(run, "moved", counts.moved);
     run_set(run, "directories", counts.directories);
+    run_set(run, "held", counts.held);
     run_set(run, "touched", counts.touched);
     run_set(run, "unsaved", counts.unsaved);
     run_set(run, "saved_bytes", counts.saved_bytes);

@@ -61,7 +61,8 @@ const char *held_change_verb(const struct change_list *list, const struct path_c
 {
     const struct change_record *record = &change->record;
     struct held_place place = held_place_of(change->path);
-    if (!place.path || place.path[0] == '\0' || !path_is_changed(change))
+    if (!place.path || place.path[0] == '\0' || !path_is_changed(change) ||
+        (record->before.mode == 0 && path_git_role(change) == GIT_ROLE_OBJECT))
         return NULL;
     if (!place.is_record)
         return record->before.mode == 0  ? "created"

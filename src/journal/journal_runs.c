@@ -12,6 +12,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/journal_held.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 #define MAX_INFO ((size_t)1 << 20)
@@ -25,6 +26,7 @@ int journal_open(struct journal *out, struct store *store, const struct jail *wo
 {
     AUTO(journal_close) struct journal journal = {*store, *workspace, -1};
     *store = STORE_NONE;
+    journal_reach_held(&journal);
     journal.dir = store_open_part(&journal.store, "journal", create);
     if (journal.dir == -ENOENT)
         return error_set(error, ENOENT,
@@ -271,8 +273,8 @@ bool run_has_ended(const struct journal *journal, unsigned id)
 
 bool run_changed_something(const struct journal_run *run)
 {
-    static const char *const counts[] = {"created",     "changed", "removed", "moved",
-                                         "directories", "touched", "unsaved", "incomplete"};
+    static const char *const counts[] = {"created", "changed", "removed",    "moved", "directories",
+                                         "touched", "unsaved", "incomplete", "held"};
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
         if (run_get(run, counts[i]) != 0)
             return true;

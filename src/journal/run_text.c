@@ -39,12 +39,16 @@ static void describe_files(const struct journal_run *run, char *out, size_t size
 void run_describe_changes(const struct journal_run *run, char *out, size_t size)
 {
     int64_t directories = run_get(run, "directories");
+    int64_t held = run_get(run, "held");
     int64_t touched = run_get(run, "touched");
     out[0] = '\0';
     describe_files(run, out, size);
     if (out[0] == '\0' && directories != 0)
         append(out, size, "changed %" PRId64 " director%s", directories,
                directories == 1 ? "y" : "ies");
+    if (held != 0)
+        append(out, size, "%smade %" PRId64 " change%s to what is held",
+               out[0] != '\0' ? ", and " : "", held, plural(held));
     if (out[0] == '\0' && touched != 0)
         append(out, size, "touched %" PRId64 " file%s", touched, plural(touched));
     if (out[0] == '\0')

@@ -12,6 +12,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/held_files.h"
+#include "wsfs/held_fingerprint.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/program.h"
 
@@ -146,7 +147,7 @@ static int put_staged(const struct blob_batch *batch, const struct hidden_blob *
     if (r == 0)
         r = held_fingerprint(&(struct jail){.root = area->root}, HELD_INCOMING, FINGERPRINT_CONTENT,
                              &record.start);
-    if (r == 0 && record.start != 0)
+    if (r == 0 && digest_is_set(&record.start))
         r = held_put(area, path, &record, true);
     /* A directory above it is held as a whole. */
     return r == -ENOTDIR ? jail_remove_tree(area->root, HELD_INCOMING) : r;

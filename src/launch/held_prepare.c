@@ -3,15 +3,32 @@
 #include "held_blobs.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/held_store.h"
+#include "wsfs/journal_ending.h"
+
+/* The end of a killed run is read off the held area, so that comes before anything there moves. */
+static void end_killed_runs(const struct workspace *workspace)
+{
+    struct store store = STORE_NONE;
+    AUTO(journal_close) struct journal journal = JOURNAL_NONE;
+    struct error ignored;
+    if (store_open(&store, &workspace->jail, workspace->path, false, &ignored) == 0 &&
+        journal_open(&journal, &store, &workspace->jail, false, &ignored) == 0)
+        journal_end_killed_runs(&journal);
+}
 
 static int settle(struct workspace *workspace, const struct held_store *held, struct error *error)
 {
-    int r = held_store_take(held);
+    /* Sharing waits for a command that has taken the store. Only a mount keeps it after that. */
+    int r = held_store_share(held);
+    if (r == 0)
+        r = held_store_take(held);
     bool has_taken = r == 0;
     if (r == -EBUSY)
         r = held_store_share(held);
     if (r < 0)
         return error_errno(error, r, "cannot lock the held changes");
+    if (has_taken)
+        end_killed_runs(workspace);
     return held_store_settle(held, has_taken, &workspace->warnings, error);
 }
 

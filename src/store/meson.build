@@ -1,1 +1,1 @@
-sources += files('store.c')
+sources += files('identity.c', 'labels.c', 'moved.c', 'store.c')

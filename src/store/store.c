@@ -1,77 +1,46 @@
 #include "wsfs/store.h"
 
-#include <ctype.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 
+#include "moved.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/clock.h"
 #include "wsfs/escape.h"
-#include "wsfs/hashtable.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/state_roots.h"
 
-#define VERSION_PREFIX "wsfs store "
-#define LABEL_LENGTH 32
 #define WAY_OUT "\nSet XDG_STATE_HOME to a directory that you can write."
+/* How long a migration waits for commands that are only opening the store. */
+#define MIGRATION_PATIENCE SECOND
 
-struct store_name {
-    char text[LABEL_LENGTH + sizeof "-0123456789abcdef"];
-};
+static store_migrator *migrator;
 
-/* An inode's number and birth time can both recur within a clock tick. Its handle does not. */
-static int name_store(int workspace, const char *path, struct store_name *out)
+void store_set_migrator(store_migrator *migrate)
 {
-    struct jail_stat found;
-    int r = jail_stat(workspace, &found);
-    if (r < 0)
-        return r;
-    uint64_t hash = hash_bytes(hash_number(found.st.st_ino) ^ found.birth, path, strlen(path));
-
-    union {
-        struct file_handle handle;
-        char room[sizeof(struct file_handle) + MAX_HANDLE_SZ];
-    } id = {.handle.handle_bytes = MAX_HANDLE_SZ};
-    if (name_to_handle_at(workspace, "", &id.handle, &(int){0}, AT_EMPTY_PATH) == 0)
-        hash = hash_bytes(hash, id.handle.f_handle, id.handle.handle_bytes);
-
-    (void)snprintf(out->text, sizeof out->text, "%.*s-%016" PRIx64, LABEL_LENGTH, basename(path),
-                   hash);
-    for (char *letter = out->text; *letter != '\0'; letter++)
-        if (!isalnum((unsigned char)*letter) && *letter != '-')
-            *letter = '_';
-    return 0;
+    migrator = migrate;
 }
 
-static int check_version(const struct store *store, struct error *error)
+static int read_labels(const struct store *store, struct labels *labels, struct error *error)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    int r = jail_read_file(&store->jail, "version", 64, &text, &size);
-    if (r < 0 && r != -ENOENT && r != -EFBIG)
+    labels_free(labels);
+    int r = labels_read(store->jail.root, labels);
+    if (r < 0)
         return error_errno(error, r, "cannot read the store \"%s\"", ESCAPED(store->path));
-
-    long version = 0;
-    if (r == 0 && strncmp(text, VERSION_PREFIX, strlen(VERSION_PREFIX)) == 0)
-        version = strtol(text + strlen(VERSION_PREFIX), NULL, 10);
-    if (version > STORE_VERSION)
+    if (labels->version > STORE_VERSION)
         return error_set(error, EPROTONOSUPPORT,
                          "the store \"%s\" has version %ld, and this wsfs reads version %d\n"
                          "Use the newer wsfs that wrote it.",
-                         ESCAPED(store->path), version, STORE_VERSION);
-    if (version < 1)
-        return error_set(error, EBADMSG,
-                         "the store \"%s\" is damaged: it does not say its version\n"
-                         "Move it away to start a new one.",
-                         ESCAPED(store->path));
+                         ESCAPED(store->path), labels->version, STORE_VERSION);
     return 0;
 }
 
-static int open_named(struct store *out, int root, const char *root_path, const char *name,
-                      struct error *error)
+/* Opens and locks the store NAME, and reads its LABELS. It leaves the workspace's path unset. */
+static int open_named(struct store *out, struct labels *labels, int root, const char *root_path,
+                      const char *name, struct error *error)
 {
     AUTO(store_close) struct store store = STORE_NONE;
     if (asprintf(&store.path, "%s/%s", root_path, name) < 0) {
@@ -95,17 +64,152 @@ static int open_named(struct store *out, int root, const char *root_path, const 
         return error_set(error, EPERM, "the store \"%s\" belongs to another user" WAY_OUT,
                          ESCAPED(store.path));
 
-    r = check_version(&store, error);
+    r = read_labels(&store, labels, error);
     if (r < 0)
         return r;
-    size_t size = 0;
-    r = jail_read_file(&store.jail, "workspace", 1 << 20, &store.workspace, &size);
-    if (r < 0)
-        return error_set(error, EBADMSG, "the store \"%s\" is damaged: it names no workspace",
-                         ESCAPED(store.path));
     *out = store;
     store = STORE_NONE;
     return 0;
+}
+
+/* The workspace whose store is wanted. */
+struct wanted {
+    const struct jail *workspace;
+    const char *path;
+    struct identity identity;
+    char name[NAME_MAX + 1]; /* of its store */
+};
+
+static int take_patiently(const struct store *store)
+{
+    const struct timespec pause = to_timespec(5 * MILLISECOND);
+    int64_t deadline = clock_now() + MIGRATION_PATIENCE;
+    int r = 0;
+    while ((r = store_take(store)) == -EBUSY && clock_now() < deadline)
+        nanosleep(&pause, NULL);
+    return r;
+}
+
+static int cannot_migrate(const struct store *store, int cause, struct error *error)
+{
+    if (cause == -EBUSY || !migrator)
+        return error_set(error, cause,
+                         "the store \"%s\" has an older version, and is in use\n"
+                         "End the runs and mounts of the older wsfs. \"wsfs status\" lists them.",
+                         ESCAPED(store->path));
+    return error_set(error, cause,
+                     "cannot bring the store \"%s\" to version %d: %s\n"
+                     "Nothing in it is lost. Mend that, and try again.",
+                     ESCAPED(store->path), STORE_VERSION, strerror(-cause));
+}
+
+/* Two that migrate at once take turns by a lock on the state root ROOT. Neither has the store's
+ * lock while it waits, since that would keep the other from taking the store. */
+static int migrate(const struct store *store, struct labels *labels, int root,
+                   const struct jail *workspace, struct error *error)
+{
+    (void)flock(store->lock, LOCK_UN);
+    AUTO_CLOSE int turn = jail_reopen(root, O_RDONLY | O_DIRECTORY);
+    int r = turn < 0 ? turn : or_errno(TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)));
+    if (r == 0)
+        r = or_errno(TEMP_FAILURE_RETRY(flock(store->lock, LOCK_SH)));
+    if (r < 0)
+        return cannot_migrate(store, r, error);
+    r = read_labels(store, labels, error);
+    if (r < 0 || labels->version == STORE_VERSION)
+        return r;
+
+    r = migrator ? take_patiently(store) : -EBUSY;
+    if (r < 0)
+        return cannot_migrate(store, r, error);
+    r = migrator(store, workspace, error);
+    if (r < 0)
+        return r;
+    r = or_errno(syncfs(store->lock));
+    if (r == 0)
+        r = labels_write_version(store->jail.root);
+    if (r == 0)
+        r = or_errno(flock(store->lock, LOCK_SH));
+    labels->says_version = true;
+    return r < 0 ? cannot_migrate(store, r, error) : 0;
+}
+
+/* A store that cannot be written can still be read, so no failure counts here. */
+static void mend_labels(const struct store *store, const struct labels *labels,
+                        struct wanted *wanted)
+{
+    int dir = store->jail.root;
+    if (!labels->says_version)
+        (void)labels_write_version(dir);
+    /* A directory that is bound to two paths keeps the first. */
+    if (!labels->workspace ||
+        (strcmp(labels->workspace, wanted->path) != 0 &&
+         labels_find_workspace(labels, wanted->name, &(struct identity){0}) <= 0))
+        (void)labels_write_workspace(dir, wanted->path);
+    if (!labels->has_identity)
+        (void)identity_make_lasting(wanted->workspace->root, &wanted->identity);
+    if (!labels->has_identity ||
+        memcmp(&labels->identity, &wanted->identity, sizeof wanted->identity) != 0)
+        (void)labels_write_identity(dir, &wanted->identity);
+}
+
+static int open_wanted(struct store *out, int root, const char *root_path, struct wanted *wanted,
+                       struct error *error)
+{
+    AUTO(store_close) struct store store = STORE_NONE;
+    AUTO(labels_free) struct labels labels = {0};
+    int r = open_named(&store, &labels, root, root_path, wanted->name, error);
+    if (r == 0 && !(store.workspace = strdup(wanted->path)))
+        r = error_errno(error, ENOMEM, "cannot open the store");
+    if (r < 0)
+        return r;
+    /* ENOENT would say that there is no store, and a new one would be made beside this. */
+    if (labels.version < STORE_VERSION &&
+        (r = migrate(&store, &labels, root, wanted->workspace, error)) < 0)
+        return r != -ENOENT ? r : error_set(error, EIO, "%s", error->text);
+    mend_labels(&store, &labels, wanted);
+    *out = store;
+    store = STORE_NONE;
+    return 0;
+}
+
+static int stop_if_wanted(int root, const char *name, void *context)
+{
+    struct wanted *wanted = context;
+    AUTO_CLOSE int dir =
+        is_store_name(name) ? jail_open_in(root, name, O_PATH | O_DIRECTORY) : -ENOENT;
+    AUTO(labels_free) struct labels labels = {0};
+    int r = dir < 0 ? dir : labels_read(dir, &labels);
+    if (r < 0 || !labels_describe(&labels, name, &wanted->identity, wanted->path))
+        return is_shortage(r) ? r : 0;
+
+    /* In a copy of a whole filesystem, each directory has the identity of its original. */
+    struct identity original;
+    if (labels_find_workspace(&labels, name, &original) > 0 &&
+        original.device != wanted->identity.device)
+        return 0;
+    (void)snprintf(wanted->name, sizeof wanted->name, "%s", name);
+    return 1;
+}
+
+static void name_as_new(struct wanted *wanted)
+{
+    (void)snprintf(wanted->name, sizeof wanted->name, "%s",
+                   identity_name(&wanted->identity, wanted->path).text);
+}
+
+/* Most stores have the name that a new one would get. Any other is known by its labels. */
+static int open_in_root(struct store *out, int root, const char *root_path, struct wanted *wanted,
+                        struct error *error)
+{
+    name_as_new(wanted);
+    int r = open_wanted(out, root, root_path, wanted, error);
+    if (r != -ENOENT)
+        return r;
+    r = jail_list(root, stop_if_wanted, wanted);
+    if (r < 0)
+        return error_errno(error, r, "cannot read the state directory \"%s\"", ESCAPED(root_path));
+    return r == 0 ? -ENOENT : open_wanted(out, root, root_path, wanted, error);
 }
 
 static int open_root(const char *path)
@@ -124,20 +228,26 @@ static int make_root(char *path)
 }
 
 /* It gets its name when it is whole. Of two that make it at once, either may win. */
-static int make_store(int root, const char *name, const char *workspace)
+static int make_store(int root, struct wanted *wanted)
 {
+    int r = identity_make_lasting(wanted->workspace->root, &wanted->identity);
+    if (r < 0)
+        return r;
+    name_as_new(wanted);
     char temporary[NAME_MAX + 1];
-    char version[32];
-    (void)snprintf(temporary, sizeof temporary, ".%s.%d", name, getpid());
-    (void)snprintf(version, sizeof version, VERSION_PREFIX "%d\n", STORE_VERSION);
+    (void)snprintf(temporary, sizeof temporary, ".%.100s.%d", wanted->name, getpid());
 
-    int r = jail_mkdir(root, temporary, S_IRWXU);
+    r = jail_remove_tree(root, temporary);
+    if (r == 0)
+        r = jail_mkdir(root, temporary, S_IRWXU);
     AUTO_CLOSE int dir = r < 0 ? r : jail_open_in(root, temporary, O_PATH | O_DIRECTORY);
-    r = dir < 0 ? dir : jail_replace_file(dir, "workspace", workspace, strlen(workspace));
+    r = dir < 0 ? dir : labels_write_workspace(dir, wanted->path);
     if (r == 0)
-        r = jail_replace_file(dir, "version", version, strlen(version));
+        r = labels_write_identity(dir, &wanted->identity);
     if (r == 0)
-        r = jail_rename(root, temporary, root, name, 0);
+        r = labels_write_version(dir);
+    if (r == 0)
+        r = jail_rename(root, temporary, root, wanted->name, 0);
     if (r < 0)
         (void)jail_remove_tree(root, temporary);
     return r == -ENOTEMPTY || r == -EEXIST ? 0 : r;
@@ -161,8 +271,8 @@ static int unusable_root(const char *path, int cause, struct error *error)
 int store_open(struct store *out, const struct jail *workspace, const char *path, bool create,
                struct error *error)
 {
-    struct store_name name;
-    int r = name_store(workspace->root, path, &name);
+    struct wanted wanted = {.workspace = workspace, .path = path};
+    int r = identity_of(workspace->root, &wanted.identity);
     if (r < 0)
         return error_errno(error, r, "cannot examine \"%s\"", ESCAPED(path));
     AUTO(state_roots_free) struct state_roots roots;
@@ -174,7 +284,7 @@ int store_open(struct store *out, const struct jail *workspace, const char *path
         AUTO_CLOSE int root = open_root(roots.paths.items[i]);
         if (root < 0 && root != -ENOENT && i == 0)
             return unusable_root(roots.paths.items[i], root, error);
-        r = root < 0 ? -ENOENT : open_named(out, root, roots.paths.items[i], name.text, error);
+        r = root < 0 ? -ENOENT : open_in_root(out, root, roots.paths.items[i], &wanted, error);
         if (r != -ENOENT && (r != -EACCES || i == 0))
             return r;
     }
@@ -182,18 +292,10 @@ int store_open(struct store *out, const struct jail *workspace, const char *path
         return error_set(error, ENOENT, "nothing is stored for \"%s\"", ESCAPED(path));
 
     AUTO_CLOSE int root = make_root(roots.paths.items[0]);
-    r = root < 0 ? root : make_store(root, name.text, path);
+    r = root < 0 ? root : make_store(root, &wanted);
     if (r < 0)
         return unusable_root(roots.paths.items[0], r, error);
-    return open_named(out, root, roots.paths.items[0], name.text, error);
-}
-
-/* PATH is absolute and resolved, so a link on it has been planted since. */
-static int open_resolved(const char *path)
-{
-    AUTO_CLOSE int top = open_root("/");
-    const struct jail host = {.root = top, .submounts = true};
-    return top < 0 ? top : jail_open(&host, path + strspn(path, "/"), O_PATH | O_DIRECTORY);
+    return open_wanted(out, root, roots.paths.items[0], &wanted, error);
 }
 
 int store_find(struct store *out, struct jail *workspace, const char *dir, struct error *error)
@@ -233,18 +335,32 @@ struct store_listing {
     store_visitor *visit;
     void *context;
     int result;
+    struct missing_workspace *missing;
 };
+
+static int locate_workspace(struct store *store, const struct labels *labels,
+                            const struct missing_workspace *missing, struct error *error)
+{
+    while (missing && strcmp(missing->name, basename(store->path)) != 0)
+        missing = missing->next;
+    store->may_be_elsewhere = !missing || !missing->is_gone;
+    const char *path = missing && missing->path ? missing->path : labels->workspace;
+    /* Until its workspace uses it again, a store without that label goes by its own path. */
+    store->workspace = strdup(path ? path : store->path);
+    return store->workspace ? 0 : error_errno(error, ENOMEM, "cannot open the store");
+}
 
 static int visit_store(int root, const char *name, void *context)
 {
     struct store_listing *listing = context;
-    /* The private checkouts of "wsfs run --branch" lie here too. */
-    const char *hash = strrchr(name, '-');
-    if (name[0] == '.' || !hash || strlen(hash) != strlen("-0123456789abcdef"))
+    if (!is_store_name(name))
         return 0;
     AUTO(store_close) struct store store = STORE_NONE;
+    AUTO(labels_free) struct labels labels = {0};
     struct error error;
-    int r = open_named(&store, root, listing->root, name, &error);
+    int r = open_named(&store, &labels, root, listing->root, name, &error);
+    if (r == 0)
+        r = locate_workspace(&store, &labels, listing->missing, &error);
     if (r != -ENOENT && r != -ENOTDIR)
         listing->result = listing->visit(r < 0 ? NULL : &store, &error, listing->context);
     return listing->result;
@@ -253,11 +369,14 @@ static int visit_store(int root, const char *name, void *context)
 int store_each(store_visitor *visit, void *context)
 {
     AUTO(state_roots_free) struct state_roots roots;
-    struct store_listing listing = {NULL, visit, context, state_roots_find(&roots)};
+    struct store_listing listing = {NULL, visit, context, state_roots_find(&roots), NULL};
     for (size_t i = 0; listing.result == 0 && i < roots.searched; i++) {
         listing.root = roots.paths.items[i];
         AUTO_CLOSE int root = open_root(listing.root);
-        int r = root < 0 ? root : jail_list(root, visit_store, &listing);
+        int r = root < 0 ? root : missing_workspaces_find(root, &listing.missing);
+        if (r == 0)
+            r = jail_list(root, visit_store, &listing);
+        missing_workspaces_free(&listing.missing);
         if (r < 0 && r != -ENOENT && listing.result == 0 && i == 0) {
             struct error error;
             (void)unusable_root(listing.root, r, &error);
@@ -269,12 +388,9 @@ int store_each(store_visitor *visit, void *context)
 
 bool store_is_orphan(const struct store *store)
 {
-    AUTO_CLOSE int fd = open_resolved(store->workspace);
-    if (fd < 0)
-        return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP;
-    struct store_name name;
-    return name_store(fd, store->workspace, &name) == 0 &&
-           strcmp(name.text, basename(store->path)) != 0;
+    AUTO(labels_free) struct labels labels = {0};
+    return !store->may_be_elsewhere && labels_read(store->jail.root, &labels) == 0 &&
+           labels_find_workspace(&labels, basename(store->path), &(struct identity){0}) == 0;
 }
 
 int store_take(const struct store *store)
@@ -290,8 +406,7 @@ int store_take(const struct store *store)
 static int remove_part(int dir, const char *name, void *unused)
 {
     (void)unused;
-    bool is_label = strcmp(name, "version") == 0 || strcmp(name, "workspace") == 0;
-    return is_label ? 0 : jail_remove_tree(dir, name);
+    return is_label(name) ? 0 : jail_remove_tree(dir, name);
 }
 
 int store_remove(const struct store *store)

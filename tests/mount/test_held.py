@@ -301,6 +301,24 @@ def test_two_mounts_share_what_is_held(scratch, held):
     assert guarded.read_text() == "host\n"
 
 
+def test_a_second_mount_takes_nothing_from_under_a_live_one(scratch, held):
+    scratch.write("source/.envrc", "first\n")
+    scratch.write("source/.vscode/a")
+    one = held.mount()
+    held.inside("echo held >>.envrc; mkdir .idea; echo kept >.idea/a; rm -r .vscode")
+    for name in (".envrc", ".idea/b", ".vscode/b"):
+        scratch.write(f"source/{name}", "second\n")
+    with opened(one / ".envrc", os.O_WRONLY | os.O_APPEND) as writer:
+        other = held.mount(at=scratch.mkdir("other"))
+        os.write(writer, b"more\n")
+    for ws in (one, other):
+        assert held.actor.sh("cat .envrc .idea/a; ls -A", cwd=ws).split() == [
+            "first", "held", "more", "kept", ".envrc", ".idea"]
+    assert "a live run or mount is using the held version" in held.stop()
+    one.stop()
+    assert held.run("cat .envrc") == "second\n"
+
+
 def test_a_full_store_refuses_the_change_and_loses_nothing(scratch, tmpfs, held):
     tmpfs("state", "size=1m")
     large = [scratch.write(f"source/{name}", "x" * (2 << 20)) for name in (".envrc", "plain")]

@@ -144,6 +144,49 @@ def test_what_has_changed_since_it_was_shown_is_not_accepted(held):
     assert (held.source / ".envrc").read_text() == "two\n"
 
 
+PLANTED = {
+    "hook": ("echo evil >.git/hooks/pre-commit", ".git"),
+    "mode of another file": ("chmod 666 .git/config", ".git"),
+    "mode of the same file": ("chmod 666 .envrc", ".envrc"),
+    "removal of the same file": ("rm .envrc", ".envrc"),
+}
+
+
+@pytest.mark.parametrize("planted", PLANTED)
+def test_what_a_second_run_adds_after_a_review_never_goes_in_unseen(scratch, held, planted):
+    script, path = PLANTED[planted]
+    held.host("git init -q; echo host >.envrc")
+    held.run("echo held >>.envrc; touch .zshrc")
+    held.wsfs("held")
+    held.run(script)
+    for arguments in ([], [path], ["--force"], ["--json"], []):
+        assert "shown" in refused(held, *arguments)
+    held.wsfs("held", "accept", ".zshrc")
+    assert "shown" in refused(held)
+
+    before = snapshot(scratch.source)
+    terminal, inside = pty.openpty()
+    os.write(terminal, b"n\n")
+    done = held.actor.run(WSFS, "held", "accept", cwd=held.source, stdin=inside, stdout=inside,
+                          env={**held.env, "PAGER": ""}, check=False)
+    os.close(terminal)
+    os.close(inside)
+    assert done.returncode == 1 and snapshot(scratch.source) == before
+
+    held.wsfs("held")
+    held.wsfs("held", "accept")
+    assert held.paths() == []
+
+
+def test_the_review_shows_each_mode_that_accepting_would_set(held):
+    held.host("git init -q; echo host >.envrc")
+    held.run("""chmod 666 .envrc .git/config; touch .zshrc; git init -q new
+                chmod 777 new/.git/hooks; chmod 666 new/.git/HEAD""")
+    assert {".envrc changed file, mode 644 -> 666", ".git/config changed file, mode 644 -> 666",
+            ".zshrc new file, mode 644", "new/.git/hooks new directory, mode 777",
+            "new/.git/HEAD new file, mode 666"} <= set(words(held.wsfs("held").stdout))
+
+
 @pytest.mark.parametrize("remount", [False, True])
 @pytest.mark.parametrize("change", ["echo held >>.envrc", "rm .envrc"])
 def test_what_the_host_has_changed_meanwhile_is_accepted_only_by_force(scratch, held, change,
@@ -186,6 +229,9 @@ def test_accepting_follows_no_link_in_the_workspace(scratch, held):
 
 DAMAGE = {
     "garbled record": lambda area: (area / "records/.envrc").write_text("?" * 36),
+    "empty record": lambda area: os.truncate(area / "records/.envrc", 0),
+    "zeroed record": lambda area: (area / "records/.envrc").write_bytes(
+        bytes((area / "records/.envrc").stat().st_size)),
     "missing record": lambda area: (area / "records/.envrc").unlink(),
     "linked record": lambda area: ((area / "records/.envrc").unlink(),
                                    (area / "records/.envrc").symlink_to("/etc/passwd")),
@@ -207,20 +253,6 @@ def test_a_damaged_store_is_refused_and_left_alone(scratch, held, damage):
         assert held.run("cat .envrc") == "host\n"
 
 
-def test_undo_takes_back_the_workspaces_side_and_says_what_stays_held(scratch, held):
-    scratch.write("source/plain", "mine")
-    scratch.write("source/.zshrc", "guarded")
-    before = held.tree()
-    held.run("mv plain .envrc; mv .zshrc out")
-    assert held.changes() == {"plain": "removed", "out": "created"}
-    message = held.wsfs("undo").stderr
-    assert "2 changes are held: .envrc, .zshrc" in message and "wsfs held discard" in message
-    assert held.tree() == before
-    held.wsfs("held", "discard")
-    held.run("touch .envrc")
-    assert "1 change is held" in held.wsfs("undo", "-n", "4", check=False).stderr
-
-
 def test_prune_shows_what_is_held_and_frees_it_only_when_told(scratch, held):
     held.run("echo held >.envrc")
     assert [line for line in words(held.wsfs("prune").stdout) if line.startswith("held ")
@@ -230,9 +262,12 @@ def test_prune_shows_what_is_held_and_frees_it_only_when_told(scratch, held):
     assert "in use" in held.failure("prune", "held")
     held.stop()
 
-    moved = scratch.source.rename(scratch.path / "moved")
-    assert "wsfs prune --all held" in held.wsfs("prune", "--all", cwd=moved).stdout
-    moved.rename(scratch.source)
-    assert held.paths() == [".envrc"]
     held.wsfs("prune", "held")
     assert held.paths() == []
+
+
+def test_pruning_everything_keeps_what_is_held_for_a_workspace_that_is_gone(scratch, held):
+    held.run("echo held >.envrc")
+    scratch.source.rmdir()
+    assert "wsfs prune --all held" in held.wsfs("prune", "--all", cwd=scratch.path).stdout
+    assert (held.store / "held/current/files/.envrc").read_text() == "held\n"

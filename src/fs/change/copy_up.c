@@ -8,6 +8,7 @@
 #include "resolve/resolve_node.h"
 #include "table/node_paths.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/held_fingerprint.h"
 #include "wsfs/jail_tree.h"
 
 struct hold_lock hold_lock_take(struct fs *fs)

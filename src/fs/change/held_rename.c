@@ -27,7 +27,9 @@ static int copy_in(struct request *request, struct change *change, int source,
     move.is_held = true;
     move.from.dir = change->fs->hold->area.root;
     move.from.place.name = HELD_INCOMING;
-    int r = copy < 0 ? copy : carry_out(request, &move);
+    int r = copy < 0 ? copy : held_note_incoming(&change->fs->hold->area);
+    if (r == 0)
+        r = carry_out(request, &move);
     return r < 0 ? r : take_fd(&copy);
 }
 

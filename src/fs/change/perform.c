@@ -11,7 +11,7 @@
 static int save_and_apply(struct request *request, struct change *change)
 {
     struct change_in_journal recorded = {0};
-    int r = change->is_held ? 0 : record_begin(request, change, &recorded);
+    int r = record_begin(request, change, &recorded);
     if (r < 0)
         return r;
     change->was_tried = true;

@@ -9,8 +9,10 @@
 #include "access/policy_check.h"
 #include "change/effect.h"
 #include "change/quota.h"
+#include "files/held_names.h"
 #include "files/open_by_name.h"
 #include "table/node_paths.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/mutex.h"
 
 /* Bounds the memory that it takes to end a run. */
@@ -18,6 +20,7 @@
 
 struct change_recorder {
     struct journal_writer *writer;
+    struct jail jail; /* the workspace, with the held area as its annex */
     struct journal_channel channel;
     pthread_mutex_t call_lock;
     pthread_t mark_thread;
@@ -62,20 +65,37 @@ void record_destroy(struct fs *fs)
     free(take_pointer(&fs->recorder));
 }
 
-static int path_of(struct fs *fs, struct place place, char **out)
+#define HELD_PREFIX JAIL_ANNEX "/" HELD_FILES "/"
+
+/* PLACE's path as the journal knows it. */
+static int path_of(struct fs *fs, struct place place, bool is_held, char **out)
 {
     AUTO(node_path_free) struct node_path dir;
     int r = node_path(&fs->nodes, place.dir, 0, &dir);
     if (r < 0)
         return r;
-    *out = malloc(strlen(dir.text) + strlen(place.name) + sizeof "/");
+    *out = malloc(sizeof HELD_PREFIX + strlen(dir.text) + strlen(place.name) + sizeof "/");
     if (!*out)
         return -ENOMEM;
-    char *end = stpcpy(*out, dir.text);
-    if (end > *out)
+    char *end = stpcpy(stpcpy(*out, is_held ? HELD_PREFIX : ""), dir.text);
+    if (dir.text[0] != '\0')
         *end++ = '/';
     (void)stpcpy(end, place.name);
     return 0;
+}
+
+/* The journal would take a workspace's file at such a path for a held one. */
+static bool is_reserved(const char *path, bool is_held)
+{
+    return path && !is_held && jail_path_in_annex(path);
+}
+
+/* Opens the directory that has the name PLACE, which the journal knows as PATH. */
+static int open_directory(struct fs *fs, struct place place, const char *path, bool is_held)
+{
+    if (!is_held)
+        return node_open_known(fs, place.dir, O_PATH | O_DIRECTORY, NULL);
+    return held_open_parent(&fs->recorder->jail, path, &(const char *){NULL});
 }
 
 /* The table's names are hints, so this checks that one still leads to NODE. */
@@ -86,11 +106,16 @@ static bool find_name(struct fs *fs, const struct node *node, struct change_in_j
         AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
         if (!parent.node)
             return false;
-        AUTO_CLOSE int dir = node_open_known(fs, parent.node, O_PATH | O_DIRECTORY, NULL);
+        struct place place = {parent.node, name};
+        bool is_held = node_jail(fs, node) != fs->jail;
+        AUTO_FREE char *path = NULL;
+        if (path_of(fs, place, is_held, &path) < 0 || is_reserved(path, is_held))
+            continue;
+        AUTO_CLOSE int dir = open_directory(fs, place, path, is_held);
         struct jail_stat found;
         if (dir >= 0 && jail_stat_child(fs->jail, dir, name, &found) == 0 &&
-            node_is(node, &found) &&
-            path_of(fs, (struct place){parent.node, name}, &out->paths[0]) == 0) {
+            node_is(node, &found)) {
+            out->paths[0] = take_pointer(&path);
             out->parent = take_fd(&dir);
             out->entry.from = (struct journal_name){out->parent, out->paths[0]};
             return true;
@@ -139,6 +164,15 @@ static enum journal_kind kind_of(const struct change *change)
 }
 
 /* A path that cannot be built is left out, and the writer takes that for a failure to record. */
+static struct journal_name describe_name(struct fs *fs, const struct change_name *name, char **path)
+{
+    if (name->place.dir && fs->hold && name->dir == fs->hold->area.root)
+        return (struct journal_name){name->dir, JAIL_ANNEX "/" HELD_INCOMING};
+    if (!name->place.dir || path_of(fs, name->place, name->is_held, path) < 0)
+        return (struct journal_name){0};
+    return (struct journal_name){name->dir, *path};
+}
+
 static void describe(struct fs *fs, const struct change *change, struct change_in_journal *out)
 {
     const struct change_name *lost = change_lost_name(change);
@@ -151,10 +185,8 @@ static void describe(struct fs *fs, const struct change *change, struct change_i
         .is_open = lost && change_name_is_open(fs, lost),
         .writes_unseen = change_passes_writes(change),
     };
-    if (change->from.place.dir && path_of(fs, change->from.place, &out->paths[0]) == 0)
-        out->entry.from = (struct journal_name){change->from.dir, out->paths[0]};
-    if (change->to.place.dir && path_of(fs, change->to.place, &out->paths[1]) == 0)
-        out->entry.to = (struct journal_name){change->to.dir, out->paths[1]};
+    out->entry.from = describe_name(fs, &change->from, &out->paths[0]);
+    out->entry.to = describe_name(fs, &change->to, &out->paths[1]);
 }
 
 static int refuse(const struct request *request, const struct change *change, int cause)
@@ -176,6 +208,12 @@ int record_begin(struct request *request, const struct change *change,
         return 0;
     out->parent = -1;
     describe(fs, change, out);
+    if (is_reserved(out->paths[0], change->from.is_held) ||
+        is_reserved(out->paths[1], change->to.is_held)) {
+        release(out);
+        return policy_deny(request, change_place(change), EPERM, SETTING_JOURNAL,
+                           "the journal reserves the name \"" JAIL_ANNEX "\"");
+    }
     int r = begin(fs, change->node, out);
     if (r == 0)
         return 0;
@@ -234,10 +272,14 @@ int record_create(struct fs *fs, struct journal_channel channel, struct handover
     if (!recorder)
         return -ENOMEM;
     *recorder = (struct change_recorder){
-        .channel = channel, .call_lock = PTHREAD_MUTEX_INITIALIZER, .stop = -1};
+        .jail = *fs->jail, .channel = channel, .call_lock = PTHREAD_MUTEX_INITIALIZER, .stop = -1};
+    if (fs->hold) {
+        recorder->jail.annex = "";
+        recorder->jail.annex_base = fs->hold->area.root;
+    }
 
     const struct writer_config config = {
-        .workspace = fs->jail,
+        .workspace = &recorder->jail,
         .is_strict = fs->settings->journal == JOURNAL_STRICT,
         .max_names = MAX_NAMES,
         .call = call_store,
@@ -248,6 +290,8 @@ int record_create(struct fs *fs, struct journal_channel channel, struct handover
                 ? journal_writer_load(handover, &config, &recorder->writer)
                 : begin_first_run(fs, &config);
     fs->report->has_journal = r == 0;
+    if (fs->hold)
+        fs->hold->area.writer = recorder->writer;
     return r;
 }
 

@@ -1,0 +1,19 @@
+/* Looks for the workspaces that are no longer at their paths, to tell a move from a removal. */
+#pragma once
+
+#include "labels.h"
+
+struct missing_workspace {
+    struct missing_workspace *next;
+    char *name; /* of its store */
+    struct labels labels;
+    char *path;   /* where it was found, or NULL */
+    bool is_gone; /* it has certainly been removed */
+
+    bool was_sought;
+    dev_t device; /* of the filesystem to look in, or 0 if that is not mounted */
+};
+
+/* Gives a list with one item for each such store in the state root ROOT. Returns 0 or -errno. */
+int missing_workspaces_find(int root, struct missing_workspace **out);
+void missing_workspaces_free(struct missing_workspace **list);

@@ -1,0 +1,197 @@
+"""A run is everything that it did: undo also takes back what it held, and a discard or an accept."""
+
+import os
+import signal
+
+import pytest
+
+from harness import ROOT, is_running, length, need_programs, wait_for
+from harness.held_model import FILES, contents, exercise
+
+LOOK = "find . -mindepth 1 -printf '%p %y %m\\n' -type f -exec cksum {} ';' | sort"
+
+
+def view(held):
+    """All that a new mount shows. Its start also tidies the held area, as any later run's does."""
+    return held.run(LOOK)
+
+
+def last_change(held):
+    return str(max(run["id"] for run in held.log() if run["held"] or run["created"]
+                   or run["changed"] or run["removed"] or run["moved"] or run["directories"]))
+
+
+@pytest.fixture
+def project(scratch, held):
+    for name in (".envrc", ".vscode/settings.json", ".vscode/sub/a", "d/.zshrc", ".env", "plain",
+                 ".ssh/id"):
+        scratch.write(f"source/{name}", f"the host's {name}\n")
+    return held
+
+
+# What an earlier run has held, and the run that is undone.
+CASES = {
+    "new file": ("", "echo new >.bashrc"),
+    "edit": ("", "echo more >>.envrc; chmod 600 .vscode/settings.json"),
+    "removal": ("", "rm .envrc; rm -r .vscode"),
+    "directory replaced": ("", "rm -r .vscode; echo file >.vscode"),
+    "moved in": ("", "mv plain .bashrc"),
+    "moved out": ("echo held >.bashrc", "mv .bashrc out"),
+    "removed": ("mkdir -p .idea/a; echo held | tee .bashrc .idea/a/b", "rm -r .bashrc .idea"),
+    "removed beside a hidden one": ("echo held | tee .env .ssh/new", "rm .env .ssh/new"),
+    "changed back": ("echo more >>.envrc", "echo \"the host's .envrc\" >.envrc"),
+    "parent moved": ("echo held | tee d/.zshrc d/.bashrc", "mv d e"),
+    "repository made": ("", "git init -q; git add plain; git commit -qm first"),
+    "repository removed": ("git init -q; git add plain; git commit -qm first", "rm -rf .git"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_what_a_run_held_goes_back_and_comes_again(project, case):
+    need_programs("git")
+    earlier, script = CASES[case]
+    project.run(earlier or "true")
+    before, host, listed = view(project), project.tree(), project.paths()
+    project.run(script)
+    after = view(project)
+    assert after != before
+    project.wsfs("undo")
+    assert (view(project), project.tree(), project.paths()) == (before, host, listed)
+    project.wsfs("undo")
+    assert view(project) == after
+
+
+@pytest.mark.valgrind
+@pytest.mark.parametrize("verb", ["accept", "discard"])
+def test_a_decision_is_undone_and_the_changes_are_held_again(actor, scratch, tmpfs, project, verb):
+    tmpfs("state")
+    project.run("""echo more >>.envrc; rm -r .vscode; mkdir -p .idea/a; echo held >.idea/a/b
+                   head -c 200000 /dev/urandom >.idea/large; mv plain .bashrc""")
+    before = view(project), project.tree(), project.report()
+    assert '"wsfs undo' in project.wsfs("held", verb).stderr
+    assert project.paths() == []
+    after = view(project), project.tree()
+    project.wsfs("undo")
+    assert (view(project), project.tree(), project.report()) == before
+    project.wsfs("undo")
+    assert (view(project), project.tree()) == after and project.paths() == []
+
+
+def test_a_superseded_change_is_discarded_and_undone_like_any_other(scratch, project):
+    project.run("echo held >>.envrc")
+    run = last_change(project)
+    scratch.write("source/.envrc", "newer\n")
+    assert project.run("cat .envrc") == "newer\n"
+    project.wsfs("held", "discard", "--superseded")
+    assert project.run("cat .envrc") == "newer\n" and project.paths() == []
+    project.wsfs("undo")
+    assert "+held" in project.wsfs("held", "--superseded").stdout
+    project.wsfs("undo", run)
+    assert project.paths() == [] and project.run("cat .envrc") == "newer\n"
+
+
+def test_a_run_whose_changes_were_discarded_has_nothing_left_to_undo(project):
+    before = view(project)
+    project.run("echo other >.envrc; echo more >>d/.zshrc; touch .bashrc")
+    run = last_change(project)
+    project.wsfs("held", "discard")
+    project.wsfs("undo", run)
+    assert view(project) == before and project.paths() == []
+
+
+def test_a_held_file_that_a_later_run_has_changed_stays(project):
+    project.run("echo one | tee .bashrc .zshrc")
+    first = last_change(project)
+    project.run("echo two >>.bashrc")
+    assert ".bashrc (held)" in project.failure("undo", first)
+    assert project.paths() == [".bashrc"] and project.run("cat .bashrc") == "one\ntwo\n"
+
+
+def test_a_path_selects_what_is_held_there(project):
+    project.run("echo held | tee .bashrc d/.bashrc new")
+    project.wsfs("undo", "--", "d")
+    assert project.paths() == [".bashrc"] and (project.source / "new").exists()
+
+
+def test_diff_and_log_tell_of_held_changes_and_the_patch_has_none(project):
+    project.run("echo evil >>.envrc; rm d/.zshrc; echo evil >.bashrc; echo fine >new")
+    patch = project.wsfs("diff").stdout
+    assert [line for line in patch.splitlines() if line.startswith("#")] == [
+        "# .bashrc: created (held)", "# .envrc: changed (held)", "# d/.zshrc: removed (held)"]
+    assert "+fine" in patch and "evil" not in patch and project.changes() == {"new": "created"}
+    assert [(run["held"], run["created"]) for run in project.log()] == [(3, 1)]
+    project.run("cp .vscode/settings.json t; mv t .vscode/settings.json")
+    assert project.log()[-1]["held"] == 0
+
+
+@pytest.mark.jail
+def test_two_live_runs_each_take_back_only_their_own(scratch, project):
+    project.run("mkdir .idea")
+    one, other = project.mount(), project.mount(at=scratch.mkdir("other"))
+    first, second = (str(run["id"]) for run in project.log()[-2:])
+    for ws, name in ((one, "one"), (other, "other")):
+        (ws / ".idea" / name).write_text(name)
+        (ws / ".vscode" / name).write_text(name)
+    (one / ".envrc").write_text("one")
+
+    def names(ws):
+        return {name for directory in (".idea", ".vscode") for name in os.listdir(ws / directory)}
+
+    project.wsfs("undo", first)
+    wait_for(lambda: names(one) == names(other) == {"other", "settings.json", "sub"})
+    wait_for(lambda: (one / ".envrc").read_text() == "the host's .envrc\n")
+    project.wsfs("undo", second)
+    wait_for(lambda: names(one) == names(other) == {"settings.json", "sub"})
+
+
+@pytest.mark.parametrize("event", ["reload", "kill"])
+def test_it_survives(project, event):
+    project.run("echo held >.bashrc")
+    before = view(project)
+    ws = project.mount()
+    project.inside("echo more >>.envrc; mv .bashrc out")
+    if event == "reload":
+        project.wsfs("reload", ws.path)
+        project.inside("echo again >>.envrc; mkdir .idea")
+        project.stop()
+    else:
+        worker = ws.worker
+        for pid in (ws.supervisor, worker):
+            os.kill(pid, signal.SIGKILL)
+        ws.wait()
+        wait_for(lambda: not is_running(worker))
+        view(project)
+    project.wsfs("undo")
+    assert view(project) == before
+
+
+def test_the_journals_name_for_the_held_area_cannot_be_taken(held):
+    ws = held.mount()
+    with pytest.raises(PermissionError):
+        (ws / ".wsfs-held").mkdir()
+    (ws / "d/").mkdir()
+    (ws / "d/.wsfs-held").mkdir()
+    assert os.listdir(held.source) == ["d"]
+
+
+def test_random_runs_go_back_one_by_one(scratch, tmpfs, held, rng):
+    tmpfs("state")
+    twin = scratch.mkdir("twin")
+    for _ in range(length(1, 200)):
+        ROOT.run("find", scratch.source, twin, "-mindepth", "1", "-delete")
+        for name in FILES:
+            for root in (scratch.source, twin):
+                scratch.write(root / name, name)
+        history = []
+        for _ in range(3):
+            before = contents(twin), contents(scratch.source)
+            ws = held.mount()
+            history.append((str(held.log()[-1]["id"]), before))
+            rng.setstate(held.actor.call(exercise, rng, ws.path, twin, 25)[1])
+            held.stop()
+        for run, before in reversed(history):
+            held.wsfs("undo", run)
+            assert (contents(held.mount().path), contents(scratch.source)) == before
+            held.stop()
+        assert held.paths() == []
+        held.wsfs("prune", "held")

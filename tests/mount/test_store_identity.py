@@ -1,0 +1,188 @@
+"""A workspace keeps its store through a move, a remount and a copy-up, and no other gets it."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+
+from harness import ROOT, need_programs
+
+
+def image(kind, *options):
+    def make(scratch):
+        need_programs(f"mkfs.{kind}")
+        if not os.path.exists("/dev/loop-control"):
+            pytest.skip("there are no loop devices")
+        file = scratch.path / "image"
+        ROOT.run("truncate", "-s", "320M", file)
+        ROOT.run(f"mkfs.{kind}", "-q", *options, file)
+        return ["mount", "-o", "loop", file]
+    return make
+
+
+def overlay(options, apart):
+    def make(scratch):
+        lower = scratch.mkdir("lower")
+        if apart:
+            ROOT.run("mount", "-t", "tmpfs", "tmpfs", lower)
+        fill(scratch, lower)
+        layers = f"lowerdir={lower},upperdir={scratch.mkdir('up')},workdir={scratch.mkdir('work')}"
+        return ["mount", "-t", "overlay", "-o", f"{layers},redirect_dir=on,{options}", "overlay"]
+    return make
+
+
+def bindfs(scratch):
+    need_programs("bindfs")
+    return ["bindfs", scratch.mkdir("real")]
+
+
+OVERLAYS = {
+    "overlay": overlay("xino=off", apart=False),
+    "overlay with xino": overlay("xino=on", apart=True),
+    "overlay without xino": overlay("xino=off", apart=True),
+}
+FILESYSTEMS = {**OVERLAYS, "ext4": image("ext4"), "xfs": image("xfs"), "btrfs": image("btrfs"),
+               "bindfs": bindfs}
+
+
+def fill(scratch, top):
+    for name in ("file", ".envrc", "sub/old", "sub/deep/old", "other/linked"):
+        scratch.write(top / "app" / name, name)
+    os.link(top / "app/other/linked", top / "app/other/second")
+
+
+@contextlib.contextmanager
+def on(filesystem, scratch, held):
+    """Puts HELD's source on that filesystem. Gives a function that mounts it again."""
+    top = scratch.mkdir("top")
+    command = [*FILESYSTEMS[filesystem](scratch), top]
+    if ROOT.run(*command, check=False).returncode != 0:
+        pytest.skip(f"this kernel cannot mount {filesystem}")
+    if filesystem not in OVERLAYS:
+        os.chown(top, scratch.owner.uid, scratch.owner.gid)
+        fill(scratch, top)
+    held.source = top / "app"
+
+    def remount():
+        ROOT.run("umount", top)
+        ROOT.run(*command)
+        # So that a filesystem that numbers files as it meets them gives other numbers.
+        for number in range(3):
+            (top / f"padding-{number}").mkdir(exist_ok=True)
+    yield remount
+
+
+def has_store(held):
+    return held.wsfs("log", check=False).returncode == 0
+
+
+def move(held, name):
+    held.source = held.source.rename(held.source.parent / name)
+
+
+@pytest.mark.parametrize("filesystem", FILESYSTEMS)
+def test_the_store_stays_with_the_directory(scratch, held, filesystem):
+    with on(filesystem, scratch, held) as remount:
+        before = held.tree()
+        held.run("echo held >>.envrc; echo changed >file")
+        for step in (remount, lambda: move(held, "renamed"), remount):
+            step()
+            assert held.paths() == [".envrc"]
+        assert held.run("cat .envrc") == ".envrcheld\n"
+        held.wsfs("undo", "1")
+        assert held.tree() == before and held.paths() == []
+
+        original = held.source
+        held.source = shutil.copytree(original, original.parent / "app")
+        assert not has_store(held)
+        shutil.rmtree(original)
+        held.source = scratch.mkdir(original)
+        assert not has_store(held)
+
+
+@pytest.mark.parametrize("filesystem", OVERLAYS)
+@pytest.mark.parametrize("script", [
+    "cd sub; echo >a; echo >b",
+    "rm -rf sub",
+    "exec 3<file; chmod 600 file; echo more >>file; mv file sub/deep; cat <&3",
+    "cd sub/deep; mv ../../sub ../../moved; touch new; rm old",
+])
+def test_a_copy_up_does_not_make_it_another_file(actor, scratch, held, filesystem, script):
+    with on(filesystem, scratch, held):
+        before = held.tree()
+        held.run(script)
+        assert held.tree() != before
+        held.wsfs("undo")
+        assert held.tree() == before
+
+
+def test_a_snapshot_of_a_subvolume_is_a_copy(scratch, held):
+    with on("btrfs", scratch, held):
+        first, second = (held.source.parent / name for name in ("volume", "snapshot"))
+        ROOT.run("btrfs", "subvolume", "create", first)
+        held.source = scratch.mkdir(first / "app")
+        held.run("touch .envrc")
+        ROOT.run("btrfs", "subvolume", "snapshot", first, second)
+        held.source = second / "app"
+        assert not has_store(held)
+        held.source = first.rename(first.parent / "renamed") / "app"
+        assert held.paths() == [".envrc"]
+
+
+def test_a_workspace_on_tmpfs_keeps_its_store_through_a_move(scratch, tmpfs, held):
+    tmpfs("top")
+    held.source = scratch.mkdir("top/app")
+    held.run("touch .envrc")
+    move(held, "renamed")
+    assert held.paths() == [".envrc"]
+    held.source = scratch.mkdir("top/app")
+    assert not has_store(held)
+
+
+def test_pruning_everything_spares_a_workspace_that_was_moved(actor, scratch, held):
+    held.run("touch new")
+    home = scratch.write(held.store / "home/login", "token")
+    held.source = scratch.source.rename(scratch.mkdir("far/away") / "renamed")
+    scratch.mkdir("source")
+    assert f"{held.source}\n" in held.wsfs("prune", "--all").stdout
+    assert home.read_text() == "token" and held.log() == []
+
+
+def test_pruning_everything_spares_a_workspace_that_is_not_mounted(scratch, held):
+    with on("overlay", scratch, held):
+        held.run("touch new")
+        home = scratch.write(held.store / "home/login", "token")
+        ROOT.run("umount", held.source.parent)
+        held.wsfs("prune", "--all", cwd=scratch.path)
+        assert home.read_text() == "token"
+
+
+LABELS = ["version", "workspace", "identity"]
+
+
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 0), os.unlink],
+                         ids=["empty", "missing"])
+@pytest.mark.parametrize("names", [*([name] for name in LABELS), LABELS, [*LABELS, "version-2"]],
+                         ids="+".join)
+def test_lost_labels_are_mended_and_nothing_stored_is_lost(scratch, held, damage, names):
+    scratch.write("source/.envrc", "host\n")
+    before = held.tree()
+    held.run("echo held >>.envrc; touch .zshrc first")
+    labels = [(held.store / name).read_bytes() for name in names]
+    for name in names:
+        damage(held.store / name)
+    assert held.run("touch second; cat .envrc") == "host\nheld\n"
+    assert [(held.store / name).read_bytes() for name in names] == labels
+    assert [change["status"] for change in held.report()] == ["held", "held"]
+    for run in "21":
+        held.wsfs("undo", run)
+    assert held.tree() == before
+
+
+def test_a_newer_store_that_has_lost_its_label_is_still_left_alone(held):
+    held.run("touch new")
+    (held.store / "version-2").rename(held.store / "version-3")
+    (held.store / "version").write_text("")
+    assert "has version 3" in held.failure("log")
+    assert (held.store / "version").read_text() == ""
