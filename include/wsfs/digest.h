@@ -39,7 +39,7 @@ static inline bool digest_equals(const struct digest *one, const struct digest *
 }
 
 /* A digest of all zeros stands for none, or for one that is not known. */
-#define DIGEST_NONE ((struct digest){0})
+#define DIGEST_NONE ((struct digest){{0}})
 
 static inline bool digest_is_set(const struct digest *digest)
 {

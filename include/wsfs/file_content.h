@@ -32,6 +32,9 @@ int content_copy(const struct content *content, int fd);
 /* Returns 1, 0 or -errno. */
 int content_equals(const struct content *one, const struct content *other);
 
+/* Leaves out blocks of zeros, so that holes cost nothing and make no difference. */
+int content_digest(const struct content *content, struct digest *out);
+
 void content_close(struct content *content);
 
 /* Writes all SIZE bytes at OFFSET. Returns 0 or -errno. */
@@ -45,7 +48,16 @@ struct xattrs {
 
 int xattrs_read(int fd, struct xattrs *out);
 
-/* Covers user.* and the ACLs, in any order. */
+struct xattr {
+    const char *key;
+    const char *value;
+    uint32_t size;
+};
+
+/* Gives the next attribute from *OFFSET, which starts at 0, that is a user.* one or an ACL. */
+bool xattrs_next_hashed(const struct xattrs *xattrs, size_t *offset, struct xattr *out);
+
+/* Covers those, in any order. */
 struct digest xattrs_hash(const struct xattrs *xattrs);
 
 /* The same for the file FD, or none if they cannot be read. */

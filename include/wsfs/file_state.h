@@ -9,11 +9,11 @@
 
 enum saved_content {
     SAVED_NOTHING, /* the file itself still begins with it */
-    SAVED_INLINE,  /* CONTENT is the offset of a record in the log */
-    SAVED_COPY,    /* CONTENT numbers a file in the run's directory */
-    SAVED_LINK,    /* the same, and that is the very file */
-    SAVED_RANGES,  /* as SAVED_NOTHING, but for the ranges in the chain of records at CONTENT */
-    SAVE_FAILED,   /* CONTENT is the errno */
+    SAVED_INLINE,  /* it is the start of SAVED_RECORD */
+    SAVED_COPY,    /* it is the start of SAVED_FILE */
+    SAVED_LINK,    /* the same, and that was the very file */
+    SAVED_RANGES,  /* as SAVED_NOTHING, but for the ranges in the chain that SAVED_RECORD heads */
+    SAVE_FAILED,   /* for the reason FAILURE */
 };
 
 struct file_state {
@@ -22,10 +22,12 @@ struct file_state {
     uint32_t uid;
     uint32_t gid;
     uint32_t links;
-    uint32_t saved;  /* enum saved_content */
-    uint32_t source; /* 0 on disk. Any other tells a run's SOURCES where its saved content is */
+    uint32_t saved;      /* enum saved_content */
+    uint32_t source;     /* 0 on disk. Any other tells a run's SOURCES where its saved content is */
+    uint32_t failure;    /* an errno */
+    uint32_t saved_file; /* the number of a file in the run's directory */
     uint32_t unused;
-    uint64_t content;
+    uint64_t saved_record; /* an offset in the log */
     uint64_t size;
     uint64_t device;
     int64_t atime;
@@ -46,7 +48,7 @@ static inline bool file_state_has_content(const struct file_state *state)
 /* The errno for which the content of a file with SAVE_FAILED was not saved. */
 static inline int file_state_failure(const struct file_state *state)
 {
-    return (int)(state->content & 0xfff);
+    return (int)(state->failure & 0xfff);
 }
 
 static inline bool file_state_is_file_or_link(const struct file_state *state)
@@ -62,8 +64,7 @@ static inline bool is_same_type(uint32_t mode, uint32_t other)
 /* The part that STAT tells. */
 struct file_state file_state_of(const struct jail_stat *stat);
 
+#define FILE_MAX_INDEX ((size_t)128 << 20)
+
 /* For a regular file FD whose PATH ends in "index": the digest of its entries. Else none. */
 struct digest file_index_entries(int fd, const char *path);
-
-/* The number under which the file in STATE is saved as a link. It shows a later change. */
-uint64_t file_link_number(const struct file_state *state);

@@ -20,3 +20,7 @@ int run_mark(struct journal_run *run, const char *name, struct error *error);
 /* Gives the changes of RUN, and keeps RUN from being removed while it is open. Of a run that goes
  * on they are those so far, and its counts are filled in. */
 int run_read_changes(struct journal_run *run, struct change_list *out, struct error *error);
+
+/* Fails with EBADMSG if damage would have an undo of RUN take back only a part of it. Call it after
+ * run_read_changes(). */
+int run_check_records(const struct journal_run *run, struct error *error);

@@ -1,13 +1,19 @@
 /* What the journal's files hold, in the host's byte order. Changing any needs a new STORE_VERSION.
  *
- *   journal/next          the number of the next run
+ *   journal/counter       the number of the next run
  *           open/RUN      an empty file for each run that may not have ended
- *           RUN/run.json  its command, times and counts
+ *           reserve       room on the disk, which is given up when that is full
+ *           shared        hints at which run has which content; each is checked before it is used
+ *           temporary     the directories in which an undo that goes on has temporary names
+ *           RUN/run.json  its command, times and counts, after a digest of those
  *               log       records, each appended before the change that it tells of
- *               stamps    a struct stamp for each file number, rewritten after each change
- *               saved-N   content that is too large for the log
+ *               stamps    a struct stamps_header, then a struct stamp for each file number
+ *               saved-N   content that is too large for the log; equal ones are links to one file
+ *               digests   a struct saved_entry for each N
  *               changes   the net change to each path; it takes the place of the stamps at the end
- *               aliases   pairs of versions that an undo of this run has made equal
+ *               aliases   records of the versions that an undo of this run has made equal
+ *               git.json  the values of the refs before and after the run
+ *               kept-N.pack  the git objects that the run made unreachable
  *               mark      a FIFO, on which the run is asked to end
  */
 #pragma once
@@ -16,6 +22,8 @@
 
 #define JOURNAL_ROOT_FILE 1
 #define JOURNAL_MAX_PATH 16384
+/* Up to this size, a copy into the log costs less than a file and a call to another process. */
+#define JOURNAL_MAX_INLINE ((uint64_t)64 << 10)
 #define JOURNAL_MAX_RECORD ((size_t)2 << 20)
 
 enum record_type {
@@ -29,15 +37,24 @@ enum record_type {
     RECORD_REMOVE,
     RECORD_RENAME,
     RECORD_EXCHANGE,
-    RECORD_CHANGE, /* in "changes": struct change_record, and its path */
-    RECORD_END,    /* of "changes" */
+    RECORD_CHANGE,  /* in "changes": a packed struct change_record, and its path */
+    RECORD_END,     /* of "changes" */
+    RECORD_LENGTH,  /* begins "aliases": that file's length in 64 bits, rewritten as it grows */
+    RECORD_ALIASES, /* pairs of versions */
+};
+
+/* No flipped bit and no zero turns one of these into the other. */
+enum record_outcome {
+    RECORD_STANDS = 'S',
+    RECORD_FAILED = 'f', /* the change was not made */
 };
 
 struct record_header {
-    uint64_t checksum; /* of the type and what follows the header */
-    uint32_t size;     /* of what follows */
-    uint16_t type;
-    uint8_t failed; /* set afterwards: the change was not made */
+    struct checksum checksum; /* of the record's offset, its type, and what follows the header */
+    uint32_t size;            /* of what follows */
+    uint8_t type;
+    uint8_t inverse_type; /* a reader skips RECORD_BYTES without its checksum */
+    uint8_t outcome;      /* changed afterwards, so the checksum leaves it out */
     uint8_t unused;
 };
 
@@ -46,10 +63,13 @@ struct edited_record {
     uint64_t left_key; /* edit_key() of the file as the run had left it */
 };
 
+/* All but FILE are as in struct file_state. */
 struct content_record {
     uint32_t file;
     uint32_t saved;
-    uint64_t content;
+    uint32_t failure;
+    uint32_t saved_file;
+    uint64_t saved_record;
 };
 
 /* Begins a RECORD_BYTES that holds what a file had at OFFSET. */
@@ -72,8 +92,16 @@ struct name_record {
     int64_t time;
 };
 
-/* A file as the run's latest change left it. Stamp 0 has only a MODE: the errno for which some
- * change is missing from the log. Its size divides a page, so that a kill cannot tear it. */
+/* Lies in the place of stamp 0. It is written after what it counts, so a log or stamps that fall
+ * short of it are damaged, and were not merely cut off by a kill. */
+struct stamps_header {
+    uint64_t log_size;
+    uint32_t stamp_count;
+    uint32_t failure; /* the errno for which some change is missing from the log, or 0 */
+    struct checksum checksum;
+};
+
+/* A file as the run's latest change left it. Its size divides a page, so a kill cannot tear it. */
 struct stamp {
     uint64_t version;
     uint64_t size;
@@ -108,6 +136,23 @@ static inline uint64_t edit_key(uint64_t version, uint32_t mode)
 {
     return mode != 0 ? version + mode : 0;
 }
+
+/* Describes a saved file. Its size divides a page too.
+ *
+ * The digest of a link or of a large copy is taken a little later, so that no change waits for it.
+ * Until then the file must have SIZE and MTIME. That is enough for a link, which is the original
+ * itself. A copy may not have reached the disk, so it also counts only until the host restarts. */
+struct saved_entry {
+    uint64_t size;
+    int64_t mtime;
+    uint32_t saved; /* SAVED_COPY or SAVED_LINK */
+    uint32_t unused[7];
+    struct digest boot;   /* of the kernel's boot id, for a copy that has no digest yet */
+    struct digest digest; /* content_digest() of the first SIZE bytes; not set until it is taken */
+    struct checksum checksum;
+};
+
+_Static_assert(sizeof(struct stamp) == 128 && sizeof(struct saved_entry) == 128, "see above");
 
 enum change_flag {
     PATH_SAME_CONTENT = 1 << 0,

@@ -12,14 +12,22 @@ struct journal {
     struct store store;
     struct jail workspace; /* borrowed */
     int dir;
+    struct checked_files *checked; /* or NULL */
 };
+
+#define JOURNAL_COUNTER "counter"
+#define JOURNAL_HINTS "shared"
 
 #define JOURNAL_NONE ((struct journal){.store = STORE_NONE, .dir = -1})
 
-/* Takes over STORE, whatever it returns. Without CREATE, a store that has no journal is ENOENT. */
+/* Takes over STORE, whatever it returns. Without CREATE, a store that has no journal is ENOENT. A
+ * journal of version 1 is migrated first. */
 int journal_open(struct journal *out, struct store *store, const struct jail *workspace,
                  bool create, struct error *error);
 void journal_close(struct journal *journal);
+
+/* Opens the file NAME in the journal for reading and writing, and makes it if there is none. */
+int journal_open_file(const struct journal *journal, const char *name);
 
 /* Returns a descriptor that holds the lock NAME until it is closed. Waits for it. */
 int journal_lock(const struct journal *journal, const char *name);
@@ -39,6 +47,7 @@ void run_list_free(struct run_list *list);
 
 /* run.json has these, and each is absent for 0:
  *
+ *   digest               of the text after it
  *   command, name        a list of words, and what "wsfs mark" was given
  *   started, ended       nanoseconds
  *   last_change          the same
@@ -47,7 +56,7 @@ void run_list_free(struct run_list *list);
  *   undoes, skipped      of an undo: which run, and how many paths it left
  *   finished             of an undo: it has tried every path, and none failed
  *   owner, group         of the workspace, in the run's user namespace
- *   limit, bytes         the journal's size limit, and what the run takes on disk
+ *   limit, bytes         the journal's size limit, and what the run takes if it shares nothing
  *   evicted              how many older runs made room for it
  *   created, changed, removed, moved, directories, touched, unsaved, saved_bytes
  *   incomplete           the errno for which some change is missing
@@ -92,9 +101,6 @@ bool run_has_ended(const struct journal *journal, unsigned id);
 /* Whether its counts show any change. */
 bool run_changed_something(const struct journal_run *run);
 
-/* What it takes on disk. */
-uint64_t run_size(const struct journal *journal, unsigned id);
-
 /* EBUSY while it goes on or is being read. */
 int run_remove(const struct journal *journal, unsigned id);
 
@@ -102,7 +108,9 @@ struct run_file_name {
     char text[32];
 };
 
-struct run_file_name run_saved_name(uint64_t number);
+/* The name of run ID's directory, and an O_PATH descriptor of that. */
+struct run_file_name run_name(unsigned id);
+int run_open_directory(const struct journal *journal, unsigned id);
 
 /* The rest read what RUN has saved of STATE. Each returns EBADMSG for any damage. */
 
@@ -119,6 +127,11 @@ int run_open_content(const struct journal_run *run, const struct file_state *sta
                      struct content *out);
 int run_read_xattrs(const struct journal_run *run, const struct file_state *state,
                     struct xattrs *out);
+
+/* Returns 1 if the whole content of STATE is saved and is CONTENT, 0 if it is not, or -errno. It
+ * reads no further than to the first difference. */
+int run_content_equals(const struct journal_run *run, const struct file_state *state,
+                       const struct content *content);
 
 /* Checks the content, the ranges and the attributes, as far as STATE has any. */
 int run_check_saved(const struct journal_run *run, const struct file_state *state);

@@ -29,11 +29,8 @@ void journal_writer_switch(struct journal_writer *writer,
 int journal_begin(struct journal_writer *writer, struct journal_change *change);
 void journal_end(struct journal_writer *writer, struct journal_change *change, bool was_made);
 
-/* For an undo, which drops no file until its copy is durable. The first saves the content of FD,
- * which is at NAME and is about to lose that name, so that one sync can serve many files. Whatever
- * it leaves out, journal_begin() saves as usual. Call the second between journal_begin() and the
- * change: it does nothing unless something has been copied since it was last called. */
-void journal_save_ahead(struct journal_writer *writer, int fd, struct journal_name name);
+/* Makes what has been copied so far durable, for an undo that is about to drop the originals. It
+ * does nothing unless something has been copied since it was last called. */
 int journal_sync(struct journal_writer *writer);
 
 /* Every change to FD passes journal_begin() again. */

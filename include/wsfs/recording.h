@@ -20,9 +20,13 @@ struct recording {
     uint64_t limit;
     uint64_t own;       /* bytes that the run has been given */
     uint64_t ended;     /* that the runs take which could make room */
+    uint64_t unshared;  /* that those would take if they shared nothing */
     uint64_t others;    /* that the rest take */
     uint64_t available; /* what the disk can spare for the journal */
     int64_t measured_at;
+    bool is_exact;       /* ENDED counts each shared file once; otherwise it is UNSHARED */
+    bool has_synced;     /* ever */
+    bool has_new_copies; /* in files of their own, since the last sync */
 };
 
 #define RECORDING_NONE ((struct recording){.run = RUN_NONE})

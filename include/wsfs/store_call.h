@@ -5,8 +5,9 @@
 
 enum store_call_kind {
     CALL_RESERVE_RECORDS, /* room in the log for at least BYTES; the result is how many */
-    CALL_RESERVE_CONTENT, /* the same, for what is saved there */
+    CALL_RESERVE_CONTENT, /* the same, for what is saved there; ENOSPC if only records fit */
     CALL_CREATE,          /* the saved file NUMBER, for BYTES; the result is its descriptor */
+    CALL_FILLED,          /* that file is complete */
     CALL_LINK,            /* keep PATH, which has VERSION, as the saved file NUMBER */
     CALL_DROP,            /* the saved file NUMBER */
     CALL_SYNC,            /* make the run durable */

@@ -7,6 +7,7 @@
 #include "wsfs/escape.h"
 #include "wsfs/held_store.h"
 #include "wsfs/jail_tree.h"
+#include "wsfs/journal_size.h"
 #include "wsfs/private_parts.h"
 #include "wsfs/size_text.h"
 
@@ -85,6 +86,7 @@ static int free_journal(const struct store *store, const char *name, struct erro
         int removed = remove_run(&journal, list.ids[i], error);
         r = removed < 0 ? removed : r;
     }
+    journal_tidy(&journal);
     return r;
 }
 
@@ -104,6 +106,11 @@ static void print_row(struct pruning *pruning, const char *label, uint64_t size,
     pruning->freed += is_freed ? size : 0;
 }
 
+static uint64_t part_size(int dir, const char *name)
+{
+    return strcmp(name, "journal") == 0 ? journal_size(dir, name) : jail_tree_size(dir, name);
+}
+
 struct store_visit {
     struct pruning *pruning;
     struct store *store;
@@ -117,14 +124,14 @@ static int prune_part(int dir, const char *name, void *context)
     if (jail_stat_in(dir, name, &stat) < 0 || !S_ISDIR(stat.st.st_mode))
         return 0;
     const struct part *part = part_named(name);
-    uint64_t size = jail_tree_size(dir, name);
+    uint64_t size = part_size(dir, name);
     bool is_freed = part && is_wanted(pruning, part);
     struct error error;
     if (!is_freed || pruning->dry_run || part->free(visit->store, name, &error) == 0) {
         print_row(pruning, name, size, is_freed);
         return 0;
     }
-    uint64_t left = jail_tree_size(dir, name);
+    uint64_t left = part_size(dir, name);
     print_row(pruning, name, left, false);
     pruning->freed += size > left ? size - left : 0;
     fail(pruning, &error);
@@ -135,6 +142,7 @@ static void prune_runs(struct pruning *pruning, const struct store *store)
 {
     AUTO_CLOSE int dir = store_open_part(store, "journal", false);
     const struct journal journal = {.store = *store, .dir = dir};
+    AUTO(size_tally_free) struct size_tally tally = {0};
     for (size_t i = 0; i < pruning->operands->count; i++) {
         struct error error;
         unsigned id = 0;
@@ -144,7 +152,10 @@ static void prune_runs(struct pruning *pruning, const struct store *store)
         int r = dir < 0
                     ? error_set(&error, ENOENT, "\"%s\" has no journal", ESCAPED(store->workspace))
                     : run_open(&run, &journal, id, &error);
-        uint64_t size = run_size(&journal, id);
+        /* A file that runs share is freed with the last of them. */
+        if (!pruning->dry_run)
+            size_tally_free(&tally);
+        uint64_t size = size_tally_add(&tally, &journal, id);
         char label[32];
         (void)snprintf(label, sizeof label, "run %u", id);
         if (r == -ENOENT || (!pruning->dry_run && remove_run(&journal, id, &error) < 0))
@@ -169,7 +180,7 @@ static void prune_store(struct pruning *pruning, struct store *store)
 
 static int add_size(int dir, const char *name, void *context)
 {
-    *(uint64_t *)context += jail_tree_size(dir, name);
+    *(uint64_t *)context += part_size(dir, name);
     return 0;
 }
 

@@ -26,7 +26,7 @@ void restamp(struct journal_writer *writer, struct tracked_file *file, int fd,
     if (file->users > 0 || file->writes_unseen)
         file->stamp.busy_since = busy_since;
     if (writer->log.failure == 0)
-        (void)writer_stamp(writer, file->number, &file->stamp);
+        (void)writer_stamp(writer, file);
 }
 
 static void finish_operand(struct journal_writer *writer, struct journal_change *change,
@@ -57,6 +57,8 @@ static void finish_operand(struct journal_writer *writer, struct journal_change 
     }
     if (is_created)
         tracked_list(writer, file, &stat);
+    else
+        tracked_follow(writer, file, &stat);
     bool has_arrived = was_made && side == FROM && change->kind != JOURNAL_CREATE;
     restamp(writer, file, fd, &stat, has_arrived ? change->to.path : NULL);
     if (S_ISDIR(stat.st.st_mode) && is_created)
@@ -80,7 +82,7 @@ void after_change(struct journal_writer *writer, struct journal_change *change, 
         finish_operand(writer, change, side, was_made);
         operands[side].file = NULL;
     }
-    (void)writer_flush(writer);
+    writer_commit(writer);
     if (is_borrowed)
         operands[FROM].fd = -1;
 }

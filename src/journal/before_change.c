@@ -9,9 +9,6 @@
 #include "wsfs/clock.h"
 #include "wsfs/file_content.h"
 
-/* What the records of one change usually take at most. */
-#define RECORDS_PER_CHANGE 2048
-
 static int give_up_unless_refused(struct journal_writer *writer, struct tracked_file *file,
                                   int result)
 {
@@ -221,7 +218,7 @@ static int mark_busy(struct journal_writer *writer, const struct journal_change 
         return 0;
     file->stamp.busy_since = time_of_day();
     int r = writer_flush(writer);
-    return r < 0 ? r : writer_stamp(writer, file->number, &file->stamp);
+    return r < 0 ? r : writer_stamp(writer, file);
 }
 
 static int check_paths(const struct journal_change *change)
@@ -257,18 +254,4 @@ int before_change(struct journal_writer *writer, struct journal_change *change)
     if (r == 0)
         r = record_names(writer, change);
     return r < 0 ? r : writer_flush(writer);
-}
-
-void before_change_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
-{
-    struct journal_change change = {.kind = JOURNAL_MODIFY, .from = name, .fd = fd};
-    if (writer->log.failure < 0 || check_paths(&change) < 0 ||
-        save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE) < 0)
-        return;
-    struct operand *operand = &change.operands[FROM];
-    if (track_operands(writer, &change) == 0 && operand->file) {
-        save_ahead(writer, operand);
-        operand->file->users--;
-    }
-    (void)writer_flush(writer);
 }

@@ -10,6 +10,8 @@
 #include "wsfs/jail.h"
 
 #define CHUNK ((size_t)128 << 10)
+/* The store has digests on disk, so changing this needs a new STORE_VERSION. */
+#define DIGEST_BLOCK ((size_t)64 << 10)
 #define MAX_XATTRS ((size_t)1 << 20)
 
 static size_t chunk_of(uint64_t left)
@@ -148,17 +150,39 @@ int content_equals(const struct content *one, const struct content *other)
     return 1;
 }
 
+int content_digest(const struct content *content, struct digest *out)
+{
+    AUTO_FREE char *block = malloc(DIGEST_BLOCK);
+    if (!block)
+        return -ENOMEM;
+    struct digest_state state;
+    digest_begin(&state);
+    digest_add(&state, &content->size, sizeof content->size);
+    for (uint64_t offset = 0; offset < content->size;) {
+        uint64_t left = content->size - offset;
+        size_t size = left < DIGEST_BLOCK ? (size_t)left : DIGEST_BLOCK;
+        int r = content_read(content, block, size, offset);
+        if (r < 0)
+            return r;
+        if (block[0] != 0 || memcmp(block, block + 1, size - 1) != 0) {
+            digest_add(&state, &offset, sizeof offset);
+            digest_add(&state, block, size);
+            offset += size;
+            continue;
+        }
+        offset += size;
+        uint64_t data = skip_hole(content, offset) / DIGEST_BLOCK * DIGEST_BLOCK;
+        offset = data > offset ? data : offset;
+    }
+    *out = digest_end(&state);
+    return 0;
+}
+
 void content_close(struct content *content)
 {
     free(take_pointer(&content->data));
     close_fd(&content->fd);
 }
-
-struct xattr {
-    const char *key;
-    const char *value;
-    uint32_t size;
-};
 
 static bool next_xattr(const struct xattrs *xattrs, size_t *offset, struct xattr *out)
 {
@@ -227,6 +251,14 @@ int xattrs_read(int fd, struct xattrs *out)
     return 0;
 }
 
+bool xattrs_next_hashed(const struct xattrs *xattrs, size_t *offset, struct xattr *out)
+{
+    while (next_xattr(xattrs, offset, out))
+        if (is_users(out->key))
+            return true;
+    return false;
+}
+
 static int compare_digests(const void *one, const void *other)
 {
     return memcmp(one, other, sizeof(struct digest));
@@ -236,8 +268,8 @@ struct digest xattrs_hash(const struct xattrs *xattrs)
 {
     size_t count = 0;
     struct xattr xattr;
-    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
-        count += is_users(xattr.key);
+    for (size_t offset = 0; xattrs_next_hashed(xattrs, &offset, &xattr);)
+        count++;
     if (count == 0)
         return digest_of("", 0);
 
@@ -245,9 +277,8 @@ struct digest xattrs_hash(const struct xattrs *xattrs)
     if (!each)
         return DIGEST_NONE;
     count = 0;
-    for (size_t offset = 0; next_xattr(xattrs, &offset, &xattr);)
-        if (is_users(xattr.key))
-            each[count++] = digest_of(xattr.key, (size_t)(xattr.value - xattr.key) + xattr.size);
+    for (size_t offset = 0; xattrs_next_hashed(xattrs, &offset, &xattr);)
+        each[count++] = digest_of(xattr.key, (size_t)(xattr.value - xattr.key) + xattr.size);
     qsort(each, count, sizeof *each, compare_digests);
     return digest_of(each, count * sizeof *each);
 }

@@ -7,8 +7,6 @@
 #include "wsfs/git_index_hash.h"
 #include "wsfs/hashtable.h"
 
-#define MAX_INDEX ((size_t)128 << 20)
-
 struct file_state file_state_of(const struct jail_stat *stat)
 {
     const struct stat *st = &stat->st;
@@ -36,14 +34,8 @@ struct digest file_index_entries(int fd, const char *path)
     AUTO_FREE char *data = NULL;
     size_t size = 0;
     if (!path || strcmp(basename(path), "index") != 0 ||
-        jail_read_file(&(struct jail){.root = fd, .is_file = true}, "", MAX_INDEX, &data, &size) <
-            0)
+        jail_read_file(&(struct jail){.root = fd, .is_file = true}, "", FILE_MAX_INDEX, &data,
+                       &size) < 0)
         return DIGEST_NONE;
     return git_index_hash(data, size);
-}
-
-uint64_t file_link_number(const struct file_state *state)
-{
-    const uint64_t parts[] = {state->file, state->size, (uint64_t)state->mtime};
-    return hash_bytes(0, parts, sizeof parts);
 }

@@ -69,6 +69,53 @@ static bool is_plain_path(const char *path)
     return true;
 }
 
+/* Most changes have only one of their three states, so a record holds a mask of those that it has,
+ * then those, and then the fields after them. */
+#define STATE_COUNT 3
+#define STATE_SIZE sizeof(struct file_state)
+#define REST_SIZE (sizeof(struct change_record) - STATE_COUNT * STATE_SIZE)
+
+struct packed_change {
+    uint64_t mask;
+    char bytes[sizeof(struct change_record)];
+};
+
+/* Returns the size. */
+static size_t pack(const struct change_record *record, struct packed_change *out)
+{
+    static const struct file_state none;
+    const char *from = (const char *)record;
+    char *to = out->bytes;
+    out->mask = 0;
+    for (unsigned i = 0; i < STATE_COUNT; i++, from += STATE_SIZE) {
+        if (memcmp(from, &none, STATE_SIZE) == 0)
+            continue;
+        out->mask |= 1U << i;
+        to = mempcpy(to, from, STATE_SIZE);
+    }
+    return (size_t)((char *)mempcpy(to, from, REST_SIZE) - (char *)out);
+}
+
+/* Returns the path, or NULL if RECORD is too short. */
+static const char *unpack(const struct record *record, struct change_record *out)
+{
+    const struct packed_change *packed = (const struct packed_change *)record->data;
+    size_t least = sizeof packed->mask + REST_SIZE;
+    if (record->header.size < least ||
+        record->header.size < least + (size_t)__builtin_popcountll(packed->mask) * STATE_SIZE)
+        return NULL;
+    const char *from = record->data + sizeof packed->mask;
+    char *to = memset(out, 0, sizeof *out);
+    for (unsigned i = 0; i < STATE_COUNT; i++, to += STATE_SIZE) {
+        if (!(packed->mask >> i & 1))
+            continue;
+        memcpy(to, from, STATE_SIZE);
+        from += STATE_SIZE;
+    }
+    memcpy(to, from, REST_SIZE);
+    return from + REST_SIZE;
+}
+
 struct reading {
     struct change_list list;
     bool has_end;
@@ -78,35 +125,34 @@ static int take_record(const struct record *record, void *context)
 {
     struct reading *reading = context;
     struct change_list *list = &reading->list;
-    const struct change_record *found = (const struct change_record *)record->data;
     if (reading->has_end)
         return -EBADMSG;
     reading->has_end = record->header.type == RECORD_END;
     if (reading->has_end)
         return 0;
-    if (record->header.type != RECORD_CHANGE || record->header.size < sizeof *found)
+    struct change_record found;
+    const char *path = record->header.type == RECORD_CHANGE ? unpack(record, &found) : NULL;
+    if (!path)
         return -EBADMSG;
 
-    const char *path = record->data + sizeof *found;
     size_t length = strlen(path);
-    bool is_git_plain =
-        found->git <= 1 ||
-        (found->git - 1 <= length && (path[found->git - 1] == '/' || found->git - 1 == length));
+    bool is_git_plain = found.git <= 1 || (found.git - 1 <= length &&
+                                           (path[found.git - 1] == '/' || found.git - 1 == length));
     if (length >= JOURNAL_MAX_PATH || !is_plain_path(path) || !is_git_plain ||
-        (found->before.source | found->after.source | found->theirs.source) != 0 ||
+        (found.before.source | found.after.source | found.theirs.source) != 0 ||
         (list->count > 0 && strcmp(list->items[list->count - 1]->path, path) >= 0))
         return -EBADMSG;
     struct path_change *change = change_list_add(list, path);
     if (!change)
         return -ENOMEM;
-    change->record = *found;
+    change->record = found;
     return 0;
 }
 
 int change_list_read(struct change_list *out, int fd)
 {
     struct reading reading = {0};
-    int r = records_read(fd, take_record, &reading);
+    int r = records_read(fd, take_record, &reading, &(uint64_t){0});
     if (r == 0 && !reading.has_end)
         r = -EBADMSG;
     if (r < 0)
@@ -121,7 +167,8 @@ int change_list_write(const struct change_list *list, int fd)
     AUTO(record_output_free) struct record_output output = {.fd = fd};
     for (size_t i = 0; i < list->count; i++) {
         const struct path_change *change = list->items[i];
-        record_add(&output, RECORD_CHANGE, &change->record, sizeof change->record, change->path,
+        struct packed_change packed;
+        record_add(&output, RECORD_CHANGE, &packed, pack(&change->record, &packed), change->path,
                    strlen(change->path));
         if (output.used > FLUSH_SIZE && record_flush(&output) < 0)
             break;

@@ -9,11 +9,15 @@
 #include <sys/file.h>
 
 #include "outcome.h"
+#include "saved_files.h"
+#include "sealing.h"
+#include "versions.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/journal_held.h"
+#include "wsfs/journal_size.h"
 
 #define MAX_KEPT ((uint64_t)64 << 20)
 #define ENDING_TIME (3 * SECOND)
@@ -105,9 +109,7 @@ static int write_changes(struct journal_run *run, const struct change_list *list
     (void)jail_unlink(run->dir, NEW_CHANGES, 0);
     AUTO_CLOSE int fd = jail_create(run->dir, NEW_CHANGES, O_WRONLY, S_IRUSR | S_IWUSR);
     int r = fd < 0 ? fd : change_list_write(list, fd);
-    char name[16];
-    (void)snprintf(name, sizeof name, "%u", run->id);
-    run_set(run, "bytes", (int64_t)jail_tree_size(run->journal->dir, name));
+    run_set(run, "bytes", (int64_t)jail_tree_size(run->journal->dir, run_name(run->id).text));
     if (r == 0)
         r = run_save_info(run);
     if (r == 0)
@@ -115,6 +117,26 @@ static int write_changes(struct journal_run *run, const struct change_list *list
     if (r < 0)
         (void)jail_unlink(run->dir, NEW_CHANGES, 0);
     return r;
+}
+
+/* Takes back what an attempt to end RUN has added to its files. */
+static void take_back(const struct journal_run *run, int log, off_t size, struct kept_files kept)
+{
+    struct stat st;
+    if (fstat(log, &st) == 0 && st.st_size > size)
+        (void)!ftruncate(log, size);
+    for (; kept.count > 0; kept.count--)
+        (void)jail_unlink(run->dir, saved_file_name(kept.last--).text, 0);
+}
+
+/* About how many files RUN has changed. */
+static uint64_t count_files(const struct journal_run *run)
+{
+    static const char *const counts[] = {"created", "changed", "removed", "moved", "directories"};
+    uint64_t sum = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+        sum += (uint64_t)run_get(run, counts[i]);
+    return sum;
 }
 
 static int end_keeping(struct journal_run *run, bool has_just_stopped, int log, uint64_t keep)
@@ -125,7 +147,9 @@ static int end_keeping(struct journal_run *run, bool has_just_stopped, int log, 
     AUTO(record_output_free)
     struct record_output output = {.fd = log, .offset = (uint64_t)st.st_size};
     struct outcome outcome;
-    int r = outcome_find(&(struct outcome_request){run, has_just_stopped, &output, keep}, &outcome);
+    struct kept_files kept = {0};
+    const struct outcome_request request = {run, has_just_stopped, &output, keep, &kept};
+    int r = outcome_find(&request, &outcome);
     if (r == 0) {
         int64_t started = run_get(run, "started");
         int64_t last = outcome.last_time > started ? outcome.last_time : started;
@@ -138,7 +162,7 @@ static int end_keeping(struct journal_run *run, bool has_just_stopped, int log, 
         change_list_free(&outcome.changes);
     }
     if (r < 0)
-        (void)!ftruncate(log, st.st_size);
+        take_back(run, log, st.st_size, kept);
     return r;
 }
 
@@ -147,15 +171,23 @@ int run_end(struct journal_run *run, bool has_just_stopped)
     AUTO_CLOSE int log = jail_open_in(run->dir, "log", O_WRONLY);
     if (log < 0)
         return log;
-    uint64_t share = (uint64_t)run_get(run, "limit") / 16;
+    bool has_unsealed = sealing_finish(run);
+    uint64_t limit = (uint64_t)run_get(run, "limit");
+    uint64_t share = limit / 16;
     int r = end_keeping(run, has_just_stopped, log, share < MAX_KEPT ? share : MAX_KEPT);
     if (r == -ENOSPC || r == -EDQUOT)
+        r = end_keeping(run, has_just_stopped, log, 0);
+    if ((r == -ENOSPC || r == -EDQUOT) && journal_release_reserve(run->journal))
         r = end_keeping(run, has_just_stopped, log, 0);
     if (r < 0)
         return r;
     (void)jail_unlink(run->dir, "stamps", 0);
     (void)jail_unlink(run->dir, "mark", 0);
     run_unlist_open(run->journal, run->id);
+    if (run_get(run, "undoes") == 0 && run_changed_something(run))
+        journal_fit_reserve(run->journal, count_files(run), limit);
+    if (has_unsealed)
+        sealing_start(run, 0);
     return 0;
 }
 
@@ -252,7 +284,7 @@ static int read_changes(struct journal_run *run, struct change_list *out)
     }
 
     struct outcome outcome;
-    int r = outcome_find(&(struct outcome_request){run, goes_on, NULL, 0}, &outcome);
+    int r = outcome_find(&(struct outcome_request){run, goes_on, NULL, 0, NULL}, &outcome);
     if (r == 0 && (r = count(run, &outcome)) < 0)
         change_list_free(&outcome.changes);
     if (r == 0)
@@ -274,5 +306,28 @@ int run_read_changes(struct journal_run *run, struct change_list *out, struct er
     if (r < 0)
         return error_errno(error, r, "cannot read run %u", run->id);
     translate_ids(run, out);
+    return 0;
+}
+
+int run_check_records(const struct journal_run *run, struct error *error)
+{
+    const struct journal *journal = run->journal;
+    if (run_get(run, "incomplete") == EBADMSG)
+        return error_set(error, EBADMSG,
+                         "run %u in \"%s\" is damaged: some of its records are lost\n"
+                         "\"wsfs diff %u\" shows the rest, and \"wsfs undo --force %u\" takes that "
+                         "back.",
+                         run->id, ESCAPED(journal->store.path), run->id, run->id);
+
+    /* The undo of a later run may have brought back the files that this one left. */
+    AUTO(run_list_free) struct run_list list = {0};
+    (void)journal_list(journal, &list);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.ids[i] >= run->id && versions_are_damaged(journal, list.ids[i]))
+            return error_set(error, EBADMSG,
+                             "\"%s/journal/%u/aliases\" is damaged, so a file that an earlier undo "
+                             "brought back may pass for an edit of yours\n"
+                             "Remove that file to go on. Such a path is then skipped and named.",
+                             ESCAPED(journal->store.path), list.ids[i]);
     return 0;
 }

@@ -1,7 +1,6 @@
 #include "wsfs/journal_runs.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,10 +8,11 @@
 
 #include "ranges.h"
 #include "records.h"
+#include "saved_files.h"
+#include "stamps.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
-#include "wsfs/journal_held.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 #define MAX_INFO ((size_t)1 << 20)
@@ -21,53 +21,36 @@
 #define OLD_RUN "old"
 #define OPEN_RUNS "open"
 
-int journal_open(struct journal *out, struct store *store, const struct jail *workspace,
-                 bool create, struct error *error)
+int journal_open_file(const struct journal *journal, const char *name)
 {
-    AUTO(journal_close) struct journal journal = {*store, *workspace, -1};
-    *store = STORE_NONE;
-    journal_reach_held(&journal);
-    journal.dir = store_open_part(&journal.store, "journal", create);
-    if (journal.dir == -ENOENT)
-        return error_set(error, ENOENT,
-                         "\"%s\" has no journal\n"
-                         "\"wsfs run\" keeps one, and so does a mount with \"--journal on\".",
-                         ESCAPED(journal.store.workspace));
-    if (journal.dir < 0)
-        return error_errno(error, journal.dir, "cannot open the journal in \"%s\"",
-                           ESCAPED(journal.store.path));
-    *out = journal;
-    journal = JOURNAL_NONE;
-    return 0;
-}
-
-void journal_close(struct journal *journal)
-{
-    store_close(&journal->store);
-    close_fd(&journal->dir);
+    int fd = jail_create(journal->dir, name, O_RDWR, PRIVATE);
+    return fd == -EEXIST ? jail_open_in(journal->dir, name, O_RDWR) : fd;
 }
 
 int journal_lock(const struct journal *journal, const char *name)
 {
-    AUTO_CLOSE int fd = jail_create(journal->dir, name, O_RDWR, PRIVATE);
-    if (fd == -EEXIST)
-        fd = jail_open_in(journal->dir, name, O_RDWR);
+    AUTO_CLOSE int fd = journal_open_file(journal, name);
     int r = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)));
     return r < 0 ? r : take_fd(&fd);
 }
 
-static struct run_file_name name_of(unsigned id)
+struct run_file_name run_name(unsigned id)
 {
     struct run_file_name name;
     (void)snprintf(name.text, sizeof name.text, "%u", id);
     return name;
 }
 
-struct run_file_name run_saved_name(uint64_t number)
+int run_open_directory(const struct journal *journal, unsigned id)
 {
-    struct run_file_name name;
-    (void)snprintf(name.text, sizeof name.text, "saved-%" PRIx64, number);
-    return name;
+    return jail_open_in(journal->dir, run_name(id).text, O_PATH | O_DIRECTORY);
+}
+
+/* NFS grants an exclusive lock only through a descriptor that is open for writing. */
+static int open_log(int dir)
+{
+    int fd = jail_open_in(dir, "log", O_RDWR);
+    return fd < 0 && fd != -ENOENT ? jail_open_in(dir, "log", O_RDONLY) : fd;
 }
 
 static int list_run(int dir, const char *name, void *context)
@@ -75,7 +58,7 @@ static int list_run(int dir, const char *name, void *context)
     (void)dir;
     struct run_list *list = context;
     unsigned long id = strtoul(name, NULL, 10);
-    if (id == 0 || id >= INT_MAX || strcmp(name, name_of((unsigned)id).text) != 0)
+    if (id == 0 || id >= INT_MAX || strcmp(name, run_name((unsigned)id).text) != 0)
         return 0;
     if (list->count % 256 == 0) {
         unsigned *ids = reallocarray(list->ids, list->count + 256, sizeof *ids);
@@ -119,7 +102,7 @@ static int list_as_open(const struct journal *journal, unsigned id)
 {
     (void)jail_mkdir(journal->dir, OPEN_RUNS, S_IRWXU);
     AUTO_CLOSE int dir = jail_open_in(journal->dir, OPEN_RUNS, O_PATH | O_DIRECTORY);
-    int r = dir < 0 ? dir : jail_mknod(dir, name_of(id).text, S_IFREG | PRIVATE, 0);
+    int r = dir < 0 ? dir : jail_mknod(dir, run_name(id).text, S_IFREG | PRIVATE, 0);
     return r == -EEXIST ? 0 : r;
 }
 
@@ -127,7 +110,7 @@ void run_unlist_open(const struct journal *journal, unsigned id)
 {
     AUTO_CLOSE int dir = jail_open_in(journal->dir, OPEN_RUNS, O_PATH | O_DIRECTORY);
     if (dir >= 0)
-        (void)jail_unlink(dir, name_of(id).text, 0);
+        (void)jail_unlink(dir, run_name(id).text, 0);
 }
 
 void run_list_free(struct run_list *list)
@@ -171,16 +154,16 @@ static int fill_new_run(struct journal_run *run)
         r = or_errno(flock(run->log, LOCK_EX));
     if (r == 0)
         r = run_renew_mark_fifo(run);
-    /* Stamp 0 gets its block now, since it has to tell of a full disk. */
-    if (r == 0)
-        r = jail_replace_file(run->dir, "stamps", &(struct stamp){0}, sizeof(struct stamp));
+    /* The header gets its block now, since it has to tell of a full disk. */
+    AUTO_CLOSE int stamps = r < 0 ? r : jail_create(run->dir, "stamps", O_WRONLY, PRIVATE);
+    r = stamps < 0 ? stamps : stamps_write_header(stamps, (struct stamps_header){0});
     return r < 0 ? r : run_save_info(run);
 }
 
 int run_create(struct journal_run *out, const struct journal *journal, json_t *info)
 {
     AUTO(run_close) struct journal_run run = {journal, 0, -1, -1, info, NULL};
-    AUTO_CLOSE int counter = info ? journal_lock(journal, "next") : -ENOMEM;
+    AUTO_CLOSE int counter = info ? journal_lock(journal, JOURNAL_COUNTER) : -ENOMEM;
     if (counter < 0)
         return counter;
     int r = fill_new_run(&run);
@@ -189,7 +172,7 @@ int run_create(struct journal_run *out, const struct journal *journal, json_t *i
     if (r == 0)
         r = list_as_open(journal, run.id);
     if (r == 0)
-        r = jail_rename(journal->dir, NEW_RUN, journal->dir, name_of(run.id).text, 0);
+        r = jail_rename(journal->dir, NEW_RUN, journal->dir, run_name(run.id).text, 0);
     if (r < 0) {
         (void)jail_remove_tree(journal->dir, NEW_RUN);
         return r;
@@ -199,6 +182,23 @@ int run_create(struct journal_run *out, const struct journal *journal, json_t *i
     return 0;
 }
 
+#define INFO_HEAD_SIZE (sizeof "{\"digest\": \"\", " - 1 + 2 * sizeof(struct digest))
+
+struct info_head {
+    char text[INFO_HEAD_SIZE + 1];
+};
+
+/* How a run.json begins that goes on with the SIZE bytes of KEYS. */
+static struct info_head info_head(const char *keys, size_t size)
+{
+    struct digest digest = digest_of(keys, size);
+    char hex[2 * sizeof digest + 1];
+    struct info_head head;
+    (void)snprintf(head.text, sizeof head.text, "{\"digest\": \"%s\", ",
+                   sodium_bin2hex(hex, sizeof hex, digest.bytes, sizeof digest.bytes));
+    return head;
+}
+
 int run_reload_info(struct journal_run *run)
 {
     AUTO_FREE char *text = NULL;
@@ -206,8 +206,12 @@ int run_reload_info(struct journal_run *run)
     int r = jail_read_file(&(struct jail){.root = run->dir}, "run.json", MAX_INFO, &text, &size);
     if (r < 0)
         return r;
+    if (size < INFO_HEAD_SIZE ||
+        memcmp(text, info_head(text + INFO_HEAD_SIZE, size - INFO_HEAD_SIZE).text,
+               INFO_HEAD_SIZE) != 0)
+        return -EBADMSG;
     json_auto_t *info = json_loadb(text, size, 0, NULL);
-    if (!json_is_object(info))
+    if (json_object_del(info, "digest") < 0)
         return -EBADMSG;
     json_decref(run->info);
     run->info = json_incref(info);
@@ -216,22 +220,29 @@ int run_reload_info(struct journal_run *run)
 
 int run_save_info(const struct journal_run *run)
 {
-    AUTO_FREE char *text = json_dumps(run->info, JSON_ENSURE_ASCII);
-    return text ? jail_replace_file(run->dir, "run.json", text, strlen(text)) : -ENOMEM;
+    AUTO_FREE char *object = json_dumps(run->info, JSON_ENSURE_ASCII);
+    if (!object)
+        return -ENOMEM;
+    const char *keys = object + strlen("{");
+    AUTO_FREE char *text = malloc(INFO_HEAD_SIZE + strlen(keys) + 1);
+    if (!text)
+        return -ENOMEM;
+    (void)stpcpy(stpcpy(text, info_head(keys, strlen(keys)).text), keys);
+    return jail_replace_file(run->dir, "run.json", text, strlen(text));
 }
 
 int run_open(struct journal_run *out, const struct journal *journal, unsigned id,
              struct error *error)
 {
     AUTO(run_close) struct journal_run run = {journal, id, -1, -1, NULL, NULL};
-    run.dir = jail_open_in(journal->dir, name_of(id).text, O_PATH | O_DIRECTORY);
+    run.dir = run_open_directory(journal, id);
     if (run.dir == -ENOENT)
         return error_set(error, ENOENT,
                          "\"%s\" has no run %u\n\"wsfs log\" lists those that it has.",
                          ESCAPED(journal->store.workspace), id);
     int r = run.dir < 0 ? run.dir : run_reload_info(&run);
     if (r == 0)
-        r = run.log = jail_open_in(run.dir, "log", O_RDONLY);
+        r = run.log = open_log(run.dir);
     if (r == -EACCES || is_shortage(r))
         return error_errno(error, r, "cannot read run %u in \"%s\"", id,
                            ESCAPED(journal->store.path));
@@ -281,49 +292,22 @@ bool run_changed_something(const struct journal_run *run)
     return false;
 }
 
-uint64_t run_size(const struct journal *journal, unsigned id)
-{
-    AUTO(run_close) struct journal_run run = RUN_NONE;
-    struct error ignored;
-    int64_t known = run_open(&run, journal, id, &ignored) == 0 ? run_get(&run, "bytes") : 0;
-    return known > 0 ? (uint64_t)known : jail_tree_size(journal->dir, name_of(id).text);
-}
-
 int run_remove(const struct journal *journal, unsigned id)
 {
-    AUTO_CLOSE int dir = jail_open_in(journal->dir, name_of(id).text, O_PATH);
+    AUTO_CLOSE int dir = jail_open_in(journal->dir, run_name(id).text, O_PATH);
     if (dir < 0)
         return dir;
-    AUTO_CLOSE int log = jail_open_in(dir, "log", O_RDONLY);
+    AUTO_CLOSE int log = open_log(dir);
     if (log >= 0 && flock(log, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? -EBUSY : negative_errno();
 
-    AUTO_CLOSE int lock = journal_lock(journal, "next");
+    AUTO_CLOSE int lock = journal_lock(journal, JOURNAL_COUNTER);
     int r = lock < 0 ? lock : jail_remove_tree(journal->dir, OLD_RUN);
     if (r == 0)
-        r = jail_rename(journal->dir, name_of(id).text, journal->dir, OLD_RUN, 0);
+        r = jail_rename(journal->dir, run_name(id).text, journal->dir, OLD_RUN, 0);
     run_unlist_open(journal, id);
     /* On a full disk, even a rename can fail. */
-    return jail_remove_tree(journal->dir, r == 0 ? OLD_RUN : name_of(id).text);
-}
-
-static int open_saved_file(const struct journal_run *run, const struct file_state *state,
-                           struct content *out)
-{
-    AUTO_CLOSE int fd = jail_open_in(run->dir, run_saved_name(state->content).text, O_PATH);
-    struct jail_stat stat;
-    int r = fd < 0 ? fd : jail_stat(fd, &stat);
-    if (r < 0)
-        return r == -ENOENT ? -EBADMSG : r;
-
-    struct file_state found = file_state_of(&stat);
-    found.file = state->file;
-    bool is_intact = state->saved == SAVED_LINK ? file_link_number(&found) == state->content
-                                                : found.size == state->size;
-    if (!S_ISREG(found.mode) || !is_intact || found.size < state->size)
-        return -EBADMSG;
-    WIDENED_MODE(fd, found.mode, S_IRUSR);
-    return content_open(out, fd, found.mode, state->size);
+    return jail_remove_tree(journal->dir, r == 0 ? OLD_RUN : run_name(id).text);
 }
 
 static int open_content(const struct journal_run *run, const struct file_state *state,
@@ -331,12 +315,15 @@ static int open_content(const struct journal_run *run, const struct file_state *
 {
     if (!file_state_has_content(state))
         return -ENODATA;
+    if (state->saved != SAVED_INLINE && !S_ISREG(state->mode))
+        return -EBADMSG;
     if (state->saved != SAVED_INLINE)
-        return S_ISREG(state->mode) ? open_saved_file(run, state, out) : -EBADMSG;
+        return saved_file_open(run->dir, state->saved_file, state->size, run->journal->checked,
+                               out);
 
     char *data = NULL;
     size_t size = 0;
-    int r = record_read_bytes(run->log, state->content, &data, &size);
+    int r = record_read_bytes(run->log, state->saved_record, &data, &size);
     if (r < 0)
         return r;
     /* What a file was before an append is the start of what it was afterwards. */
@@ -370,12 +357,30 @@ int run_read_ranges(const struct journal_run *run, const struct file_state *stat
         return 0;
     if (state->source != 0)
         return run->sources->read_ranges(run->sources, state, visit, context);
-    return ranges_read(run->log, state->content, state->size, visit, context);
+    return ranges_read(run->log, state->saved_record, state->size, visit, context);
 }
 
 int run_apply_ranges(const struct journal_run *run, const struct file_state *state, int fd)
 {
     return run_read_ranges(run, state, range_write, &fd);
+}
+
+int run_content_equals(const struct journal_run *run, const struct file_state *state,
+                       const struct content *content)
+{
+    AUTO(content_close) struct content saved = CONTENT_NONE;
+    if (state->source != 0 || (state->saved != SAVED_COPY && state->saved != SAVED_LINK)) {
+        int r = run_open_content(run, state, &saved);
+        return r < 0 ? r : content_equals(&saved, content);
+    }
+    int r = saved_file_open_unchecked(run->dir, state->saved_file, state->size, &saved);
+    if (r == 0)
+        r = content_equals(&saved, content);
+    if (r <= 0)
+        return r;
+    content_close(&saved);
+    r = run_open_content(run, state, &saved);
+    return r < 0 ? r : 1;
 }
 
 int run_check_saved(const struct journal_run *run, const struct file_state *state)

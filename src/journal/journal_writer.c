@@ -3,6 +3,7 @@
 #include "after_change.h"
 #include "before_change.h"
 #include "saving.h"
+#include "stamps.h"
 #include "writer_handover.h"
 #include "writer_operands.h"
 #include "wsfs/cleanup.h"
@@ -102,7 +103,8 @@ void journal_writer_switch(struct journal_writer *writer,
 
 static void note_unrecorded(struct journal_writer *writer, int failure)
 {
-    (void)writer_stamp(writer, 0, &(struct stamp){.mode = (uint32_t)-failure});
+    writer->header.failure = (uint32_t)-failure;
+    (void)stamps_write_header(writer->stamps, writer->header);
     if (writer->config.unsaved)
         ++*writer->config.unsaved;
 }
@@ -139,15 +141,6 @@ void journal_end(struct journal_writer *writer, struct journal_change *change, b
     after_change(writer, change, was_made);
     pthread_mutex_unlock(&writer->lock);
     release(writer, change);
-}
-
-void journal_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
-{
-    pthread_rwlock_rdlock(&writer->run_lock);
-    pthread_mutex_lock(&writer->lock);
-    before_change_save_ahead(writer, fd, name);
-    pthread_mutex_unlock(&writer->lock);
-    pthread_rwlock_unlock(&writer->run_lock);
 }
 
 int journal_sync(struct journal_writer *writer)

@@ -7,6 +7,8 @@
 #include "flatten.h"
 #include "git_dirs.h"
 #include "replay_paths.h"
+#include "saved_files.h"
+#include "sharing.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/jail_tree.h"
@@ -95,7 +97,29 @@ static uint64_t add_bytes(struct finding *self, const void *data, size_t size)
     return offset;
 }
 
-static void keep_content(struct finding *self, int fd, struct file_state *state)
+static int note_number(uint32_t number, void *context)
+{
+    uint32_t *highest = context;
+    *highest = number > *highest ? number : *highest;
+    return 0;
+}
+
+static void keep_as_file(struct finding *self, const struct content *content, uint64_t old_size,
+                         struct file_state *state)
+{
+    const struct journal_run *run = self->request->run;
+    struct kept_files *kept = self->request->kept;
+    if (kept->last == 0 && saved_files_each(run->dir, note_number, &kept->last) < 0)
+        return;
+    if (kept->last == UINT32_MAX || sharing_keep(run, kept->last + 1, content, old_size) < 0)
+        return;
+    kept->count++;
+    state->saved = SAVED_COPY;
+    state->saved_file = ++kept->last;
+}
+
+/* OLD_SIZE is what the file may have had before an append, or 0. */
+static void keep_content(struct finding *self, int fd, struct file_state *state, uint64_t old_size)
 {
     AUTO(content_close) struct content content = CONTENT_NONE;
     struct jail_stat stat;
@@ -103,8 +127,12 @@ static void keep_content(struct finding *self, int fd, struct file_state *state)
         content_load(&content) < 0 || jail_stat(fd, &stat) < 0 ||
         file_state_of(&stat).version != state->version)
         return;
+    if (content.size > JOURNAL_MAX_INLINE) {
+        keep_as_file(self, &content, old_size, state);
+        return;
+    }
     state->saved = SAVED_INLINE;
-    state->content = add_bytes(self, content.data, content.size);
+    state->saved_record = add_bytes(self, content.data, content.size);
 }
 
 struct listing {
@@ -130,7 +158,7 @@ static int add_moved_file(int dir, const char *name, void *context)
     struct file_state state = file_state_of(&stat);
     AUTO(xattrs_free) struct xattrs xattrs = {0};
     if (S_ISLNK(state.mode))
-        keep_content(self, fd, &state);
+        keep_content(self, fd, &state, 0);
     else if (xattrs_read(fd, &xattrs) == 0)
         state.xattr_hash = xattrs_hash(&xattrs);
     if (xattrs.size > 0 && self->request->log)
@@ -222,10 +250,9 @@ static bool has_same_content(const struct finding *self, const struct change_rec
         if (before->file == after->file || before->saved == SAVED_NOTHING)
             return before->file == after->file;
 
-    AUTO(content_close) struct content old = CONTENT_NONE;
     AUTO(content_close) struct content new = CONTENT_NONE;
-    return fd >= 0 && run_open_content(self->request->run, before, &old) == 0 &&
-           content_open(&new, fd, after->mode, after->size) == 0 && content_equals(&old, &new) > 0;
+    return fd >= 0 && content_open(&new, fd, after->mode, after->size) == 0 &&
+           run_content_equals(self->request->run, before, &new) > 0;
 }
 
 /* IS_NEW tells whether the run has made AFTER's file. If not, that has another place to go back to.
@@ -281,10 +308,7 @@ static int complete_after(struct finding *self, struct path_change *change)
     } else {
         close_fd(&fd);
     }
-    /* An undo saves ahead of a change that it may then leave out. */
-    bool is_untouched = !file->is_changed && record->before.file == record->after.file &&
-                        record->before.version == record->after.version;
-    if (is_untouched || has_same_content(self, record, fd))
+    if (has_same_content(self, record, fd))
         record->flags |=
             PATH_SAME_CONTENT | (is_same(record, file->first.mode == 0) ? PATH_SAME : 0);
     return 0;
@@ -302,7 +326,7 @@ static int complete_tied_ref(struct finding *self, struct path_change *change)
     if (state->ctime > (since != 0 ? since : self->replay.last_time))
         change->record.flags |= PATH_EDITED;
     if (state->size <= MIN_KEPT_FILE)
-        keep_content(self, fd, state);
+        keep_content(self, fd, state, 0);
     change->record.before = *state;
     return 0;
 }
@@ -336,7 +360,8 @@ static void note_appended(struct change_record *record)
     if (S_ISREG(before->mode) && before->file == record->after.file &&
         before->saved == SAVED_NOTHING && before->size <= record->after.size) {
         before->saved = record->after.saved;
-        before->content = record->after.content;
+        before->saved_file = record->after.saved_file;
+        before->saved_record = record->after.saved_record;
     }
 }
 
@@ -353,7 +378,7 @@ static void keep_contents(struct finding *self, const struct change_list *list)
             struct jail_stat stat;
             if (fd >= 0 && jail_stat(fd, &stat) == 0 &&
                 file_state_of(&stat).version == after->version)
-                keep_content(self, fd, after);
+                keep_content(self, fd, after, change->record.before.size);
             note_appended(&change->record);
             if (S_ISREG(after->mode))
                 self->keep -= after->size + MIN_KEPT_FILE;
@@ -397,9 +422,21 @@ static void complete_left(const struct finding *self, const struct change_list *
     }
 }
 
+/* A kill can leave half a record, which would swallow those that are added after it. */
+static int drop_torn_record(const struct finding *self)
+{
+    struct record_output *log = self->request->log;
+    if (!log || self->replay.incomplete == EBADMSG || log->offset == self->replay.log_end)
+        return 0;
+    log->offset = self->replay.log_end;
+    return or_errno(ftruncate(log->fd, (off_t)log->offset));
+}
+
 static int find(struct finding *self, struct change_list *list)
 {
     int r = replay(self);
+    if (r == 0)
+        r = drop_torn_record(self);
     if (r == 0)
         r = add_moved_files(self);
     if (r == 0)

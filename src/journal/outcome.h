@@ -4,6 +4,12 @@
 #include "records.h"
 #include "wsfs/journal_changes.h"
 
+/* The saved files that the end of a run has added: the COUNT numbers up to LAST. */
+struct kept_files {
+    uint32_t last;
+    uint32_t count;
+};
+
 struct outcome_request {
     const struct journal_run *run;
     bool has_just_stopped; /* the run has only just stopped, or goes on */
@@ -11,6 +17,7 @@ struct outcome_request {
      * what the run wrote, so that a later edit does not change its diff. */
     struct record_output *log;
     uint64_t keep;
+    struct kept_files *kept; /* zeroed; needed only with KEEP */
 };
 
 struct outcome {

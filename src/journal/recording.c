@@ -6,13 +6,19 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
+#include "saved_files.h"
+#include "sealing.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/journal_ending.h"
+#include "wsfs/journal_size.h"
 
 #define MAX_GRANT ((uint64_t)4 << 20)
+#define MIN_RECORD_GRANT ((uint64_t)32 << 10)
+/* With less than this free on the disk, an undo saves what it can as links. */
+#define UNDO_RECORD_ROOM ((uint64_t)256 << 10)
 /* A full journal still has to list what it has not saved. */
 #define RECORDS_BEYOND_LIMIT ((uint64_t)16 << 20)
 #define MAX_WORDS 100
@@ -64,6 +70,20 @@ static void limit_runs(struct recording *self)
         (void)run_remove(self->run.journal, list.ids[i]);
 }
 
+static uint64_t minus(uint64_t number, uint64_t less)
+{
+    return number > less ? number - less : 0;
+}
+
+/* What an undo may write to the disk. The reserve is kept for this. */
+static uint64_t room_for_undo(const struct journal *journal, uint64_t wanted)
+{
+    uint64_t room = journal_disk_free(journal);
+    if (minus(room, UNDO_RECORD_ROOM) < wanted && journal_release_reserve(journal))
+        room = journal_disk_free(journal);
+    return room;
+}
+
 int recording_start(struct recording *out, const struct journal *journal,
                     const struct run_description *description, struct run_files *files,
                     struct error *error)
@@ -73,6 +93,8 @@ int recording_start(struct recording *out, const struct journal *journal,
 
     AUTO(run_close) struct journal_run run = RUN_NONE;
     int r = run_create(&run, journal, describe_run(journal, description));
+    if ((r == -ENOSPC || r == -EDQUOT) && journal_release_reserve(journal))
+        r = run_create(&run, journal, describe_run(journal, description));
     AUTO_CLOSE int stamps = r < 0 ? r : jail_open_in(run.dir, "stamps", O_WRONLY);
     /* The writer shares the lock, so the run goes on for as long as either lives. */
     int log = stamps < 0 ? stamps : or_errno(fcntl(run.log, F_DUPFD_CLOEXEC, 3));
@@ -85,8 +107,12 @@ int recording_start(struct recording *out, const struct journal *journal,
     *files = (struct run_files){log, take_fd(&stamps)};
     *out = (struct recording){.run = run, .limit = description->limit};
     run = RUN_NONE;
-    if (out->limit != JOURNAL_NO_LIMIT)
-        limit_runs(out);
+    if (out->limit == JOURNAL_NO_LIMIT) {
+        (void)room_for_undo(journal, 0);
+        return 0;
+    }
+    limit_runs(out);
+    journal_grow_reserve(journal, 0, out->limit);
     return 0;
 }
 
@@ -97,11 +123,16 @@ static void measure(struct recording *self)
         return;
     AUTO(run_list_free) struct run_list list = {0};
     (void)journal_list(journal, &list);
-    self->ended = self->others = 0;
+    uint64_t unshared = 0;
+    self->others = 0;
     for (size_t i = 0; i < list.count; i++)
         if (list.ids[i] != self->run.id)
-            *(run_has_ended(journal, list.ids[i]) ? &self->ended : &self->others) +=
+            *(run_has_ended(journal, list.ids[i]) ? &unshared : &self->others) +=
                 run_size(journal, list.ids[i]);
+    if (unshared != self->unshared) {
+        self->ended = self->unshared = unshared;
+        self->is_exact = false;
+    }
 
     /* It never takes more of the disk than it leaves free. */
     struct statvfs disk;
@@ -112,21 +143,55 @@ static void measure(struct recording *self)
     self->measured_at = clock_now();
 }
 
+/* This looks at every saved file, so it waits until room seems short. */
+static void measure_exactly(struct recording *self)
+{
+    const struct journal *journal = self->run.journal;
+    AUTO(run_list_free) struct run_list list = {0};
+    AUTO(size_tally_free) struct size_tally tally = {0};
+    if (self->is_exact || journal_list(journal, &list) < 0)
+        return;
+    uint64_t ended = 0;
+    for (size_t i = 0; i < list.count; i++)
+        if (list.ids[i] != self->run.id && run_has_ended(journal, list.ids[i]))
+            ended += size_tally_add(&tally, journal, list.ids[i]);
+    self->available = minus(self->available, minus(self->ended, ended) / 2);
+    self->ended = ended;
+    self->is_exact = true;
+}
+
 /* Makes room for BYTES more under LIMIT, with the oldest runs first. None goes in vain. */
 static int make_room(struct recording *self, uint64_t bytes, uint64_t limit)
 {
+    const struct journal *journal = self->run.journal;
     if (bytes > limit || self->others + self->own > limit - bytes)
         return -EDQUOT;
     uint64_t spare = limit - bytes - self->others - self->own;
     AUTO(run_list_free) struct run_list list = {0};
     if (self->ended > spare)
-        (void)journal_list(self->run.journal, &list);
+        (void)journal_list(journal, &list);
     for (size_t i = 0; self->ended > spare && i < list.count; i++) {
-        uint64_t size = run_size(self->run.journal, list.ids[i]);
-        if (evict(self, list.ids[i]))
-            self->ended -= size < self->ended ? size : self->ended;
+        AUTO(size_tally_free) struct size_tally tally = {0};
+        uint64_t freed = size_tally_add(&tally, journal, list.ids[i]);
+        uint64_t size = run_size(journal, list.ids[i]);
+        if (!evict(self, list.ids[i]))
+            continue;
+        self->ended = minus(self->ended, freed);
+        self->unshared = minus(self->unshared, size);
     }
     return self->ended > spare ? -EDQUOT : 0;
+}
+
+static uint64_t limit_for(const struct recording *self, enum store_call_kind kind)
+{
+    /* A link takes no more of the disk than the file did. */
+    return kind != CALL_LINK && self->available < self->limit ? self->available : self->limit;
+}
+
+/* The last eighth is for the records, the reserve, and what the end of the run adds. */
+static uint64_t usable_part(uint64_t limit)
+{
+    return limit - limit / 8;
 }
 
 static int charge(struct recording *self, enum store_call_kind kind, uint64_t bytes)
@@ -134,11 +199,10 @@ static int charge(struct recording *self, enum store_call_kind kind, uint64_t by
     if (self->limit == JOURNAL_NO_LIMIT)
         return 0;
     measure(self);
-    /* A link takes no more of the disk than the file did. */
-    uint64_t limit =
-        kind != CALL_LINK && self->available < self->limit ? self->available : self->limit;
-    /* The last eighth is for the records, and for what the end of the run adds. */
-    int r = make_room(self, bytes, limit - limit / 8);
+    if (bytes > minus(usable_part(limit_for(self, kind)), self->ended + self->others + self->own))
+        measure_exactly(self);
+    uint64_t limit = limit_for(self, kind);
+    int r = make_room(self, bytes, usable_part(limit));
     if (r < 0 && kind == CALL_RESERVE_RECORDS && self->own + bytes <= limit + RECORDS_BEYOND_LIMIT)
         r = 0;
     if (r == 0)
@@ -146,17 +210,39 @@ static int charge(struct recording *self, enum store_call_kind kind, uint64_t by
     return r;
 }
 
+/* A write to the log that fails ends the record, so an undo is refused room before that. */
+static int reserve_for_undo(struct recording *self, const struct store_call *call)
+{
+    uint64_t room = room_for_undo(self->run.journal, call->bytes);
+    if (call->kind == CALL_RESERVE_CONTENT)
+        room = minus(room, UNDO_RECORD_ROOM);
+    if (room < call->bytes)
+        return -ENOSPC;
+    uint64_t ahead = (room - call->bytes) / 8;
+    return (int)(call->bytes + (ahead < MAX_GRANT ? ahead : MAX_GRANT));
+}
+
+/* Room for records comes in steps that about double, and the reserve grows with each. Returns the
+ * most that the next step should be. */
+static uint64_t grow_reserve(struct recording *self)
+{
+    struct jail_stat stamps;
+    uint64_t size = jail_stat_in(self->run.dir, "stamps", &stamps) < 0 ? 0 : stamps.st.st_size;
+    journal_grow_reserve(self->run.journal, 2 * size / sizeof(struct stamp), self->limit);
+    return MIN_RECORD_GRANT + size;
+}
+
 static int reserve(struct recording *self, const struct store_call *call)
 {
     if (call->bytes > JOURNAL_MAX_RECORD * 4)
         return -EINVAL;
-    uint64_t share = self->limit / 128;
-    uint64_t ahead = self->limit == JOURNAL_NO_LIMIT || share > MAX_GRANT ? MAX_GRANT : share;
-    if (self->limit != JOURNAL_NO_LIMIT)
-        measure(self);
-    if (self->limit != JOURNAL_NO_LIMIT && ahead > self->available / 128)
-        ahead = self->available / 128;
-    uint64_t bytes = call->bytes + ahead;
+    if (self->limit == JOURNAL_NO_LIMIT)
+        return reserve_for_undo(self, call);
+    uint64_t step = call->kind == CALL_RESERVE_RECORDS ? grow_reserve(self) : MAX_GRANT;
+    measure(self);
+    uint64_t ahead = limit_for(self, CALL_RESERVE_CONTENT) / 128;
+    ahead = ahead < step ? ahead : step;
+    uint64_t bytes = call->bytes + (ahead < MAX_GRANT ? ahead : MAX_GRANT);
     int r = charge(self, (enum store_call_kind)call->kind, bytes);
     return r < 0 ? r : (int)bytes;
 }
@@ -182,34 +268,97 @@ static int keep_link(struct recording *self, const struct store_call *call, cons
         return -EBUSY;
 
     /* The link comes first: where there can be none, no run need go for it. */
-    struct run_file_name name = run_saved_name(call->number);
+    uint32_t number = (uint32_t)call->number;
+    struct saved_name name = saved_file_name(number);
     r = jail_link(fd, self->run.dir, name.text);
-    if (r == 0 && (r = charge(self, CALL_LINK, (uint64_t)stat.st.st_blocks * S_BLKSIZE)) < 0)
+    if (r < 0)
+        return r;
+    r = saved_file_note(self->run.dir, number, SAVED_LINK);
+    if (r == 0)
+        r = charge(self, CALL_LINK, (uint64_t)stat.st.st_blocks * S_BLKSIZE);
+    if (r < 0)
         (void)jail_unlink(self->run.dir, name.text, 0);
     return r;
+}
+
+static int create_copy(struct recording *self, const struct store_call *call)
+{
+    if (self->limit == JOURNAL_NO_LIMIT)
+        (void)room_for_undo(self->run.journal, call->bytes);
+    struct saved_name name = saved_file_name((uint32_t)call->number);
+    int r = charge(self, CALL_CREATE, call->bytes);
+    return r < 0 ? r : jail_create(self->run.dir, name.text, O_WRONLY, S_IRUSR | S_IWUSR);
+}
+
+static int finish_copy(struct recording *self, const struct store_call *call)
+{
+    uint32_t number = (uint32_t)call->number;
+    int r = saved_file_note(self->run.dir, number, SAVED_COPY);
+    if (r < 0)
+        return r;
+    self->has_new_copies = true;
+    /* An undo syncs its copies, and those must then count after a restart. */
+    if (call->bytes > SEALED_AT_ONCE && self->limit != JOURNAL_NO_LIMIT) {
+        sealing_start(&self->run, number);
+        return 0;
+    }
+
+    /* A shared file counts once, as this run's. */
+    int holder = sealing_do(&self->run, number);
+    if (holder == (int)self->run.id)
+        self->own = minus(self->own, call->bytes);
+    else if (holder > 0 && self->is_exact && run_has_ended(self->run.journal, (unsigned)holder))
+        self->ended = minus(self->ended, call->bytes);
+    return holder < 0 ? holder : 0;
+}
+
+static int sync_file(int fd)
+{
+    AUTO_CLOSE int readable = fd < 0 ? fd : jail_reopen(fd, O_RDONLY);
+    return readable < 0 ? readable : or_errno(fsync(readable));
+}
+
+/* syncfs() would also write out the files that the undo is about to remove, so the log is synced by
+ * itself while it holds all that is saved. */
+static int sync_run(struct recording *self)
+{
+    const struct journal_run *run = &self->run;
+    int r = or_errno(self->has_new_copies ? syncfs(run->log) : fdatasync(run->log));
+    if (r == 0 && !self->has_new_copies && !self->has_synced) {
+        AUTO_CLOSE int info = jail_open_in(run->dir, "run.json", O_PATH);
+        AUTO_CLOSE int stamps = jail_open_in(run->dir, "stamps", O_PATH);
+        const int needed[] = {info, stamps, run->dir, run->journal->dir};
+        for (size_t i = 0; r == 0 && i < ARRAY_SIZE(needed); i++)
+            r = sync_file(needed[i]);
+    }
+    if (r < 0)
+        return r;
+    self->has_synced = true;
+    self->has_new_copies = false;
+    return 0;
 }
 
 int recording_answer(void *context, const struct store_call *call, const char *path)
 {
     struct recording *self = context;
-    struct run_file_name name = run_saved_name(call->number);
     int r = -EINVAL;
     switch (call->kind) {
     case CALL_RESERVE_RECORDS:
     case CALL_RESERVE_CONTENT:
         return reserve(self, call);
     case CALL_CREATE:
-        r = charge(self, CALL_CREATE, call->bytes);
-        return r < 0 ? r : jail_create(self->run.dir, name.text, O_WRONLY, S_IRUSR | S_IWUSR);
+        return create_copy(self, call);
+    case CALL_FILLED:
+        return finish_copy(self, call);
     case CALL_LINK:
         return keep_link(self, call, path);
     case CALL_DROP:
-        r = jail_unlink(self->run.dir, name.text, 0);
+        r = jail_unlink(self->run.dir, saved_file_name((uint32_t)call->number).text, 0);
         if (r == 0)
-            self->own -= call->bytes < self->own ? call->bytes : self->own;
+            self->own = minus(self->own, call->bytes);
         return r;
     case CALL_SYNC:
-        return self->limit == JOURNAL_NO_LIMIT ? or_errno(syncfs(self->run.log)) : r;
+        return self->limit == JOURNAL_NO_LIMIT ? sync_run(self) : r;
     default:
         return r;
     }

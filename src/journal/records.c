@@ -5,16 +5,32 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/file_content.h"
-#include "wsfs/hashtable.h"
 
 #define WINDOW ((size_t)64 << 10)
+
+static uint64_t position_of(uint64_t offset, uint8_t type)
+{
+    return offset << 8 | type;
+}
+
+struct record_header record_header_of(enum record_type type, const void *data, size_t size,
+                                      uint64_t offset)
+{
+    return (struct record_header){
+        .checksum = checksum_of(position_of(offset, type), data, size),
+        .size = (uint32_t)size,
+        .type = type,
+        .inverse_type = (uint8_t)~type,
+        .outcome = RECORD_STANDS,
+    };
+}
 
 uint64_t record_add(struct record_output *output, enum record_type type, const void *head,
                     size_t head_size, const void *tail, size_t tail_size)
 {
     uint64_t offset = output->offset + output->used;
-    struct record_header header = {.size = (uint32_t)(head_size + tail_size), .type = type};
-    size_t needed = output->used + sizeof header + header.size;
+    struct record_header header;
+    size_t needed = output->used + sizeof header + head_size + tail_size;
     if (needed > output->capacity) {
         char *buffer = realloc(output->buffer, 2 * needed);
         if (!buffer) {
@@ -29,7 +45,7 @@ uint64_t record_add(struct record_output *output, enum record_type type, const v
     memcpy(data, head, head_size);
     if (tail_size > 0)
         memcpy(data + head_size, tail, tail_size);
-    header.checksum = hash_bytes(type, data, header.size);
+    header = record_header_of(type, data, head_size + tail_size, offset);
     memcpy(data - sizeof header, &header, sizeof header);
     output->used = needed;
     return offset;
@@ -46,7 +62,8 @@ int record_flush(struct record_output *output)
 
 int record_set_failed(int fd, uint64_t offset)
 {
-    return write_at(fd, &(uint8_t){1}, 1, offset + offsetof(struct record_header, failed));
+    return write_at(fd, &(uint8_t){RECORD_FAILED}, 1,
+                    offset + offsetof(struct record_header, outcome));
 }
 
 void record_output_free(struct record_output *output)
@@ -83,17 +100,24 @@ static int window_read(struct window *window, void *out, size_t size, uint64_t o
 
 static bool is_plausible(const struct record_header *header)
 {
-    return header->type >= RECORD_BYTES && header->type <= RECORD_END &&
+    return header->type >= RECORD_BYTES && header->type <= RECORD_ALIASES &&
+           (header->type ^ header->inverse_type) == UINT8_MAX &&
+           (header->outcome == RECORD_STANDS || header->outcome == RECORD_FAILED) &&
            header->size <= JOURNAL_MAX_RECORD;
 }
 
-static bool is_intact(const struct record_header *header, const char *data)
+static bool is_intact(const struct record_header *header, const char *data, uint64_t offset)
 {
-    return header->checksum == hash_bytes(header->type, data, header->size);
+    return checksum_matches(&header->checksum, position_of(offset, header->type), data,
+                            header->size);
 }
 
-int records_read(int fd, record_visitor *visit, void *context)
+int records_read(int fd, record_visitor *visit, void *context, uint64_t *end)
 {
+    struct stat st;
+    *end = 0;
+    if (fstat(fd, &st) < 0)
+        return negative_errno();
     AUTO_FREE struct window *window = malloc(sizeof *window);
     AUTO_FREE char *data = malloc(JOURNAL_MAX_RECORD + 1);
     if (!window || !data)
@@ -104,9 +128,12 @@ int records_read(int fd, record_visitor *visit, void *context)
     struct record record = {.data = data};
     const struct record_header *header = &record.header;
     for (;; record.offset += sizeof *header + header->size) {
+        *end = record.offset;
         int r = window_read(window, &record.header, sizeof *header, record.offset);
         if (r == 0 && !is_plausible(header))
             return -EBADMSG;
+        if (r == 0 && record.offset + sizeof *header + header->size > (uint64_t)st.st_size)
+            return 0;
         if (r == 0 && header->type == RECORD_BYTES)
             continue;
         if (r == 0)
@@ -115,7 +142,7 @@ int records_read(int fd, record_visitor *visit, void *context)
             return r == -ENODATA ? 0 : r;
 
         data[header->size] = '\0';
-        r = is_intact(header, data) ? visit(&record, context) : -EBADMSG;
+        r = is_intact(header, data, record.offset) ? visit(&record, context) : -EBADMSG;
         if (r < 0)
             return r;
     }
@@ -135,7 +162,7 @@ int record_read_bytes(int fd, uint64_t offset, char **data, size_t *size)
     r = bytes ? content_read(&file, bytes, header.size, offset + sizeof header) : -ENOMEM;
     if (r < 0)
         return r == -ENODATA ? -EBADMSG : r;
-    if (!is_intact(&header, bytes))
+    if (!is_intact(&header, bytes, offset))
         return -EBADMSG;
     bytes[header.size] = '\0';
     *data = take_pointer(&bytes);

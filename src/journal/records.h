@@ -13,6 +13,9 @@ struct record_output {
     int failure; /* the first; nothing is written after it */
 };
 
+struct record_header record_header_of(enum record_type type, const void *data, size_t size,
+                                      uint64_t offset);
+
 /* Buffers a record of HEAD and TAIL, and returns the offset that it will have. */
 uint64_t record_add(struct record_output *output, enum record_type type, const void *head,
                     size_t head_size, const void *tail, size_t tail_size);
@@ -35,8 +38,8 @@ struct record {
 typedef int record_visitor(const struct record *record, void *context);
 
 /* Visits each record but those of RECORD_BYTES. Returns 0 at the end or at a last record that is
- * cut short, and EBADMSG at a damaged one. */
-int records_read(int fd, record_visitor *visit, void *context);
+ * cut short, and EBADMSG at a damaged one. Stores in *END the offset at which it stopped. */
+int records_read(int fd, record_visitor *visit, void *context, uint64_t *end);
 
 /* Reads the RECORD_BYTES at OFFSET into *DATA, which has a NUL after it and which the caller frees.
  * EBADMSG if it is damaged. */

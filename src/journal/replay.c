@@ -4,11 +4,8 @@
 #include <string.h>
 
 #include "records.h"
+#include "stamps.h"
 #include "wsfs/cleanup.h"
-#include "wsfs/file_content.h"
-
-/* The writer gives out numbers in order, and skips one only after a failure. */
-#define MAX_NUMBER_GAP 65536
 
 static uint64_t hash_known_name(const struct hash_link *link)
 {
@@ -43,7 +40,7 @@ static int add_file(struct replay *replay, uint32_t number, struct known_file **
 static int find_or_add_file(struct replay *replay, const struct record *record, uint32_t number,
                             struct known_file **out)
 {
-    if (number == 0 || number > MAX_NUMBER_GAP + record->offset / sizeof record->header)
+    if (number == 0 || number > REPLAY_MAX_NUMBER_GAP + record->offset / sizeof record->header)
         return -EBADMSG;
     return (*out = file_numbered(replay, number)) ? 0 : add_file(replay, number, out);
 }
@@ -114,6 +111,14 @@ static int replay_state(struct replay *replay, const struct record *record)
     return 0;
 }
 
+static void set_saved(struct file_state *state, const struct content_record *content)
+{
+    state->saved = content->saved;
+    state->failure = content->failure;
+    state->saved_file = content->saved_file;
+    state->saved_record = content->saved_record;
+}
+
 static int replay_content(struct replay *replay, const struct record *record)
 {
     const struct content_record *content = (const struct content_record *)record->data;
@@ -126,13 +131,11 @@ static int replay_content(struct replay *replay, const struct record *record)
     /* Up to the edit the run had destroyed nothing, so this is all that there was to save. */
     bool is_only = file->first.mode != 0 &&
                    (file->first.saved == SAVED_NOTHING ||
-                    (file->first.saved == latest->saved && file->first.content == latest->content &&
-                     latest->saved == SAVED_LINK));
-    latest->saved = content->saved;
-    latest->content = content->content;
+                    (file->first.saved == latest->saved &&
+                     file->first.saved_file == latest->saved_file && latest->saved == SAVED_LINK));
+    set_saved(latest, content);
     if (is_only) {
-        file->first.saved = latest->saved;
-        file->first.content = latest->content;
+        set_saved(&file->first, content);
         file->first.size = latest->size;
         if (file->theirs)
             file->saved_ctime = latest->ctime;
@@ -175,9 +178,7 @@ static void follow_directory(struct known_file *dir, struct known_name *name)
 static uint64_t peek_stamp(const struct replay *replay, struct known_file *file)
 {
     struct stamp stamp;
-    if (content_read(&(struct content){.fd = replay->stamps}, &stamp, sizeof stamp,
-                     (uint64_t)file->first.file * sizeof stamp) < 0 ||
-        stamp.mode == 0)
+    if (stamp_read(replay->stamps, file->first.file, &stamp) < 0 || stamp.mode == 0)
         return edit_key(file->last.version, file->last.mode);
     file->is_changed = true;
     file->last.index_entries = stamp.index_entries;
@@ -240,7 +241,7 @@ int replay_compare_offsets(const void *one, const void *other)
 
 static bool was_made(const struct replay *replay, const struct record *record)
 {
-    return !record->header.failed &&
+    return record->header.outcome != RECORD_FAILED &&
            !(replay->unmade_count > 0 &&
              bsearch(&record->offset, replay->unmade, replay->unmade_count, sizeof *replay->unmade,
                      replay_compare_offsets));
@@ -329,17 +330,18 @@ static int replay_record(const struct record *record, void *context)
         return replay_content(replay, record);
     case RECORD_CHANGE:
     case RECORD_END:
+    case RECORD_LENGTH:
+    case RECORD_ALIASES:
         return -EBADMSG;
     default:
         return replay_names(replay, record);
     }
 }
 
-static void apply_stamp(struct replay *replay, size_t number, const struct stamp *stamp)
+static void apply_stamp(uint32_t number, const struct stamp *stamp, void *context)
 {
-    struct known_file *file = file_numbered(replay, (uint32_t)number);
-    if (number == 0 && replay->incomplete == 0)
-        replay->incomplete = (int)(stamp->mode & 0xfff);
+    struct replay *replay = context;
+    struct known_file *file = file_numbered(replay, number);
     if (!file || stamp->mode == 0 || !is_same_type(stamp->mode, file->last.mode))
         return;
     file->last = *stamp;
@@ -349,17 +351,30 @@ static void apply_stamp(struct replay *replay, size_t number, const struct stamp
         replay->last_time = time;
 }
 
-static int read_stamps(struct replay *replay, int fd)
+/* Damage only makes the replay incomplete. */
+static int note_damage(struct replay *replay, int result)
 {
-    struct stamp stamps[256];
-    for (size_t number = 0; number <= replay->file_count;) {
-        ssize_t size = pread(fd, stamps, sizeof stamps, (off_t)(number * sizeof *stamps));
-        if (size < (ssize_t)sizeof *stamps)
-            return size < 0 ? negative_errno() : 0;
-        for (size_t i = 0; i < (size_t)size / sizeof *stamps; i++)
-            apply_stamp(replay, number++, &stamps[i]);
-    }
+    if (result != -EBADMSG)
+        return result;
+    replay->incomplete = EBADMSG;
     return 0;
+}
+
+/* The header comes first, since the run may still be adding to all three. */
+static int read_files(struct replay *replay, int log)
+{
+    struct stamps_header header = {0};
+    int r = stamps_read_header(replay->stamps, &header);
+    replay->incomplete = (int)(header.failure & 0xfff);
+    r = note_damage(replay, r);
+    if (r == 0)
+        r = note_damage(replay, records_read(log, replay_record, replay, &replay->log_end));
+    if (r == 0 && replay->log_end < header.log_size)
+        replay->incomplete = EBADMSG;
+    if (r == 0)
+        r = stamps_read(replay->stamps, replay->file_count, header.stamp_count, apply_stamp,
+                        replay);
+    return note_damage(replay, r);
 }
 
 /* A file that had several names before the run. */
@@ -400,11 +415,7 @@ int replay_run(struct replay *replay, int log, int stamps)
     if (r == 0)
         r = hashtable_init(&replay->linked, hash_linked_file);
     if (r == 0)
-        r = records_read(log, replay_record, replay);
-    if (r == -EBADMSG)
-        replay->incomplete = EBADMSG;
-    if (r == 0 || r == -EBADMSG)
-        r = read_stamps(replay, stamps);
+        r = read_files(replay, log);
     for (size_t i = 0; r == 0 && i < replay->file_count; i++)
         r = list_if_linked(replay, replay->files[i]);
     return r;

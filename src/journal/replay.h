@@ -5,6 +5,9 @@
 #include "wsfs/hashtable.h"
 #include "wsfs/journal_format.h"
 
+/* The writer gives out numbers in order, and skips one only after a failure. */
+#define REPLAY_MAX_NUMBER_GAP 65536
+
 struct known_file {
     struct file_state first;   /* before the run; of one that the run made, only its number */
     struct file_state *theirs; /* or NULL: as somebody else last left it during the run */
@@ -49,6 +52,7 @@ struct replay {
     struct hashtable linked; /* the files that had several names, by inode */
     struct known_name *first_name;
     struct known_name *last_name;
+    uint64_t log_end;       /* where its whole records end */
     int64_t last_time;      /* of any change */
     int incomplete;         /* the errno for which some change is missing, or 0 */
     const uint64_t *unmade; /* sorted offsets of records to take as failed */

@@ -4,12 +4,11 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/file_content.h"
 
-/* Below this, a copy into the log costs less than a call to another process. */
-#define MAX_INLINE ((uint64_t)64 << 10)
-
 /* Only between these two sizes is a file saved in ranges. A whole copy outlasts any later edit. */
 #define MIN_RANGED ((uint64_t)8 << 20)
 #define MAX_RANGED ((uint64_t)1 << 40)
+/* Where more than this stays, a file that is cut short has only its end saved. */
+#define MIN_UNCUT ((uint64_t)1 << 20)
 #define BLOCK 4096
 
 static int call(struct journal_writer *writer, struct store_call request, const char *path)
@@ -29,9 +28,10 @@ int save_reserve(struct journal_writer *writer, enum store_call_kind kind, int64
 }
 
 static void record_content(struct journal_writer *writer, struct tracked_file *file,
-                           enum saved_content saved, uint64_t content)
+                           enum saved_content saved, struct content_record record)
 {
-    struct content_record record = {file->number, saved, content};
+    record.file = file->number;
+    record.saved = saved;
     record_add(&writer->log, RECORD_CONTENT, &record, sizeof record, NULL, 0);
     file->needs_saving = saved == SAVED_NOTHING || saved == SAVED_LINK || saved == SAVED_RANGES;
     writer->needs_sync |= saved == SAVED_INLINE || saved == SAVED_COPY || saved == SAVED_RANGES;
@@ -39,9 +39,18 @@ static void record_content(struct journal_writer *writer, struct tracked_file *f
         free(take_pointer(&file->ranges));
 }
 
+/* Whether BYTES of content would have to come out of the room that is left for records. */
+static bool is_disk_full(struct journal_writer *writer, uint64_t bytes)
+{
+    return save_reserve(writer, CALL_RESERVE_CONTENT, &writer->content_room, bytes) == -ENOSPC;
+}
+
 static int take_content_room(struct journal_writer *writer, uint64_t bytes)
 {
     int r = save_reserve(writer, CALL_RESERVE_CONTENT, &writer->content_room, bytes);
+    if (r == -ENOSPC)
+        return save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room,
+                            bytes + RECORDS_PER_CHANGE);
     if (r < 0)
         return r;
     writer->content_room -= (int64_t)bytes;
@@ -57,8 +66,8 @@ static int save_inline(struct journal_writer *writer, struct tracked_file *file,
         r = content_load(content);
     if (r < 0)
         return r;
-    record_content(writer, file, SAVED_INLINE,
-                   record_add(&writer->log, RECORD_BYTES, content->data, content->size, NULL, 0));
+    uint64_t offset = record_add(&writer->log, RECORD_BYTES, content->data, content->size, NULL, 0);
+    record_content(writer, file, SAVED_INLINE, (struct content_record){.saved_record = offset});
     return 0;
 }
 
@@ -74,6 +83,8 @@ static int copy_out(struct journal_writer *writer, const struct content *content
     int r = fd < 0 ? fd : content_copy(content, fd);
     if (r == 0)
         r = ranges_apply(writer->log.fd, ranges, content->size, fd);
+    if (r == 0)
+        r = call(writer, (struct store_call){CALL_FILLED, bytes, number, 0}, NULL);
     if (r < 0 && fd >= 0)
         (void)call(writer, (struct store_call){CALL_DROP, bytes, number, 0}, NULL);
     return r;
@@ -82,7 +93,7 @@ static int copy_out(struct journal_writer *writer, const struct content *content
 static int save_copy(struct journal_writer *writer, struct tracked_file *file,
                      const struct content *content)
 {
-    uint64_t number = ++writer->copy_count;
+    uint32_t number = ++writer->saved_count;
     uint64_t ranges = file->ranges ? file->ranges->head : 0;
     file->is_being_saved = true;
     pthread_mutex_unlock(&writer->lock);
@@ -91,7 +102,7 @@ static int save_copy(struct journal_writer *writer, struct tracked_file *file,
     file->is_being_saved = false;
     pthread_cond_broadcast(&writer->saved);
     if (r == 0)
-        record_content(writer, file, SAVED_COPY, number);
+        record_content(writer, file, SAVED_COPY, (struct content_record){.saved_file = number});
     return r;
 }
 
@@ -102,13 +113,12 @@ static bool save_link(struct journal_writer *writer, const struct operand *opera
     if (!path || state->links != 1 || operand->file->users > 1 ||
         (state->mode & (S_ISUID | S_ISGID)))
         return false;
-    uint64_t number = file_link_number(state);
-    int r = call(writer, (struct store_call){CALL_LINK, 0, number, state->version}, path);
-    writer->cannot_link |= r == -EXDEV;
-    if (r < 0)
+    uint32_t number = ++writer->saved_count;
+    if (call(writer, (struct store_call){CALL_LINK, 0, number, state->version}, path) < 0)
         return false;
     operand->file->link_number = number;
-    record_content(writer, operand->file, SAVED_LINK, number);
+    record_content(writer, operand->file, SAVED_LINK,
+                   (struct content_record){.saved_file = number});
     return true;
 }
 
@@ -121,8 +131,9 @@ static int open_content(const struct operand *operand, struct content *out)
 int save_content(struct journal_writer *writer, struct operand *operand, const char *path)
 {
     struct tracked_file *file = operand->file;
-    bool is_small = file->unsaved <= MAX_INLINE;
-    if (!is_small && file->link_number == 0 && !file->ranges && save_link(writer, operand, path))
+    bool is_small = file->unsaved <= JOURNAL_MAX_INLINE;
+    bool prefers_link = !is_small || (path && is_disk_full(writer, file->unsaved));
+    if (prefers_link && file->link_number == 0 && !file->ranges && save_link(writer, operand, path))
         return 0;
 
     AUTO(content_close) struct content content = CONTENT_NONE;
@@ -130,14 +141,6 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
     if (r == 0)
         r = is_small ? save_inline(writer, file, &content) : save_copy(writer, file, &content);
     return r;
-}
-
-void save_ahead(struct journal_writer *writer, struct operand *operand)
-{
-    const struct tracked_file *file = operand->file;
-    bool may_link = file->unsaved > MAX_INLINE && operand->state.links == 1 && !writer->cannot_link;
-    if (file->needs_saving && !may_link)
-        (void)save_content(writer, operand, NULL);
 }
 
 int save_sync(struct journal_writer *writer)
@@ -189,8 +192,24 @@ static int save_blocks(struct journal_writer *writer, const struct operand *oper
     ranges->bytes += size;
     for (uint64_t offset = start; offset < end; offset += BLOCK)
         ranges->blocks[offset / BLOCK / 8] |= (uint8_t)(1U << (offset / BLOCK % 8));
-    record_content(writer, operand->file, SAVED_RANGES, ranges->head);
+    record_content(writer, operand->file, SAVED_RANGES,
+                   (struct content_record){.saved_record = ranges->head});
     return writer_flush(writer);
+}
+
+static bool is_worth_ranges(const struct operand *operand, uint64_t offset, uint64_t count)
+{
+    const struct tracked_file *file = operand->file;
+    uint64_t size = file->unsaved;
+    if (size > MAX_RANGED || file->was_edited || file->link_number != 0 ||
+        (file->ranges && file->ranges->bytes > size / 4))
+        return false;
+    if (count != 0)
+        return count <= 4 * RANGE_MAX_SIZE && size >= MIN_RANGED;
+    /* Ranges spell out holes, which a copy keeps. */
+    struct stat st;
+    return offset > MIN_UNCUT && fstat(operand->fd, &st) == 0 &&
+           size - offset <= (uint64_t)st.st_blocks * S_BLKSIZE / 2;
 }
 
 int save_range(struct journal_writer *writer, struct operand *operand, uint64_t offset,
@@ -198,14 +217,12 @@ int save_range(struct journal_writer *writer, struct operand *operand, uint64_t 
 {
     struct tracked_file *file = operand->file;
     uint64_t size = file->unsaved;
-    if (count == 0 || count > 4 * RANGE_MAX_SIZE || size < MIN_RANGED || size > MAX_RANGED ||
-        file->was_edited || file->link_number != 0 ||
-        (file->ranges && file->ranges->bytes > size / 4))
+    if (!is_worth_ranges(operand, offset, count))
         return save_content(writer, operand, NULL);
     if (!file->ranges && !(file->ranges = new_ranges(size)))
         return -ENOMEM;
 
-    uint64_t last = offset + count < size ? offset + count : size;
+    uint64_t last = count != 0 && offset + count < size ? offset + count : size;
     int r = 0;
     for (uint64_t start = offset / BLOCK * BLOCK, end = 0; r == 0 && start < last; start = end) {
         end = start + BLOCK;
@@ -220,14 +237,15 @@ int save_range(struct journal_writer *writer, struct operand *operand, uint64_t 
 
 void save_take_back_link(struct journal_writer *writer, struct tracked_file *file)
 {
-    record_content(writer, file, SAVED_NOTHING, 0);
+    record_content(writer, file, SAVED_NOTHING, (struct content_record){0});
     (void)call(writer, (struct store_call){CALL_DROP, file->unsaved, file->link_number, 0}, NULL);
     file->link_number = 0;
 }
 
 void save_give_up(struct journal_writer *writer, struct tracked_file *file, int failure)
 {
-    record_content(writer, file, SAVE_FAILED, (uint64_t)-failure);
+    record_content(writer, file, SAVE_FAILED,
+                   (struct content_record){.failure = (uint32_t)-failure});
     if (writer->config.unsaved)
         ++*writer->config.unsaved;
 }

@@ -4,6 +4,9 @@
 
 #include "tracking.h"
 
+/* What the records of one change usually take at most. */
+#define RECORDS_PER_CHANGE 2048
+
 /* Saves what OPERAND's file has that is not the run's own. Given the PATH that it is about to lose,
  * a link may do. Returns 0, or why it could not. */
 int save_content(struct journal_writer *writer, struct operand *operand, const char *path);
@@ -12,9 +15,6 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
  * file it saves only those. */
 int save_range(struct journal_writer *writer, struct operand *operand, uint64_t offset,
                uint64_t count);
-
-/* Copies OPERAND's file now, unless a link is likely to do when it loses its name. */
-void save_ahead(struct journal_writer *writer, struct operand *operand);
 
 /* Makes what has been copied durable. The log has been flushed. */
 int save_sync(struct journal_writer *writer);

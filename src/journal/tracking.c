@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "stamps.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/file_content.h"
@@ -21,9 +22,25 @@ int writer_flush(struct journal_writer *writer)
     return record_flush(&writer->log);
 }
 
-int writer_stamp(struct journal_writer *writer, uint32_t number, const struct stamp *stamp)
+void writer_commit(struct journal_writer *writer)
 {
-    return write_at(writer->stamps, stamp, sizeof *stamp, (uint64_t)number * sizeof *stamp);
+    struct stamps_header *header = &writer->header;
+    if (writer_flush(writer) < 0 ||
+        (header->log_size == writer->log.offset && header->stamp_count == writer->stamp_count))
+        return;
+    header->log_size = writer->log.offset;
+    header->stamp_count = writer->stamp_count;
+    (void)stamps_write_header(writer->stamps, *header);
+}
+
+int writer_stamp(struct journal_writer *writer, struct tracked_file *file)
+{
+    int r = stamp_write(writer->stamps, file->number, file->stamp);
+    if (r < 0)
+        return r;
+    writer->stamp_count += !file->is_stamped;
+    file->is_stamped = true;
+    return 0;
 }
 
 bool writer_refuses(const struct journal_writer *writer, int failure)
@@ -65,6 +82,15 @@ void tracked_list(struct journal_writer *writer, struct tracked_file *file,
     hashtable_add(&writer->files, &file->link);
 }
 
+void tracked_follow(struct journal_writer *writer, struct tracked_file *file,
+                    const struct jail_stat *stat)
+{
+    if (file->ino == stat->st.st_ino && file->device == stat->st.st_dev)
+        return;
+    hashtable_remove(&writer->files, &file->link);
+    tracked_list(writer, file, stat);
+}
+
 void tracked_forget(struct journal_writer *writer, struct tracked_file *file)
 {
     if (file->is_listed)
@@ -98,7 +124,8 @@ int tracked_describe(struct journal_writer *writer, struct tracked_file *file, i
         state.xattrs = record_add(&writer->log, RECORD_BYTES, xattrs.data, xattrs.size, NULL, 0);
     if (target.data) {
         state.saved = SAVED_INLINE;
-        state.content = record_add(&writer->log, RECORD_BYTES, target.data, target.size, NULL, 0);
+        state.saved_record =
+            record_add(&writer->log, RECORD_BYTES, target.data, target.size, NULL, 0);
     }
     if (S_ISREG(state.mode))
         state.index_entries = file_index_entries(fd, path);
@@ -209,7 +236,8 @@ int tracking_init_table(struct journal_writer *writer)
 
 int tracking_start(struct journal_writer *writer)
 {
-    writer->file_count = 0;
+    writer->file_count = writer->saved_count = writer->stamp_count = 0;
+    writer->header = (struct stamps_header){0};
     writer->name_count = 0;
     /* No other record may have the offset 0, which stands for none. */
     record_add(&writer->log, RECORD_BYTES, "", 0, NULL, 0);

@@ -25,7 +25,7 @@ struct tracked_file {
     struct stamp stamp;
     uint64_t path_hash; /* of a directory, where it was last seen */
     uint64_t unsaved;   /* this many of its first bytes are not the run's own, and are not saved */
-    uint64_t link_number;        /* under which the store has a link to it, or 0 */
+    uint32_t link_number;        /* under which the store has a link to it, or 0 */
     struct saved_ranges *ranges; /* or NULL */
     bool needs_saving;
     bool has_capabilities;
@@ -35,6 +35,7 @@ struct tracked_file {
     bool has_lost_a_name; /* and kept another, which the run may not know */
     bool lacks_place;     /* the log may have no name that still leads to it */
     bool is_listed;       /* in the table */
+    bool is_stamped;
     bool writes_unseen;
 };
 
@@ -48,12 +49,13 @@ struct journal_writer {
     int stamps;
     struct hashtable files;
     uint32_t file_count;
-    uint64_t copy_count;
+    uint32_t saved_count; /* of saved files */
+    uint32_t stamp_count;
+    struct stamps_header header; /* as last written */
     uint64_t name_count;
     int64_t record_room; /* bytes that the log may still take */
     int64_t content_room;
     bool needs_sync;  /* content has been copied since the last journal_sync() */
-    bool cannot_link; /* the store lies on another filesystem */
 };
 
 int tracking_init_table(struct journal_writer *writer);
@@ -65,7 +67,10 @@ void tracking_end(struct journal_writer *writer);
 /* Writes the buffered records. */
 int writer_flush(struct journal_writer *writer);
 
-int writer_stamp(struct journal_writer *writer, uint32_t number, const struct stamp *stamp);
+/* The same, and notes in the stamps how much there now is. */
+void writer_commit(struct journal_writer *writer);
+
+int writer_stamp(struct journal_writer *writer, struct tracked_file *file);
 
 /* Whether a change fails for FAILURE, or goes on unsaved. Once the store's holder is gone the mount
  * is ending, and nothing need be lost meanwhile. */
@@ -79,6 +84,10 @@ struct tracked_file *tracked_create(struct journal_writer *writer);
 /* Puts FILE in the table, in the place of any that had its identity. */
 void tracked_list(struct journal_writer *writer, struct tracked_file *file,
                   const struct jail_stat *stat);
+
+/* Follows FILE to the identity in STAT. overlayfs gives a file another when it copies that up. */
+void tracked_follow(struct journal_writer *writer, struct tracked_file *file,
+                    const struct jail_stat *stat);
 
 /* Takes FILE from the table. It is freed once no change uses it. */
 void tracked_forget(struct journal_writer *writer, struct tracked_file *file);

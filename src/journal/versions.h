@@ -12,7 +12,11 @@ struct versions {
 /* Begins with no two the same. */
 int versions_init(struct versions *out);
 
-/* Reads what every undo so far has noted. Call versions_free() whatever it returns. */
+/* Whether some of the pairs that run ID had are lost. */
+bool versions_are_damaged(const struct journal *journal, unsigned id);
+
+/* Reads what every undo so far has noted, as far as that is intact. Call versions_free() whatever
+ * it returns. */
 int versions_load(struct versions *out, const struct journal *journal);
 
 /* Takes two for the same, in memory alone. */
@@ -28,6 +32,7 @@ struct alias_output {
     const struct journal_run *run;
     uint64_t pairs[256][2];
     size_t count;
+    int failure; /* the first */
 };
 
 /* A pair that is lost only makes a later undo skip the file. */

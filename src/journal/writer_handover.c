@@ -34,6 +34,7 @@ static void hand_over_file(struct handover *handover, struct tracked_file *file)
     HAND_OVER(handover, file->is_changed);
     HAND_OVER(handover, file->has_lost_a_name);
     HAND_OVER(handover, file->lacks_place);
+    HAND_OVER(handover, file->is_stamped);
     HAND_OVER(handover, file->writes_unseen);
 }
 
@@ -55,7 +56,9 @@ void writer_hand_over(struct handover *handover, struct journal_writer *writer)
     HAND_OVER(handover, writer->log.offset);
     HAND_OVER(handover, writer->log.failure);
     HAND_OVER(handover, writer->file_count);
-    HAND_OVER(handover, writer->copy_count);
+    HAND_OVER(handover, writer->saved_count);
+    HAND_OVER(handover, writer->stamp_count);
+    handover_bytes(handover, &writer->header, sizeof writer->header);
     HAND_OVER(handover, writer->name_count);
     HAND_OVER(handover, writer->record_room);
     HAND_OVER(handover, writer->content_room);

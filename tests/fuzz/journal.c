@@ -5,6 +5,8 @@
 
 #include "../../src/cli/git_summary.h"
 #include "../../src/journal/flatten.h"
+#include "../../src/journal/records.h"
+#include "../../src/journal/stamps.h"
 #include "fuzz.h"
 #include "wsfs/undo.h"
 
@@ -23,10 +25,28 @@ static int file_of_records(const uint8_t *data, size_t size)
         memcpy(&header, copy + at, sizeof header);
         if (header.size > size - at - sizeof header)
             break;
-        header.checksum = hash_bytes(header.type, copy + at + sizeof header, header.size);
+        uint8_t outcome = header.outcome;
+        header = record_header_of(header.type, copy + at + sizeof header, header.size, at);
+        header.outcome = outcome;
         memcpy(copy + at, &header, sizeof header);
     }
     return file_of(copy, size);
+}
+
+static int file_of_stamps(const uint8_t *data, size_t size)
+{
+    int fd = file_of(data, size);
+    struct stamps_header header;
+    struct stamp stamp;
+    if (size >= sizeof header) {
+        memcpy(&header, data, sizeof header);
+        REQUIRE(stamps_write_header(fd, header) == 0);
+    }
+    for (uint32_t number = 1; number < size / sizeof stamp; number++) {
+        memcpy(&stamp, data + number * sizeof stamp, sizeof stamp);
+        REQUIRE(stamp.mode == 0 || stamp_write(fd, number, stamp) == 0);
+    }
+    return fd;
 }
 
 /* Whatever a log says, its changes can be written and read again. */
@@ -83,7 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t stamp_size = size < 2 ? SIZE_MAX : data[0] | (size_t)data[1] << 8;
     if (size < 2 || stamp_size > size - 2)
         return 0;
-    AUTO_CLOSE int stamps = file_of(data + 2, stamp_size);
+    AUTO_CLOSE int stamps = file_of_stamps(data + 2, stamp_size);
     AUTO_CLOSE int records = file_of_records(data + 2 + stamp_size, size - 2 - stamp_size);
 
     AUTO(change_list_free) struct change_list changes = {0};

@@ -109,7 +109,7 @@ class Sequence:
         self.host_edits += count
 
     def last_id(self):
-        return int((self.journal.store / "journal/next").read_text()) - 1
+        return int((self.journal.store / "journal/counter").read_text()) - 1
 
     def inodes(self):
         source = self.journal.source

@@ -1,0 +1,94 @@
+#include "sealing.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "saved_files.h"
+#include "sharing.h"
+#include "wsfs/cleanup.h"
+
+/* What one more file is charged as. */
+#define MIN_CHARGE ((uint64_t)64 << 10)
+
+int sealing_do(const struct journal_run *run, uint32_t number)
+{
+    int r = saved_file_seal(run->dir, number);
+    return r <= 0 ? r : (int)sharing_offer(run, number);
+}
+
+static int seal_one(uint32_t number, void *run)
+{
+    (void)sealing_do(run, number);
+    return 0;
+}
+
+/* Lets go of every descriptor but the two directories, so that this process keeps no lock, no mount
+ * and no pipe alive. */
+static bool detach(struct journal *journal, struct journal_run *run)
+{
+    int journal_dir = fcntl(journal->dir, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int run_dir = fcntl(run->dir, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    sigset_t none;
+    sigemptyset(&none);
+    journal->dir = dup2(journal_dir, STDIN_FILENO);
+    run->dir = dup2(run_dir, STDOUT_FILENO);
+    return journal->dir >= 0 && run->dir >= 0 && dup2(run_dir, STDERR_FILENO) >= 0 &&
+           close_range(STDERR_FILENO + 1, ~0U, 0) == 0 && chdir("/") == 0 && setsid() >= 0 &&
+           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+}
+
+static void seal_detached(const struct journal_run *original, uint32_t number)
+{
+    struct journal journal = {.dir = original->journal->dir};
+    struct journal_run run = {.journal = &journal, .id = original->id, .dir = original->dir};
+    if (!detach(&journal, &run))
+        return;
+    /* No file has the number 0. Its lock has a run's sealing processes work one at a time. */
+    AUTO_CLOSE int turn = saved_entry_lock(run.dir, 0);
+    if (number != 0)
+        (void)sealing_do(&run, number);
+    else
+        (void)saved_files_each(run.dir, seal_one, &run);
+}
+
+void sealing_start(const struct journal_run *run, uint32_t number)
+{
+    pid_t child = fork();
+    if (child > 0)
+        (void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    if (child != 0)
+        return;
+    if (fork() == 0)
+        seal_detached(run, number);
+    _exit(EXIT_SUCCESS);
+}
+
+struct finishing {
+    const struct journal_run *run;
+    uint64_t budget;
+    bool has_left_some;
+};
+
+static int finish_one(uint32_t number, void *context)
+{
+    struct finishing *self = context;
+    struct saved_entry entry;
+    if (saved_entry_read(self->run->dir, number, &entry) < 0 || digest_is_set(&entry.digest))
+        return 0;
+    uint64_t charge = entry.size > MIN_CHARGE ? entry.size : MIN_CHARGE;
+    if (entry.saved == SAVED_LINK && charge > self->budget) {
+        self->has_left_some = true;
+        return 0;
+    }
+    self->budget -= entry.saved == SAVED_LINK ? charge : 0;
+    (void)sealing_do(self->run, number);
+    return 0;
+}
+
+bool sealing_finish(const struct journal_run *run)
+{
+    struct finishing self = {run, SEALED_AT_ONCE, false};
+    (void)saved_files_each(run->dir, finish_one, &self);
+    return self.has_left_some;
+}
