@@ -1,12 +1,14 @@
 """A journal that is full, damaged, missing or out of reach; and wsfs prune."""
 
 import errno
+import json
 import os
 import shutil
 
 import pytest
 
-from harness import ROOT, WSFS, fails_with, status_of, wait_for
+from harness import ROOT, WSFS, fails_with, program, status_of, wait_for
+from harness.killing import kill_mount
 
 
 def plant(journal, *names, size=600_000):
@@ -74,19 +76,59 @@ def test_a_disk_that_fills_up_during_a_run(journal, tmpfs, mode):
     done = ROOT.run("rm", *"bcdefgh", cwd=journal.ws, check=False)
     assert ("No space left" in done.stderr) == (mode == "strict")
 
-    assert "cannot be ended" in journal.failure("mark")
-    journal.ws.stop()
-    after = journal.tree()
-    assert "No space left on device" in journal.failure("undo")
-    assert journal.tree() == after
-
-    (journal.state / "filler").unlink()
+    # The reserve lets the run end, and its undo begin.
     if mode == "strict":
         journal.wsfs("undo")
         assert journal.tree() == before
     else:
         assert "were not recorded, and stay" in journal.failure("undo")
         assert journal.tree()["a"] == before["a"]
+
+
+def test_an_undo_that_cannot_begin_changes_nothing(journal, tmpfs):
+    journal.state = tmpfs("small", "size=1m")
+    journal.run("echo new >a")
+    journal.ws.stop()
+    (journal.store / "journal/reserve").unlink()
+    ROOT.run("dd", "if=/dev/zero", f"of={journal.state}/filler", check=False)
+    assert "No space left on device" in journal.failure("undo")
+    assert os.listdir(journal.source) == ["a"]
+    (journal.state / "filler").unlink()
+    journal.wsfs("undo")
+    assert os.listdir(journal.source) == []
+
+
+def test_on_a_full_disk_an_undo_saves_small_files_as_links(journal, tmpfs):
+    disk = tmpfs("disk", "size=8m")
+    journal.source, journal.state = disk / "source", disk / "state"
+    journal.source.mkdir()
+    journal.run("for name in $(seq 40); do head -c 60000 /dev/urandom >$name; done")
+    journal.ws.stop()
+    after = journal.tree()
+    ROOT.run("dd", "if=/dev/zero", f"of={disk}/filler", check=False)
+    journal.wsfs("undo")
+    assert os.listdir(journal.source) == []
+    (disk / "filler").unlink()
+    journal.wsfs("undo")
+    assert journal.tree() == after
+
+
+def test_runs_are_ended_evicted_and_pruned_where_locks_are_as_on_nfs(journal, mount):
+    nfs = {"LD_PRELOAD": str(program("faults.so")), "FAULTS_NFS_LOCKS": "1",
+           "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    plant(journal, "a", "b", "c")
+    locks = "import fcntl, sys; fcntl.flock(open(sys.argv[1]), fcntl.LOCK_EX)"
+    assert "Bad file descriptor" in ROOT.run("python3", "-c", locks, journal.source / "a", env=nfs,
+                                             check=False).stderr
+    journal.ws = mount("--journal=on", "--journal-size=1500K", env={**journal.env, **nfs})
+    for name in "abc":
+        journal.run(f"echo new >{name}")
+    journal.inside("echo made >d")
+    kill_mount(journal.ws)
+    journal.wsfs("prune", 2, env=nfs)
+    runs = json.loads(journal.wsfs("log", "--json", env=nfs).stdout)["runs"]
+    assert [run["id"] for run in runs] == [3, 4]
+    assert (journal.store / "journal/4/changes").exists()
 
 
 def test_an_undo_destroys_nothing_that_it_cannot_save(journal, tmpfs):
@@ -188,7 +230,7 @@ def test_prune_shows_and_frees_all_but_a_run_that_goes_on(journal):
     plant(journal, "a")
     journal.run("rm a")
     shown = journal.wsfs("prune", "-n").stdout
-    assert shown.startswith(f"{journal.source}\n  journal") and "Would free 6" in shown
+    assert shown.startswith(f"{journal.source}\n  journal") and "Would free 9" in shown
     assert len(journal.log()) == 2
 
     assert "run 2" in journal.failure("prune") and [run["id"] for run in journal.log()] == [2]
