@@ -4,6 +4,7 @@
 
 #include "displaced.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/journal_size.h"
 #include "wsfs/restore.h"
 #include "wsfs/restore_in_place.h"
 
@@ -187,8 +188,10 @@ static void free_one(const struct plan *plan, struct disks *disks,
 void plan_free_space(struct plan *plan)
 {
     struct disks disks = measure_disks(plan, false);
-    if (is_short(&disks.workspace))
+    if (is_short(&disks.workspace) || is_short(&disks.store)) {
+        (void)journal_release_reserve(plan->restorer->journal);
         disks = measure_disks(plan, true);
+    }
     AUTO_FREE struct candidate *all =
         is_short(&disks.workspace) ? calloc(plan->count + 1, sizeof *all) : NULL;
     if (!all)

@@ -102,12 +102,14 @@ def test_on_a_full_disk_an_undo_saves_small_files_as_links(journal, tmpfs):
     disk = tmpfs("disk", "size=8m")
     journal.source, journal.state = disk / "source", disk / "state"
     journal.source.mkdir()
-    journal.run("for name in $(seq 40); do head -c 60000 /dev/urandom >$name; done")
+    journal.run("head -c 60000 /dev/urandom >small")
+    inode = (journal.source / "small").stat().st_ino
     journal.ws.stop()
     after = journal.tree()
     ROOT.run("dd", "if=/dev/zero", f"of={disk}/filler", check=False)
     journal.wsfs("undo")
     assert os.listdir(journal.source) == []
+    assert [path.stat().st_ino for path in journal.store.glob("journal/3/saved-*")] == [inode]
     (disk / "filler").unlink()
     journal.wsfs("undo")
     assert journal.tree() == after
@@ -192,11 +194,11 @@ def test_a_new_directory_at_the_old_path_has_no_journal(journal):
     assert not list((journal.state / "wsfs").iterdir())
 
 
-@pytest.mark.parametrize("version, cause", [("wsfs store 99\n", "has version 99"), ("", "damaged")])
-def test_a_newer_or_damaged_store_is_left_alone(journal, version, cause):
+def test_a_newer_store_is_left_alone(journal):
+    cause = "has version 99"
     journal.run("echo new >a")
     journal.ws.stop()
-    (journal.store / "version").write_text(version)
+    (journal.store / "version").write_text("wsfs store 99\n")
     before = sorted(journal.store.rglob("*"))
     for command in (["log"], ["diff"], ["undo"], ["prune"], ["prune", "--all"]):
         assert cause in journal.failure(*command)

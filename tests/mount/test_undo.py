@@ -97,7 +97,7 @@ def test_opening_appending_moving_and_removing_copy_nothing(journal):
     removed = (journal.source / "removed").stat().st_ino
     journal.mount("--no-passthrough")
     journal.run(": 3<>opened; echo more >>appended; mv dir other; rm removed")
-    assert [path.stat().st_ino for path in journal.store.glob("**/*")
+    assert [path.stat().st_ino for path in journal.store.glob("journal/1/*")
             if path.stat().st_size > 100_000] == [removed]
 
 
@@ -124,7 +124,7 @@ def test_only_the_ranges_of_such_a_file_are_saved_and_never_mixed_with_a_later_e
     journal.host("yes | head -c 9000000 >disk; cp disk ../disk")
     journal.mount("--no-passthrough")
     journal.run(f"file=disk; {PATCH}")
-    assert sum(path.stat().st_size for path in journal.store.rglob("*")) < 100_000
+    assert sum(path.stat().st_size for path in journal.store.glob("journal/1/*")) < 100_000
     journal.host(f"{WSFS} diff >../patch; cd ..; git apply patch; cmp disk source/disk")
 
     journal.host("echo mine | dd of=disk bs=1 seek=7000000 conv=notrunc")
