@@ -29,6 +29,10 @@ void journal_writer_switch(struct journal_writer *writer,
 int journal_begin(struct journal_writer *writer, struct journal_change *change);
 void journal_end(struct journal_writer *writer, struct journal_change *change, bool was_made);
 
+/* Saves the content of FD, which is at NAME and is about to lose that name, so that one
+ * journal_sync() can serve many files. Whatever it leaves out, journal_begin() saves as usual. */
+void journal_save_ahead(struct journal_writer *writer, int fd, struct journal_name name);
+
 /* Makes what has been copied so far durable, for an undo that is about to drop the originals. It
  * does nothing unless something has been copied since it was last called. */
 int journal_sync(struct journal_writer *writer);

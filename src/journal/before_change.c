@@ -255,3 +255,17 @@ int before_change(struct journal_writer *writer, struct journal_change *change)
         r = record_names(writer, change);
     return r < 0 ? r : writer_flush(writer);
 }
+
+void before_change_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
+{
+    struct journal_change change = {.kind = JOURNAL_MODIFY, .from = name, .fd = fd};
+    if (writer->log.failure < 0 || check_paths(&change) < 0 ||
+        save_reserve(writer, CALL_RESERVE_RECORDS, &writer->record_room, RECORDS_PER_CHANGE) < 0)
+        return;
+    struct operand *operand = &change.operands[FROM];
+    if (track_operands(writer, &change) == 0 && operand->file) {
+        save_ahead(writer, operand);
+        operand->file->users--;
+    }
+    writer_commit(writer);
+}

@@ -143,6 +143,15 @@ void journal_end(struct journal_writer *writer, struct journal_change *change, b
     release(writer, change);
 }
 
+void journal_save_ahead(struct journal_writer *writer, int fd, struct journal_name name)
+{
+    pthread_rwlock_rdlock(&writer->run_lock);
+    pthread_mutex_lock(&writer->lock);
+    before_change_save_ahead(writer, fd, name);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_rwlock_unlock(&writer->run_lock);
+}
+
 int journal_sync(struct journal_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);

@@ -308,7 +308,10 @@ static int complete_after(struct finding *self, struct path_change *change)
     } else {
         close_fd(&fd);
     }
-    if (has_same_content(self, record, fd))
+    /* A file may have been saved ahead of a change that was then left out. */
+    bool is_untouched = !file->is_changed && record->before.file == record->after.file &&
+                        record->before.version == record->after.version;
+    if (is_untouched || has_same_content(self, record, fd))
         record->flags |=
             PATH_SAME_CONTENT | (is_same(record, file->first.mode == 0) ? PATH_SAME : 0);
     return 0;

@@ -143,6 +143,14 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
     return r;
 }
 
+void save_ahead(struct journal_writer *writer, struct operand *operand)
+{
+    const struct tracked_file *file = operand->file;
+    if (file->needs_saving && file->unsaved <= JOURNAL_MAX_INLINE &&
+        !is_disk_full(writer, file->unsaved))
+        (void)save_content(writer, operand, NULL);
+}
+
 int save_sync(struct journal_writer *writer)
 {
     if (!writer->needs_sync)

@@ -16,6 +16,9 @@ int save_content(struct journal_writer *writer, struct operand *operand, const c
 int save_range(struct journal_writer *writer, struct operand *operand, uint64_t offset,
                uint64_t count);
 
+/* Copies OPERAND's file now, unless a link may do when it loses its name. */
+void save_ahead(struct journal_writer *writer, struct operand *operand);
+
 /* Makes what has been copied durable. The log has been flushed. */
 int save_sync(struct journal_writer *writer);
 

@@ -10,6 +10,7 @@
 #include "undo_verdicts.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/journal_ending.h"
 #include "wsfs/restore.h"
 
 /* A ref goes back only after its objects, and the index only after the refs. */
@@ -257,6 +258,8 @@ static void report(const struct plan *plan)
 
 int undo_run(const struct undo_request *request, struct error *error)
 {
+    if (!request->force && run_check_records(request->run, error) < 0)
+        return error_result(error);
     struct undo self = {
         .plan = {.request = request, .restorer = &self.restorer, .aliases.run = request->run},
         .restorer = {.journal = request->run->journal,

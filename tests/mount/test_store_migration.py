@@ -99,7 +99,7 @@ def test_it_is_not_migrated_under_an_old_daemon(old):
     before = old.files()
     lock = os.open(old.store, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_SH)
-    assert "older wsfs" in old.failure("log")
+    assert "an older version, and is in use" in old.failure("log")
     assert old.files() == before
     os.close(lock)
     old.check_whole()

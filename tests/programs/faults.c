@@ -49,6 +49,6 @@ STEP(int, mkdirat, (int fd, const char *path, mode_t mode), fd, path, mode)
 STEP(int, unlinkat, (int fd, const char *name, int flag), fd, name, flag)
 STEP(int, linkat, (int fromfd, const char *from, int tofd, const char *to, int flags), fromfd, from,
      tofd, to, flags)
-STEP(int, renameat2, (int oldfd, const char *old, int newfd, const char *new, unsigned flags), oldfd,
-     old, newfd, new, flags)
+STEP(int, renameat2, (int oldfd, const char *old, int newfd, const char *new, unsigned flags),
+     oldfd, old, newfd, new, flags)
 STEP(int, syncfs, (int fd), fd)
