@@ -108,6 +108,7 @@ def test_reloads_under_load_give_no_error_lost_write_or_dropped_lock(actor, relo
         loads = [stack.enter_context(actor.background(*load, stop)) for load in [
             (insert_rows, ws / "db"), (insert_rows, ws / "db"), (churn_names, ws / "sub"),
             (exercise_file, ws / "data", source / "data"), (edit_on_the_host, source)]]
+        stack.callback(stop.touch)
 
         reloads = length(quick=8, long=200)
         for number in range(reloads):

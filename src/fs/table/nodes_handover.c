@@ -41,7 +41,7 @@ static void hand_over_node(struct handover *handover, struct nodes *nodes, struc
 {
     uint64_t id = 0;
     struct jail_stat file = {0};
-    if (!handover->is_loading) {
+    if (*node) {
         id = node_id(nodes, *node);
         file = (struct jail_stat){
             .st = {.st_dev = (*node)->dev, .st_ino = (*node)->ino, .st_mode = (*node)->type},
