@@ -24,9 +24,10 @@ struct recording {
     uint64_t others;    /* that the rest take */
     uint64_t available; /* what the disk can spare for the journal */
     int64_t measured_at;
-    bool is_exact;       /* ENDED counts each shared file once; otherwise it is UNSHARED */
-    bool has_synced;     /* ever */
-    bool has_new_copies; /* in files of their own, since the last sync */
+    int64_t seal_links_at; /* or 0 */
+    bool is_exact;         /* ENDED counts each shared file once; otherwise it is UNSHARED */
+    bool has_synced;       /* ever */
+    bool has_new_copies;   /* in files of their own, since the last sync */
 };
 
 #define RECORDING_NONE ((struct recording){.run = RUN_NONE})
@@ -38,6 +39,10 @@ int recording_start(struct recording *out, const struct journal *journal,
 
 /* Answers a call of the writer's, which it does not trust. CONTEXT is the recording. */
 int recording_answer(void *context, const struct store_call *call, const char *path);
+
+/* Call it between answers. It starts the work that has become due, and returns the milliseconds
+ * until there may be more, or -1. */
+int recording_tick(struct recording *self);
 
 /* Ends the run once its writer has stopped, and lets go of its lock. It stays open for its counts:
  * the caller closes RUN. */

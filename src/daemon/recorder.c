@@ -186,7 +186,7 @@ static void *serve_calls(void *argument)
         struct pollfd fds[] = {{self->ours.calls, POLLIN, 0},
                                {self->marked_fifo < 0 ? self->mark_fifo : -1, POLLIN, 0},
                                {self->stop, POLLIN, 0}};
-        (void)poll(fds, ARRAY_SIZE(fds), -1);
+        (void)poll(fds, ARRAY_SIZE(fds), recording_tick(&self->recording));
         if (fds[2].revents != 0)
             return NULL;
         if (fds[1].revents != 0)

@@ -187,7 +187,7 @@ int run_end(struct journal_run *run, bool has_just_stopped)
     if (run_get(run, "undoes") == 0 && run_changed_something(run))
         journal_fit_reserve(run->journal, count_files(run), limit);
     if (has_unsealed)
-        sealing_start(run, 0);
+        sealing_start_links(run, true);
     return 0;
 }
 

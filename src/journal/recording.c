@@ -21,6 +21,8 @@
 #define UNDO_RECORD_ROOM ((uint64_t)256 << 10)
 /* A full journal still has to list what it has not saved. */
 #define RECORDS_BEYOND_LIMIT ((uint64_t)16 << 20)
+/* A link can be sealed once its file has been removed, and one process then serves many. */
+#define LINK_SEALING_DELAY SECOND
 #define MAX_WORDS 100
 #define MAX_WORD_SIZE 1024
 
@@ -278,6 +280,8 @@ static int keep_link(struct recording *self, const struct store_call *call, cons
         r = charge(self, CALL_LINK, (uint64_t)stat.st.st_blocks * S_BLKSIZE);
     if (r < 0)
         (void)jail_unlink(self->run.dir, name.text, 0);
+    else if (self->seal_links_at == 0)
+        self->seal_links_at = clock_now() + LINK_SEALING_DELAY;
     return r;
 }
 
@@ -362,6 +366,18 @@ int recording_answer(void *context, const struct store_call *call, const char *p
     default:
         return r;
     }
+}
+
+int recording_tick(struct recording *self)
+{
+    if (self->seal_links_at == 0)
+        return -1;
+    int64_t wait = self->seal_links_at - clock_now();
+    if (wait > 0)
+        return (int)(wait / MILLISECOND) + 1;
+    self->seal_links_at = 0;
+    sealing_start_links(&self->run, false);
+    return -1;
 }
 
 int recording_end(struct recording *recording)

@@ -17,9 +17,19 @@ int sealing_do(const struct journal_run *run, uint32_t number)
     return r <= 0 ? r : (int)sharing_offer(run, number);
 }
 
-static int seal_one(uint32_t number, void *run)
+struct job {
+    const struct journal_run *run;
+    uint32_t copy; /* or 0 for all links */
+    bool shares_links;
+};
+
+static int seal_link(uint32_t number, void *context)
 {
-    (void)sealing_do(run, number);
+    const struct job *job = context;
+    struct saved_entry entry;
+    if (saved_entry_read(job->run->dir, number, &entry) == 0 && entry.saved == SAVED_LINK &&
+        saved_file_seal(job->run->dir, number) >= 0 && job->shares_links)
+        (void)sharing_offer(job->run, number);
     return 0;
 }
 
@@ -38,21 +48,22 @@ static bool detach(struct journal *journal, struct journal_run *run)
            sigprocmask(SIG_SETMASK, &none, NULL) == 0;
 }
 
-static void seal_detached(const struct journal_run *original, uint32_t number)
+static void work(struct job job)
 {
-    struct journal journal = {.dir = original->journal->dir};
-    struct journal_run run = {.journal = &journal, .id = original->id, .dir = original->dir};
+    struct journal journal = {.dir = job.run->journal->dir};
+    struct journal_run run = {.journal = &journal, .id = job.run->id, .dir = job.run->dir};
+    job.run = &run;
     if (!detach(&journal, &run))
         return;
     /* No file has the number 0. Its lock has a run's sealing processes work one at a time. */
     AUTO_CLOSE int turn = saved_entry_lock(run.dir, 0);
-    if (number != 0)
-        (void)sealing_do(&run, number);
+    if (job.copy != 0)
+        (void)sealing_do(&run, job.copy);
     else
-        (void)saved_files_each(run.dir, seal_one, &run);
+        (void)saved_files_each(run.dir, seal_link, &job);
 }
 
-void sealing_start(const struct journal_run *run, uint32_t number)
+static void start(struct job job)
 {
     pid_t child = fork();
     if (child > 0)
@@ -60,8 +71,18 @@ void sealing_start(const struct journal_run *run, uint32_t number)
     if (child != 0)
         return;
     if (fork() == 0)
-        seal_detached(run, number);
+        work(job);
     _exit(EXIT_SUCCESS);
+}
+
+void sealing_start(const struct journal_run *run, uint32_t number)
+{
+    start((struct job){.run = run, .copy = number});
+}
+
+void sealing_start_links(const struct journal_run *run, bool has_ended)
+{
+    start((struct job){.run = run, .shares_links = has_ended});
 }
 
 struct finishing {
@@ -74,15 +95,17 @@ static int finish_one(uint32_t number, void *context)
 {
     struct finishing *self = context;
     struct saved_entry entry;
-    if (saved_entry_read(self->run->dir, number, &entry) < 0 || digest_is_set(&entry.digest))
+    if (saved_entry_read(self->run->dir, number, &entry) < 0)
         return 0;
     uint64_t charge = entry.size > MIN_CHARGE ? entry.size : MIN_CHARGE;
-    if (entry.saved == SAVED_LINK && charge > self->budget) {
+    if (entry.saved == SAVED_COPY) {
+        (void)sealing_do(self->run, number);
+    } else if (charge <= self->budget) {
+        self->budget -= charge;
+        (void)seal_link(number, &(struct job){.run = self->run, .shares_links = true});
+    } else {
         self->has_left_some = true;
-        return 0;
     }
-    self->budget -= entry.saved == SAVED_LINK ? charge : 0;
-    (void)sealing_do(self->run, number);
     return 0;
 }
 

@@ -7,12 +7,16 @@
 /* A change or the end of a run waits for the digests of about this much. */
 #define SEALED_AT_ONCE ((uint64_t)32 << 20)
 
-/* Seals and shares the file NUMBER. Returns the run with which it is now shared, 0, or -errno. */
+/* Seals and shares the copy NUMBER. Returns the run with which it is now shared, 0, or -errno. */
 int sealing_do(const struct journal_run *run, uint32_t number);
 
-/* Has another process do so. NUMBER is 0 for all files that are not sealed. */
+/* Has another process do so. */
 void sealing_start(const struct journal_run *run, uint32_t number);
 
-/* At the end of RUN: seals every copy, and SEALED_AT_ONCE of links. Returns whether any are left.
- */
+/* Has another process seal RUN's links. It shares them only if RUN HAS_ENDED, since until then the
+ * mount may still write to a file that it has removed. */
+void sealing_start_links(const struct journal_run *run, bool has_ended);
+
+/* At the end of RUN: seals and shares every copy, and SEALED_AT_ONCE of links. Returns whether any
+ * links are left. */
 bool sealing_finish(const struct journal_run *run);

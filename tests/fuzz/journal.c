@@ -95,7 +95,8 @@ static void use(struct journal_run *run, const struct change_list *changes)
     struct error error;
     const struct undo_request request = {
         .run = run, .changes = changes, .force = true, .dry_run = true, .report = check_path};
-    REQUIRE(undo_run(&request, &error) == 0);
+    int r = undo_run(&request, &error);
+    REQUIRE(r == 0 || r == -EBADMSG);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -111,7 +112,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         read_log(records, stamps, &changes);
     else if (change_list_read(&changes, records) < 0)
         return 0;
-    const struct journal journal = {.workspace.root = empty_directory(), .dir = empty_directory()};
+    const struct journal journal = {.store.path = (char[]){"store"},
+                                    .workspace.root = empty_directory(),
+                                    .dir = empty_directory()};
     use(&(struct journal_run){&journal, 1, empty_directory(), records, NULL, NULL}, &changes);
     return 0;
 }

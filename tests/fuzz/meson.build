@@ -7,6 +7,7 @@ targets = [
   'image_config',
   'image_user',
   'journal',
+  'journal_v1',
   'link',
   'mount_spec',
   'mountinfo',

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import struct
 
@@ -17,6 +18,7 @@ FILES = """
 CHANGES = """
     echo new >small; echo new >copied; truncate -s 1990000 ranged; echo more >>appended
     setfattr -n user.old -v 2 tagged; mv dir folder; echo made >made; rm link linked"""
+CAUSES = "damaged|has changed since it was shown"
 HEADER = struct.Struct("16xI4x")
 
 
@@ -39,11 +41,17 @@ def record_boundaries(data):
     return offsets[1:-1]
 
 
+def entry_has_digest(run, number):
+    return any((run / "digests").read_bytes()[128 * number + 80:][:32])
+
+
 def overwrite(path, data):
-    """As a failing disk would, which leaves the file's times alone."""
+    """As a failing disk would, which leaves the file's times alone. Until a saved file has its
+    digest, its time is all that tells, so there it is written as a program would."""
     info = path.stat()
     path.write_bytes(data)
-    os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
+    if not path.name.startswith("saved-") or entry_has_digest(path.parent, int(path.name[6:], 16)):
+        os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
 
 
 def after_an_undone_run(journal):
@@ -56,7 +64,7 @@ def after_an_undone_run(journal):
 
 def after_a_killed_run(journal):
     journal.mount()
-    journal.inside(CHANGES.replace("rm link linked", "rm link"))
+    journal.inside(CHANGES)
     kill_mount(journal.ws)
 
 
@@ -82,7 +90,8 @@ class Trials:
         yield from damages(data, chance)
         if name.name in ("log", "changes", "aliases"):
             offsets = record_boundaries(data)
-            for offset in {*offsets[-1:], *chance.sample(offsets, min(len(offsets), length(1, 99)))}:
+            sample = chance.sample(offsets, min(len(offsets), length(1, 99)))
+            for offset in sorted({*offsets[-1:], *sample}):
                 yield f"cut at {offset}", data[:offset]
 
     def attempt(self, name, index):
@@ -100,12 +109,16 @@ class Trials:
             self.right += 1
             self.start_again()
         else:
-            assert done.returncode == 1 and "damaged" in done.stderr, what
+            assert done.returncode == 1 and re.search(CAUSES, done.stderr), what
             assert journal.tree() == self.left, what
             self.refused += 1
-            shutil.rmtree(journal.state)
-            ROOT.run("cp", "-a", self.copy, journal.state)
+            self.mend()
         return True
+
+    def mend(self):
+        """After a refusal, only the store needs to be as it was."""
+        shutil.rmtree(self.journal.state)
+        ROOT.run("cp", "-a", self.copy, self.journal.state)
 
     def run(self, is_wanted):
         self.start_again()
@@ -119,7 +132,12 @@ class Trials:
         self.journal.wsfs(*self.command)
         assert self.journal.tree() == self.wanted
         print(f"{self.right} right and {self.refused} refused")
-        assert self.right + self.refused > 0
+        assert self.right > 0 and self.refused > 0
+
+
+class ReviewedTrials(Trials):
+    """A copy of a held file is not the one that was shown."""
+    mend = Trials.start_again
 
 
 def in_memory(journal, tmpfs):
@@ -143,9 +161,7 @@ def test_an_undo_is_right_or_changes_nothing(journal, tmpfs, history):
         return length(not is_others, True)
 
     in_memory(journal, tmpfs)
-    trials = Trials(journal, prepare, ["undo", "1"])
-    trials.run(is_wanted)
-    assert trials.right > 0 and trials.refused > 0
+    Trials(journal, prepare, ["undo", "1"]).run(is_wanted)
 
 
 @pytest.mark.once
@@ -159,11 +175,8 @@ def test_an_accept_is_right_or_changes_nothing(held, tmpfs):
         return {**old, name: old[name]._replace(content=b"new\n")}
 
     in_memory(held, tmpfs)
-    Trials(held, prepare, ["held", "accept"]).run(lambda name: name.parts[0] != "journal")
-
-
-def entry_has_digest(run, number):
-    return any((run / "digests").read_bytes()[128 * number + 80:][:32])
+    trials = ReviewedTrials(held, prepare, ["held", "accept"])
+    trials.run(lambda name: length(name.parts[0] != "journal", True))
 
 
 @pytest.mark.once
@@ -181,6 +194,18 @@ def test_a_large_file_gets_its_digest_although_nobody_waits_for_that(journal, ch
     overwrite(run / "saved-1", data)
     journal.wsfs("undo", 1)
     assert journal.tree() == before
+
+
+@pytest.mark.once
+def test_a_link_gets_its_digest_while_its_run_goes_on(journal):
+    journal.host("yes | head -c 100000 >linked")
+    journal.inside("rm linked")
+    run = journal.store / "journal/1"
+    wait_for(lambda: entry_has_digest(run, 1))
+    kill_mount(journal.ws)
+    overwrite(run / "saved-1", bytes(100000))
+    assert "damaged" in journal.failure("undo")
+    assert os.listdir(journal.source) == []
 
 
 def test_what_is_left_of_a_damaged_log_can_be_undone_by_force(journal):
