@@ -1,10 +1,9 @@
 /* The store's side of a run that goes on: its files, and the room that it may take. */
 #pragma once
 
-#include "wsfs/journal_runs.h"
+#include "wsfs/recording_state.h"
 #include "wsfs/store_call.h"
 
-#define JOURNAL_NO_LIMIT UINT64_MAX
 #define JOURNAL_MAX_RUNS 1000
 
 struct run_description {
@@ -14,23 +13,6 @@ struct run_description {
     uint64_t limit;       /* on the whole journal. With JOURNAL_NO_LIMIT no run makes room for it */
     const json_t *extra;  /* or NULL: more keys for run.json */
 };
-
-struct recording {
-    struct journal_run run;
-    uint64_t limit;
-    uint64_t own;       /* bytes that the run has been given */
-    uint64_t ended;     /* that the runs take which could make room */
-    uint64_t unshared;  /* that those would take if they shared nothing */
-    uint64_t others;    /* that the rest take */
-    uint64_t available; /* what the disk can spare for the journal */
-    int64_t measured_at;
-    int64_t seal_links_at; /* or 0 */
-    bool is_exact;         /* ENDED counts each shared file once; otherwise it is UNSHARED */
-    bool has_synced;       /* ever */
-    bool has_new_copies;   /* in files of their own, since the last sync */
-};
-
-#define RECORDING_NONE ((struct recording){.run = RUN_NONE})
 
 /* Begins the next run of JOURNAL, and gives the files for its writer. */
 int recording_start(struct recording *out, const struct journal *journal,

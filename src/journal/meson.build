@@ -26,6 +26,7 @@ sources += files(
   'outcome.c',
   'ranges.c',
   'recording.c',
+  'recording_room.c',
   'records.c',
   'replay.c',
   'replay_paths.c',

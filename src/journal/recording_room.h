@@ -1,0 +1,19 @@
+/* The room that a run may take, for which older runs are evicted. */
+#pragma once
+
+#include "wsfs/journal_runs.h"
+#include "wsfs/recording_state.h"
+#include "wsfs/store_call.h"
+
+/* Answers a call for room in the log. Returns how much it has granted, or -errno. */
+int room_grant(struct recording *self, const struct store_call *call);
+
+/* Takes BYTES for a call of KIND. EDQUOT if the journal is full. */
+int room_charge(struct recording *self, enum store_call_kind kind, uint64_t bytes);
+void room_give_back(struct recording *self, uint64_t bytes);
+
+/* A file for which BYTES were taken has turned out to be equal to one of run HOLDER's. */
+void room_note_shared(struct recording *self, uint64_t bytes, unsigned holder);
+
+/* What an undo may write to the disk. The reserve is given up if that would be less than WANTED. */
+uint64_t room_for_undo(const struct journal *journal, uint64_t wanted);
