@@ -55,9 +55,9 @@ static size_t next_length(const char *path, size_t length)
     return length + 1 + strcspn(path + length + 1, "/");
 }
 
-/* Whether one record has taken the place of a directory of records above PLACE, or the reverse. The
- * undo then makes or removes all that is in that directory. */
-static bool lies_in_replaced(const struct change_list *list, struct held_place place)
+/* Whether LIST has a change to a record that holds a directory above PLACE as a whole. The undo
+ * then makes or removes all that is in that directory. */
+static bool has_record_above(const struct change_list *list, struct held_place place)
 {
     for (size_t length = strcspn(place.path, "/"); place.path[length] != '\0';
          length = next_length(place.path, length)) {
@@ -75,7 +75,7 @@ static bool only_supports(const struct change_list *list, const struct path_chan
         return true;
     const struct change_record *record =
         place.is_record ? &change->record : find(list, place, strlen(place.path), HELD_RECORDS);
-    if (!record || lies_in_replaced(list, place))
+    if (!record || has_record_above(list, place))
         return false;
     if (place.is_record)
         return (is_mirror(&record->before) && is_mirror(&record->after)) ||
@@ -159,6 +159,7 @@ static bool is_shown_as_before(const struct preparation *self, const struct path
     const struct file_state *before = &change->record.before;
     if (place.is_record || place.area > 0 || !file_state_is_file_or_link(before) ||
         held_length(&self->held.current, place.path) > 0 ||
+        has_record_above(self->request->changes, place) ||
         find(self->request->changes, place, strlen(place.path), HELD_RECORDS))
         return false;
     AUTO_CLOSE int fd = jail_open(self->held.workspace, place.path, O_PATH);
@@ -191,7 +192,7 @@ static struct path_change *as_undo_sees_it(struct preparation *self, struct path
                                     : record->after.mode == 0 ? &record->before
                                                               : NULL;
     if (!place.is_record || !only || !S_ISDIR(only->mode) ||
-        lies_in_replaced(self->request->changes, place))
+        has_record_above(self->request->changes, place))
         return change;
     struct path_change *made = change_list_add(&self->made, change->path);
     if (!made)

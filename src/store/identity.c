@@ -2,17 +2,15 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/hashtable.h"
-#include "wsfs/jail.h"
+#include "wsfs/jail_tree.h"
 
 #define HANDLE_TO_COMPARE 0x200 /* AT_HANDLE_FID, from Linux 6.5 */
 #define FUSE_MAGIC 0x65735546
@@ -49,12 +47,25 @@ static bool take_handle(int dir, int flags, union handle_buffer *out)
     return name_to_handle_at(dir, "", &out->handle, &(int){0}, AT_EMPTY_PATH | flags) == 0;
 }
 
-/* A filesystem such as bindfs passes this question on to the directory that it shows. */
-static uint64_t generation_of(int dir)
+static int note_entry(int dir, const char *name, void *context)
 {
-    AUTO_CLOSE int fd = jail_reopen(dir, O_RDONLY | O_DIRECTORY);
-    long generation = 0;
-    return fd >= 0 && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 ? (uint32_t)generation : 0;
+    struct identity *identity = context;
+    struct jail_stat found;
+    if (jail_stat_in(dir, name, &found) < 0)
+        return 0;
+    int64_t changed = nanoseconds(found.st.st_ctim);
+    if (identity->oldest_entry == 0 || changed < identity->oldest_entry)
+        identity->oldest_entry = changed;
+    if (changed < identity->first_change)
+        identity->first_change = changed;
+    if (changed > identity->last_change)
+        identity->last_change = changed;
+    return 0;
+}
+
+static int64_t time_of(struct statx_timestamp time)
+{
+    return nanoseconds((struct timespec){time.tv_sec, time.tv_nsec});
 }
 
 int identity_of(int dir, struct identity *out)
@@ -62,7 +73,7 @@ int identity_of(int dir, struct identity *out)
     /* Not jail_stat(), which leaves out the birth time on overlayfs. */
     struct statx found;
     struct statfs filesystem;
-    if (statx(dir, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &found) < 0 ||
+    if (statx(dir, "", AT_EMPTY_PATH, STATX_INO | STATX_CTIME | STATX_BTIME, &found) < 0 ||
         fstatfs(dir, &filesystem) < 0)
         return negative_errno();
     *out = (struct identity){
@@ -72,8 +83,7 @@ int identity_of(int dir, struct identity *out)
     };
     memcpy(&out->volume, &filesystem.f_fsid, sizeof out->volume);
     if (found.stx_mask & STATX_BTIME)
-        out->birth = (uint64_t)nanoseconds(
-            (struct timespec){found.stx_btime.tv_sec, found.stx_btime.tv_nsec});
+        out->birth = (uint64_t)time_of(found.stx_btime);
 
     union handle_buffer id;
     if (take_handle(dir, 0, &id)) {
@@ -83,8 +93,10 @@ int identity_of(int dir, struct identity *out)
     }
     if (out->filesystem == OVERLAYFS_SUPER_MAGIC && take_handle(dir, HANDLE_TO_COMPARE, &id))
         out->overlay = digest_of(id.handle.f_handle, id.handle.handle_bytes);
-    if (out->filesystem == FUSE_MAGIC)
-        out->generation = generation_of(dir);
+    if (out->filesystem == FUSE_MAGIC && out->birth == 0) {
+        out->first_change = out->last_change = time_of(found.stx_ctime);
+        (void)jail_list(dir, note_entry, out);
+    }
     return 0;
 }
 
@@ -108,39 +120,51 @@ static enum evidence weigh(bool both_have_it, bool is_equal)
     return !both_have_it ? UNKNOWN : is_equal ? SAME : DIFFERENT;
 }
 
-static enum evidence weigh_numbers(uint64_t one, uint64_t other)
+/* Whatever is made in a new directory, or moved into it, gets a new time of change. So an entry
+ * that is as old as the KNOWN identity shows that a directory with that inode number is no new one.
+ */
+static bool is_old_enough(const struct identity *known, const struct identity *found)
 {
-    return weigh(one != 0 && other != 0, one == other);
+    return found->first_change != 0 && found->first_change <= known->last_change;
 }
 
 /* An inode's number and birth time can both recur within a clock tick. Its handle does not. */
 bool identity_matches(const struct identity *known, const struct identity *found, bool has_moved)
 {
-    static const struct digest none;
     struct lasting lasting = lasting_in(known->filesystem);
-    enum evidence birth = weigh_numbers(known->birth, found->birth);
-    enum evidence generation = weigh_numbers(known->generation, found->generation);
-    enum evidence overlay =
-        weigh(!digest_equals(&known->overlay, &none) && !digest_equals(&found->overlay, &none),
-              digest_equals(&known->overlay, &found->overlay));
+    enum evidence birth =
+        weigh(known->birth != 0 && found->birth != 0, known->birth == found->birth);
+    enum evidence overlay = weigh(digest_is_set(&known->overlay) && digest_is_set(&found->overlay),
+                                  digest_equals(&known->overlay, &found->overlay));
     enum evidence handle = weigh(known->handle_size != 0 && found->handle_size != 0,
                                  memcmp(known->handle, found->handle, MAX_HANDLE_SZ) == 0);
-    if (known->filesystem != found->filesystem || birth == DIFFERENT || generation == DIFFERENT ||
-        overlay == DIFFERENT)
+    if (known->filesystem != found->filesystem || (has_moved && known->volume != found->volume))
         return false;
-    if (has_moved && known->volume != found->volume)
+    if (birth == DIFFERENT || overlay == DIFFERENT || (handle == DIFFERENT && lasting.handle))
         return false;
-
-    bool is_proved = birth == SAME || generation == SAME || overlay == SAME;
-    /* A handle that does not last still counts where there is nothing better. */
-    if (handle == DIFFERENT && (lasting.handle || !is_proved))
-        return false;
+    if (overlay == SAME)
+        return true;
     /* Two directories can have one birth time, so that alone proves no move. */
     if (known->inode != found->inode)
-        return !lasting.inode && (overlay == SAME || (birth == SAME && !has_moved));
-    if (is_proved || !has_moved)
+        return !lasting.inode && birth == SAME && !has_moved;
+    if (birth == SAME || (handle == SAME && lasting.handle))
         return true;
-    return handle == SAME && (lasting.handle || known->device == found->device);
+
+    if (known->last_change == 0)
+        return !has_moved && handle != DIFFERENT;
+    /* Another FUSE filesystem can have the same inode number, but not the very same time as well.
+     */
+    bool is_same_filesystem =
+        !has_moved || (handle == SAME && known->device == found->device) ||
+        (known->oldest_entry != 0 && known->oldest_entry == found->oldest_entry);
+    return is_same_filesystem && is_old_enough(known, found);
+}
+
+bool identity_is_reliable(const struct identity *known)
+{
+    struct lasting lasting = lasting_in(known->filesystem);
+    return digest_is_set(&known->overlay) || (lasting.inode && known->birth != 0) ||
+           (lasting.handle && known->handle_size != 0);
 }
 
 int identity_open(const struct identity *known, int neighbour)

@@ -14,7 +14,11 @@ struct identity {
     uint64_t device;
     uint64_t inode;
     uint64_t birth;
-    uint64_t generation;   /* only on FUSE */
+    /* Only on FUSE, where there is no birth time: the times of change of the directory's oldest
+     * entry, and of whichever of it and its entries was changed first and last. */
+    int64_t oldest_entry;
+    int64_t first_change;
+    int64_t last_change;
     struct digest overlay; /* of the handle that overlayfs keeps through a copy-up */
     int32_t handle_type;
     uint32_t handle_size;
@@ -30,6 +34,9 @@ int identity_make_lasting(int dir, struct identity *identity);
 /* Whether FOUND is the directory that had the identity KNOWN. That takes more proof if it HAS_MOVED
  * to another path. */
 bool identity_matches(const struct identity *known, const struct identity *found, bool has_moved);
+
+/* Whether that directory would be recognised wherever it has gone, also after a remount. */
+bool identity_is_reliable(const struct identity *known);
 
 /* Opens the directory with the identity KNOWN, wherever it is in the filesystem of NEIGHBOUR.
  * ESTALE if it has been removed. Any other failure says nothing; most often it is EPERM. */

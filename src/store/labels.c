@@ -159,8 +159,7 @@ bool labels_describe(const struct labels *labels, const char *name, const struct
     if (labels->has_identity && identity_matches(&labels->identity, found, has_moved))
         return true;
     /* The name is a hash of the identity and the first path, and is all that version 1 has. */
-    if (!labels->workspace ||
-        (has_moved && (labels->has_identity || !identity_matches(found, found, true))))
+    if (!labels->workspace || (has_moved && (labels->has_identity || !identity_is_reliable(found))))
         return false;
     return strcmp(identity_name(found, labels->workspace).text, name) == 0;
 }

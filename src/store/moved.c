@@ -69,6 +69,7 @@ static void examine(struct missing_workspace *item)
         return;
     }
     item->device = there.device;
+    item->is_recognisable = identity_is_reliable(labels->has_identity ? known : &there);
     item->was_sought = false;
     if (labels->has_identity)
         ask_by_handle(item, nearest);
@@ -191,7 +192,7 @@ int missing_workspaces_find(int root, struct missing_workspace **out)
         r = search_around(&search, first->labels.workspace);
         for (struct missing_workspace *item = list; item; item = item->next) {
             if (is_sought(&search, item)) {
-                item->is_gone = r == 0;
+                item->is_gone = r == 0 && item->is_recognisable;
                 item->was_sought = true;
             }
         }

@@ -11,7 +11,8 @@ struct missing_workspace {
     bool is_gone; /* it has certainly been removed */
 
     bool was_sought;
-    dev_t device; /* of the filesystem to look in, or 0 if that is not mounted */
+    bool is_recognisable; /* so a search that does not find it shows that it is gone */
+    dev_t device;         /* of the filesystem to look in, or 0 if that is not mounted */
 };
 
 /* Gives a list with one item for each such store in the state root ROOT. Returns 0 or -errno. */

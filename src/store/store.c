@@ -268,8 +268,8 @@ static int unusable_root(const char *path, int cause, struct error *error)
                      ESCAPED(path), strerror(-cause));
 }
 
-int store_open(struct store *out, const struct jail *workspace, const char *path, bool create,
-               struct error *error)
+static int find_or_make(struct store *out, const struct jail *workspace, const char *path,
+                        bool create, struct error *error)
 {
     struct wanted wanted = {.workspace = workspace, .path = path};
     int r = identity_of(workspace->root, &wanted.identity);
@@ -296,6 +296,17 @@ int store_open(struct store *out, const struct jail *workspace, const char *path
     if (r < 0)
         return unusable_root(roots.paths.items[0], r, error);
     return open_wanted(out, root, roots.paths.items[0], &wanted, error);
+}
+
+int store_open(struct store *out, const struct jail *workspace, const char *path, bool create,
+               struct error *error)
+{
+    /* The attempts that come before a success must leave nothing in ERROR. */
+    struct error cause;
+    int r = find_or_make(out, workspace, path, create, &cause);
+    if (r < 0)
+        *error = cause;
+    return r;
 }
 
 int store_find(struct store *out, struct jail *workspace, const char *dir, struct error *error)

@@ -34,14 +34,15 @@ def tree_of(root):
             found[str(path.relative_to(root))] = path.lstat()
     names = collections.defaultdict(set)
     for name, info in found.items():
-        names[info.st_ino].add(name)
+        names[info.st_dev, info.st_ino].add(name)
 
     def describe(path, info):
         if stat.S_ISLNK(info.st_mode):
-            return File(stat.filemode(info.st_mode), os.readlink(path), {}, names[info.st_ino])
+            return File(stat.filemode(info.st_mode), os.readlink(path), {},
+                        names[info.st_dev, info.st_ino])
         content = Content(path.read_bytes()) if stat.S_ISREG(info.st_mode) else None
         xattrs = {key: os.getxattr(path, key) for key in os.listxattr(path)}
-        return File(stat.filemode(info.st_mode), content, xattrs, names[info.st_ino])
+        return File(stat.filemode(info.st_mode), content, xattrs, names[info.st_dev, info.st_ino])
 
     return {name: describe(root / name, info) for name, info in found.items()}
 

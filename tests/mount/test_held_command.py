@@ -182,7 +182,8 @@ def test_the_review_shows_each_mode_that_accepting_would_set(held):
     held.host("git init -q; echo host >.envrc")
     held.run("""chmod 666 .envrc .git/config; touch .zshrc; git init -q new
                 chmod 777 new/.git/hooks; chmod 666 new/.git/HEAD""")
-    assert {".envrc changed file, mode 644 -> 666", ".git/config changed file, mode 644 -> 666",
+    assert {".envrc changed file, mode 644 -> 666",
+            ".git/config changed file, mode 644 -> 666 (the host may run this)",
             ".zshrc new file, mode 644", "new/.git/hooks new directory, mode 777",
             "new/.git/HEAD new file, mode 666"} <= set(words(held.wsfs("held").stdout))
 

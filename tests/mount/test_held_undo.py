@@ -38,7 +38,7 @@ CASES = {
     "moved in": ("", "mv plain .bashrc"),
     "moved out": ("echo held >.bashrc", "mv .bashrc out"),
     "removed": ("mkdir -p .idea/a; echo held | tee .bashrc .idea/a/b", "rm -r .bashrc .idea"),
-    "removed beside a hidden one": ("echo held | tee .env .ssh/new", "rm .env .ssh/new"),
+    "removed beside a hidden one": ("mkdir .ssh; echo held | tee .env .ssh/new", "rm -r .env .ssh"),
     "changed back": ("echo more >>.envrc", "echo \"the host's .envrc\" >.envrc"),
     "parent moved": ("echo held | tee d/.zshrc d/.bashrc", "mv d e"),
     "repository made": ("", "git init -q; git add plain; git commit -qm first"),

@@ -117,6 +117,32 @@ def test_a_copy_up_does_not_make_it_another_file(actor, scratch, held, filesyste
         assert held.tree() == before
 
 
+@pytest.mark.parametrize("filesystem", OVERLAYS)
+@pytest.mark.parametrize("change", ["echo more >>linked", "chmod 600 linked; echo new >linked",
+                                    "mv linked moved; echo more >>moved"])
+def test_a_file_whose_links_a_copy_up_breaks_goes_back(scratch, held, filesystem, change):
+    def without_links(tree):
+        return {path: file[:3] for path, file in tree.items()}
+
+    with on(filesystem, scratch, held):
+        before = held.tree()
+        held.run(f"cd other; {change}")
+        held.wsfs("undo")
+        assert without_links(held.tree()) == without_links(before)
+
+
+@pytest.mark.parametrize("filesystem, cache", [("overlay", "none"), ("overlay with xino", "none"),
+                                               ("overlay without xino", "watch")])
+def test_a_directory_is_the_same_after_overlayfs_has_forgotten_it(scratch, held, filesystem, cache):
+    with on(filesystem, scratch, held):
+        before = held.tree()
+        forget = f"mount -o remount {held.source.parent}"
+        held.run(f"cd sub/deep; echo >a; {forget}; echo >b; mv ../old .; {forget}; rm a old",
+                 f"--cache={cache}")
+        held.wsfs("undo")
+        assert held.tree() == before
+
+
 def test_a_snapshot_of_a_subvolume_is_a_copy(scratch, held):
     with on("btrfs", scratch, held):
         first, second = (held.source.parent / name for name in ("volume", "snapshot"))
