@@ -141,16 +141,18 @@ static void mend_labels(const struct store *store, const struct labels *labels,
     int dir = store->jail.root;
     if (!labels->says_version)
         (void)labels_write_version(dir);
+    if (!labels->has_identity)
+        (void)identity_make_lasting(wanted->workspace->root, &wanted->identity);
+    /* The identity comes first. Without it, a moved workspace is known only by its old path. */
+    if ((!labels->has_identity ||
+         memcmp(&labels->identity, &wanted->identity, sizeof wanted->identity) != 0) &&
+        labels_write_identity(dir, &wanted->identity) < 0)
+        return;
     /* A directory that is bound to two paths keeps the first. */
     if (!labels->workspace ||
         (strcmp(labels->workspace, wanted->path) != 0 &&
          labels_find_workspace(labels, wanted->name, &(struct identity){0}) <= 0))
         (void)labels_write_workspace(dir, wanted->path);
-    if (!labels->has_identity)
-        (void)identity_make_lasting(wanted->workspace->root, &wanted->identity);
-    if (!labels->has_identity ||
-        memcmp(&labels->identity, &wanted->identity, sizeof wanted->identity) != 0)
-        (void)labels_write_identity(dir, &wanted->identity);
 }
 
 static int open_wanted(struct store *out, int root, const char *root_path, struct wanted *wanted,

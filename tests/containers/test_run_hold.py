@@ -27,6 +27,16 @@ def test_a_run_holds_a_change_and_the_host_accepts_it(runner):
     assert runner.sh("true", *HOLD).stderr == ""
 
 
+@pytest.mark.engines(*ALL_SANDBOXES)
+def test_one_undo_takes_back_a_run_with_what_it_held(runner):
+    source = runner.scratch.source
+    runner.sh("echo first >.envrc", *HOLD)
+    runner.sh("mv .envrc out; mkdir .idea; touch .idea/a", *HOLD)
+    runner.actor.run(WSFS, "undo", "-C", source, env=runner.env)
+    assert list(source.iterdir()) == []
+    assert runner.sh("ls -A; cat .envrc", *HOLD).stdout == ".envrc\nfirst\n"
+
+
 def test_a_presets_denial_names_the_flag_and_another_does_not(runner):
     def denial(*options):
         return runner.sh("touch .envrc 2>/dev/null", *options, check=False).stderr

@@ -19,6 +19,15 @@ def test_the_home_lasts_between_the_runs_on_one_workspace(runner):
     assert os.listdir(runner.scratch.source) == []
 
 
+def test_the_home_and_the_scratch_directories_follow_a_workspace_that_is_renamed(runner):
+    options = ["--keep-home", "--scratch=build"]
+    runner.sh("echo token >~/.login; echo built >build/out", *options)
+    renamed = runner.scratch.source.rename(runner.scratch.path / "renamed")
+    assert runner.sh("cat ~/.login build/out", *options, source=renamed).stdout == "token\nbuilt\n"
+    runner.scratch.mkdir("source")
+    assert runner.sh("ls -A ~; ls -A build", *options).stdout == ""
+
+
 @engines(*IMAGES)
 def test_the_images_user_has_a_home_that_it_can_write(runner):
     image = runner.image("USER dev")

@@ -8,6 +8,8 @@ import pytest
 
 from harness import ROOT, need_programs
 
+pytestmark = pytest.mark.once
+
 
 def image(kind, *options):
     def make(scratch):
