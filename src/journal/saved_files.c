@@ -99,10 +99,10 @@ static int check_unsealed(int fd, const struct saved_entry *entry, struct stat *
 int saved_file_seal(int dir, uint32_t number)
 {
     /* It only saves two processes from doing the same work. */
-    AUTO_CLOSE int lock = saved_entry_lock(dir, number);
+    AUTO_CLOSE __attribute__((unused)) int lock = saved_entry_lock(dir, number);
     AUTO(content_close) struct content content = CONTENT_NONE;
     struct saved_entry entry;
-    struct stat st;
+    struct stat st = {0};
     int r = saved_entry_read(dir, number, &entry);
     if (r < 0 || digest_is_set(&entry.digest))
         return r;

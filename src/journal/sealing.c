@@ -56,7 +56,7 @@ static void work(struct job job)
     if (!detach(&journal, &run))
         return;
     /* No file has the number 0. Its lock has a run's sealing processes work one at a time. */
-    AUTO_CLOSE int turn = saved_entry_lock(run.dir, 0);
+    AUTO_CLOSE __attribute__((unused)) int turn = saved_entry_lock(run.dir, 0);
     if (job.copy != 0)
         (void)sealing_do(&run, job.copy);
     else
