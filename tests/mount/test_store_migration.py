@@ -90,7 +90,8 @@ def test_the_migration_may_be_killed_at_any_step(scratch, tmpfs):
 
 
 def test_two_commands_may_meet_it_at_once(old):
-    assert old.host("wsfs held >/dev/null; wsfs log & wsfs log; wait $!").count("killed") == 2
+    listed = old.host("wsfs held >/dev/null; wsfs log & wsfs log; wait $!")
+    assert listed.count("echo second >tracked") == 2 and "damaged" not in listed
     old.check_whole()
 
 
