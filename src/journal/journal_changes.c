@@ -5,7 +5,6 @@
 
 #include "records.h"
 #include "wsfs/cleanup.h"
-#include "wsfs/journal_held.h"
 #include "wsfs/path.h"
 
 #define FLUSH_SIZE ((size_t)256 << 10)
@@ -197,14 +196,6 @@ bool path_is_touched(const struct path_change *change)
            record->before.file == record->after.file &&
            record->before.mtime != record->after.mtime &&
            (record->before.saved == SAVED_NOTHING || S_ISLNK(record->before.mode));
-}
-
-bool path_is_selected(const struct path_change *change, char *const *paths)
-{
-    for (char *const *path = paths; path && *path; path++)
-        if (path_below(path_in_workspace(change->path), *path))
-            return true;
-    return !paths;
 }
 
 const char *path_in_git(const struct path_change *change)

@@ -24,6 +24,7 @@ sources += files(
   'migrate_saved.c',
   'migrate_v1.c',
   'outcome.c',
+  'path_selection.c',
   'ranges.c',
   'recording.c',
   'recording_room.c',
