@@ -3,6 +3,7 @@
  *   records/PATH   a regular file: PATH is held, with all below it. It holds a struct held_record.
  *                  a directory: something below PATH may be held. Sticky, PATH itself is removed.
  *   files/PATH     what the mount shows at a held PATH. If it is absent, the removal is held.
+ *   superseded/N/  in the current area only: other areas, see held_store.h
  *   generation     see held_area_map_generation()
  *
  * All of it came from inside. Functions return 0 or -errno, and those that change the area need its

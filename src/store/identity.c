@@ -172,7 +172,8 @@ int identity_open(const struct identity *known, int neighbour)
     if (!lasting_in(known->filesystem).handle || known->handle_size == 0 ||
         known->handle_size > MAX_HANDLE_SZ)
         return -EOPNOTSUPP;
-    union handle_buffer id = {.handle = {known->handle_size, known->handle_type}};
+    union handle_buffer id = {
+        .handle = {.handle_bytes = known->handle_size, .handle_type = known->handle_type}};
     memcpy(id.handle.f_handle, known->handle, known->handle_size);
     AUTO_CLOSE int mount = jail_reopen(neighbour, O_RDONLY | O_DIRECTORY);
     AUTO_CLOSE int fd =

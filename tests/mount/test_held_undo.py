@@ -1,4 +1,4 @@
-"""A run is everything that it did: undo also takes back what it held, and a discard or an accept."""
+"""Undo also takes back what a run held, and a discard or an accept."""
 
 import os
 import signal

@@ -74,7 +74,6 @@ struct change {
     struct jail_stat stat; /* of NODE as it was opened; not for a range */
     bool was_tried;        /* it passed, and the result is the host's */
     bool holds_rename_lock;
-    bool is_held; /* it changes nothing but the store */
     bool moves_held_paths;
 };
 

@@ -258,7 +258,7 @@ static int divert_modification(struct request *request, struct change *change)
     return r;
 }
 
-static int divert(struct request *request, struct change *change)
+int change_divert(struct request *request, struct change *change)
 {
     switch (change->kind) {
     case CHANGE_MAKE:
@@ -277,17 +277,6 @@ static int divert(struct request *request, struct change *change)
     default:
         return 0;
     }
-}
-
-int change_divert(struct request *request, struct change *change)
-{
-    int r = divert(request, change);
-    if (change->kind == CHANGE_RENAME)
-        change->is_held = change->from.is_held && change->to.is_held;
-    else
-        change->is_held = change->from.is_held || change->to.is_held ||
-                          (change->node && rules_is_held(change->node->state));
-    return r;
 }
 
 void change_report_held(const struct request *request, const struct change *change)

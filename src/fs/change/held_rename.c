@@ -14,7 +14,6 @@ static struct change removal_of(const struct change *change, const struct change
         .fs = change->fs,
         .fd = -1,
         .from = {.place = name->place, .dir = name->dir, .is_held = name->is_held},
-        .is_held = name->is_held,
     };
 }
 
@@ -24,7 +23,6 @@ static int copy_in(struct request *request, struct change *change, int source,
 {
     AUTO_CLOSE int copy = copy_up_incoming(change->fs, source);
     struct change move = *change;
-    move.is_held = true;
     move.from.dir = change->fs->hold->area.root;
     move.from.place.name = HELD_INCOMING;
     int r = copy < 0 ? copy : held_note_incoming(&change->fs->hold->area);

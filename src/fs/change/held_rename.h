@@ -7,6 +7,6 @@
 typedef int change_step(struct request *request, struct change *change);
 
 /* Carries out the rename CHANGE, which has been judged. A file that goes from one jail to the other
- * is copied, and the held paths below a directory move with it. All that happens in the workspace
+ * is copied, and the held paths below a directory move with it. Each change to a file's name
  * goes through CARRY_OUT. */
 int held_rename(struct request *request, struct change *change, change_step *carry_out);
