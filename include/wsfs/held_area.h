@@ -10,25 +10,7 @@
  * lock. Every step leaves a state that loses nothing. */
 #pragma once
 
-#include <stdatomic.h>
-
-#include "wsfs/digest.h"
-#include "wsfs/jail.h"
-
-struct journal_writer;
-
-struct held_area {
-    int root; /* open for reading */
-    struct jail records;
-    struct jail files;
-    _Atomic uint64_t *generation; /* or NULL */
-    unsigned number;              /* 0 for the current area */
-    /* Or NULL. It is shown each step that changes what a mount shows. Borrowed. */
-    struct journal_writer *writer;
-    bool syncs_journal; /* what the writer saves is on the disk before its original goes */
-};
-
-#define HELD_AREA_NONE ((struct held_area){.root = -1, .records.root = -1, .files.root = -1})
+#include "wsfs/held_area_state.h"
 
 /* The name in the area's root under which a file is prepared for held_put(). */
 #define HELD_INCOMING "incoming"
@@ -41,24 +23,6 @@ enum held_kind {
     HELD_REMOVED_DIR, /* that of the host's directory, whose entries have records of their own */
     HELD_DAMAGED,     /* only from held_each() */
 };
-
-/* Both are from held_fingerprint(), and are not set for no file. */
-struct held_record {
-    struct digest host;  /* what the host had when the path was first held */
-    struct digest start; /* what the mount showed then */
-    bool is_hidden; /* a preset keeps the host's from view, so accepting removes nothing in it */
-};
-
-static inline bool held_record_is_blank(const struct held_record *record)
-{
-    return !digest_is_set(&record->host) && !digest_is_set(&record->start);
-}
-
-/* Whether the host had a file, and the mount showed just that. */
-static inline bool held_record_showed_host(const struct held_record *record)
-{
-    return digests_agree(&record->host, &record->start);
-}
 
 /* Makes the empty area NAME in DIR, unless there is one. */
 int held_area_create(int dir, const char *name);

@@ -13,8 +13,7 @@
 
 #include "wsfs/error.h"
 #include "wsfs/jail.h"
-
-#define STORE_VERSION 2
+#include "wsfs/store_version.h"
 
 struct store {
     struct jail jail;      /* rooted at the store's directory */

@@ -152,6 +152,11 @@ int held_has_directory(const struct held_area *area, const char *path)
     return r <= 0 ? r : S_ISDIR(record.st_mode);
 }
 
+int held_read_record(const struct held_area *area, const char *path, struct held_record *out)
+{
+    return record_file_read(area, path, out);
+}
+
 static int list_names(const struct jail *jail, const char *path, struct strlist *names)
 {
     AUTO_CLOSE int dir = jail_open(jail, path, DIRECTORY);
@@ -293,7 +298,7 @@ static int put(const struct held_area *area, const char *path, const struct held
     struct jail_stat found;
     if (r == 0 && (jail_stat_in(parents.records, basename(path), &found) < 0 ||
                    record_form_of(&found.st) != RECORD_IS_BLANK))
-        r = record_write(area, record_in(&parents, path), &(struct held_record){0});
+        r = record_file_write(area, record_in(&parents, path), &(struct held_record){0});
     if (r == 0 && has_file)
         r = held_note_incoming(area);
     if (r == 0 && has_file)
@@ -302,7 +307,7 @@ static int put(const struct held_area *area, const char *path, const struct held
     if (r < 0 || held_record_is_blank(record))
         return r;
 
-    r = record_write(area, record_in(&parents, path), record);
+    r = record_file_write(area, record_in(&parents, path), record);
     if (r < 0 && has_file)
         (void)area_remove_tree(area, file_in(&parents, path));
     return r;
@@ -372,7 +377,7 @@ int held_drop(const struct held_area *area, const char *path)
     if (r == 0 && jail_stat_in(parents.records, basename(path), &found) == 0 &&
         record_form_of(&found.st) == RECORD_IS_FILLED &&
         jail_stat_in(parents.files, basename(path), &found) == 0)
-        r = record_write(area, record_in(&parents, path), &(struct held_record){0});
+        r = record_file_write(area, record_in(&parents, path), &(struct held_record){0});
     /* A full disk may have no room for that record, and this is how it gets room. */
     if (r == -ENOSPC && !area->writer)
         r = 0;

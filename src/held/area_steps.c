@@ -138,8 +138,11 @@ static int remove_named(const struct removal *removal, struct journal_name name)
 static int remove_entry(int dir, const char *name, void *context)
 {
     const struct removal *removal = context;
-    AUTO_FREE char *path = held_join(removal->dir_path, name);
-    return path ? remove_named(removal, (struct journal_name){dir, path}) : -ENOMEM;
+    char *joined = NULL;
+    if (asprintf(&joined, "%s/%s", removal->dir_path, name) < 0)
+        return -ENOMEM;
+    AUTO_FREE char *path = joined;
+    return remove_named(removal, (struct journal_name){dir, path});
 }
 
 int area_remove_tree(const struct held_area *area, struct area_name name)

@@ -153,7 +153,8 @@ static int migrate_record(void *context, const char *path, enum held_kind kind)
     struct held_record record;
     AUTO_CLOSE int dir = held_open_parent(&area->records, path, &(const char *){NULL});
     r = dir < 0 ? dir : convert(migration->workspace, area, path, &old, &record);
-    return r < 0 ? r : record_write(area, (struct area_name){dir, HELD_RECORDS, path}, &record);
+    return r < 0 ? r
+                 : record_file_write(area, (struct area_name){dir, HELD_RECORDS, path}, &record);
 }
 
 static int migrate_area(const struct held_store *held, unsigned number, void *unused)

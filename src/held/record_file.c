@@ -24,7 +24,7 @@ enum record_form record_form_of(const struct stat *st)
                                                                                : RECORD_IS_DAMAGED;
 }
 
-int held_read_record(const struct held_area *area, const char *path, struct held_record *out)
+int record_file_read(const struct held_area *area, const char *path, struct held_record *out)
 {
     AUTO_CLOSE int fd = jail_open(&area->records, path, O_PATH);
     struct jail_stat found;
@@ -49,8 +49,8 @@ int held_read_record(const struct held_area *area, const char *path, struct held
     return 0;
 }
 
-int record_write(const struct held_area *area, struct area_name name,
-                 const struct held_record *record)
+int record_file_write(const struct held_area *area, struct area_name name,
+                      const struct held_record *record)
 {
     struct stored_record stored = {.fields = {record->host, record->start, record->is_hidden}};
     stored.checksum = checksum_of(0, &stored.fields, sizeof stored.fields);

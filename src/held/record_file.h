@@ -17,6 +17,9 @@ enum record_form {
 /* As far as the file's type, mode and size tell. */
 enum record_form record_form_of(const struct stat *st);
 
+/* EBADMSG if it is damaged. */
+int record_file_read(const struct held_area *area, const char *path, struct held_record *out);
+
 /* Puts RECORD in the place of whatever record NAME is. */
-int record_write(const struct held_area *area, struct area_name name,
-                 const struct held_record *record);
+int record_file_write(const struct held_area *area, struct area_name name,
+                      const struct held_record *record);

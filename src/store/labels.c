@@ -5,7 +5,7 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/jail_tree.h"
-#include "wsfs/store.h"
+#include "wsfs/store_version.h"
 
 #define VERSION_PREFIX "wsfs store "
 #define TWIN_PREFIX "version-"

@@ -1,0 +1,40 @@
+/* An open held area, and a record in it. held_area.h describes them. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "wsfs/digest.h"
+#include "wsfs/jail.h"
+
+struct journal_writer;
+
+struct held_area {
+    int root; /* open for reading */
+    struct jail records;
+    struct jail files;
+    _Atomic uint64_t *generation; /* or NULL */
+    unsigned number;              /* 0 for the current area */
+    /* Or NULL. It is shown each step that changes what a mount shows. Borrowed. */
+    struct journal_writer *writer;
+    bool syncs_journal; /* what the writer saves is on the disk before its original goes */
+};
+
+#define HELD_AREA_NONE ((struct held_area){.root = -1, .records.root = -1, .files.root = -1})
+
+/* Both are from held_fingerprint(), and are not set for no file. */
+struct held_record {
+    struct digest host;  /* what the host had when the path was first held */
+    struct digest start; /* what the mount showed then */
+    bool is_hidden; /* a preset keeps the host's from view, so accepting removes nothing in it */
+};
+
+static inline bool held_record_is_blank(const struct held_record *record)
+{
+    return !digest_is_set(&record->host) && !digest_is_set(&record->start);
+}
+
+/* Whether the host had a file, and the mount showed just that. */
+static inline bool held_record_showed_host(const struct held_record *record)
+{
+    return digests_agree(&record->host, &record->start);
+}
