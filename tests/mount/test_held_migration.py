@@ -1,4 +1,4 @@
-"""Held changes of a store of version 1 keep their verdicts. The store is written here, by hand."""
+"""Held changes of a store of version 1 keep their verdicts. The test writes that store itself."""
 
 import itertools
 import shutil
