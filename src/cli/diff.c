@@ -10,6 +10,7 @@
 #include "patch.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/journal_held.h"
+#include "wsfs/other_runs.h"
 #include "wsfs/run_text.h"
 
 #define SHORT_OBJECT_NAME 12
@@ -18,7 +19,10 @@ struct diff {
     const struct selection *selection;
     struct run_contents contents;
     struct patch patch;
-    size_t missing; /* files whose content cannot be shown */
+    size_t missing;                 /* files whose content cannot be shown */
+    struct foreign_change *foreign; /* the paths that somebody else has changed too, in order */
+    size_t foreign_count;
+    size_t next_foreign;
     struct error *error;
 };
 
@@ -94,7 +98,7 @@ static int note_missing(struct diff *self, const struct path_change *old, bool r
 /* A directory that holds something comes and goes with that. */
 static bool is_implied(const struct diff *self, size_t at)
 {
-    const struct change_list *changes = &self->selection->changes;
+    const struct change_list *changes = &self->selection->runs.changes;
     const char *path = changes->items[at]->path;
     size_t length = strlen(path);
     while (++at < changes->count && strncmp(changes->items[at]->path, path, length) == 0)
@@ -105,7 +109,7 @@ static bool is_implied(const struct diff *self, size_t at)
 
 static int note_types(struct diff *self, size_t at)
 {
-    const struct path_change *change = self->selection->changes.items[at];
+    const struct path_change *change = self->selection->runs.changes.items[at];
     const struct file_state *states[] = {&change->record.before, &change->record.after};
     int r = 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(states); i++)
@@ -141,6 +145,11 @@ static mode_t mode_in_patch(const struct file_state *state)
     return file_state_is_file_or_link(state) ? state->mode : 0;
 }
 
+static const char *verb_of(const struct file_state *before, const struct file_state *after)
+{
+    return before->mode == 0 ? "created" : after->mode == 0 ? "removed" : "changed";
+}
+
 /* OLD and NEW are one change, or the two ends of a move. */
 static int add_file(struct diff *self, const struct path_change *old, const struct path_change *new)
 {
@@ -159,10 +168,7 @@ static int add_file(struct diff *self, const struct path_change *old, const stru
     /* "git apply" refuses a whole patch that has such a path. */
     if (new->record.git != 0 && !self->patch.is_stat &&
         (!self->patch.output->is_terminal || after->mode == 0))
-        return note(self, new->path, "%s",
-                    before->mode == 0  ? "created"
-                    : after->mode == 0 ? "removed"
-                                       : "changed");
+        return note(self, new->path, "%s", verb_of(before, after));
 
     AUTO(content_close) struct content old_content = CONTENT_NONE;
     AUTO(content_close) struct content new_content = CONTENT_NONE;
@@ -183,20 +189,62 @@ static int add_file(struct diff *self, const struct path_change *old, const stru
 /* Never as a hunk: "git apply" would write it to the workspace without a review. */
 static int note_held(struct diff *self, const struct path_change *change)
 {
-    const char *verb = held_change_verb(&self->selection->changes, change);
+    const char *verb = held_change_verb(&self->selection->runs.changes, change);
     if (!verb || !path_is_selected(change, self->selection->paths.items))
         return 0;
     return note(self, path_in_workspace(change->path), "%s (held)%s", verb,
                 change->record.before.saved == SAVE_FAILED ? ", and NOT SAVED" : "");
 }
 
+static int find_foreign(struct diff *self)
+{
+    const struct change_list *changes = &self->selection->runs.changes;
+    self->foreign = calloc(changes->count + 1, sizeof *self->foreign);
+    if (!self->foreign)
+        return -ENOMEM;
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct path_change *change = changes->items[i];
+        if ((change->record.flags & PATH_EDITED) &&
+            diff_lists(change, self->selection->paths.items))
+            self->foreign[self->foreign_count++] = (struct foreign_change){
+                .change = change, .is_given_back = change->record.theirs.mode != 0};
+    }
+    other_runs_find(&self->selection->runs, self->foreign, self->foreign_count);
+    return 0;
+}
+
+static int note_foreign(struct diff *self, const struct path_change *change)
+{
+    while (self->foreign[self->next_foreign].change != change)
+        self->next_foreign++;
+    const struct foreign_change *foreign = &self->foreign[self->next_foreign];
+    if (foreign->run != 0 && !foreign->is_later)
+        return note(self, change->path, "also changed by run %u meanwhile", foreign->run);
+    return note(self, change->path, "also changed %s during the run",
+                foreign->run != 0 ? "by somebody else" : "on the host");
+}
+
+/* Only as notes, since "git apply" could not reach them. */
+static int add_part(struct diff *self, const struct selected_part *part)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < part->runs.changes.count; i++) {
+        const struct path_change *change = part->runs.changes.items[i];
+        char path[PATH_MAX + JOURNAL_MAX_PATH];
+        if (!diff_lists(change, NULL))
+            continue;
+        (void)snprintf(path, sizeof path, "%s/%s", part->linked->path, change->path);
+        r = note(self, path, "%s", verb_of(&change->record.before, &change->record.after));
+    }
+    return r;
+}
+
 static int add_change(struct diff *self, size_t at)
 {
-    const struct path_change *change = self->selection->changes.items[at];
+    const struct path_change *change = self->selection->runs.changes.items[at];
     if (path_is_held(change))
         return note_held(self, change);
-    if (!path_is_changed(change) || !path_is_selected(change, self->selection->paths.items) ||
-        git_summary_covers(change) || run_moved_to(&self->contents, change))
+    if (!diff_lists(change, self->selection->paths.items) || run_moved_to(&self->contents, change))
         return 0;
     const struct path_change *from = run_moved_from(&self->contents, change);
     if (!from)
@@ -204,7 +252,7 @@ static int add_change(struct diff *self, size_t at)
 
     int r = note_types(self, at);
     if (r == 0 && (change->record.flags & PATH_EDITED))
-        r = note(self, change->path, "also changed on the host during the run");
+        r = note_foreign(self, change);
     if (r == 0 && from->record.before.saved == SAVE_FAILED)
         return note_missing(self, from, change->record.after.mode != 0, -ENODATA);
     if (r == 0)
@@ -214,10 +262,14 @@ static int add_change(struct diff *self, size_t at)
 
 static void print_totals(const struct diff *self)
 {
+    const struct combined_runs *runs = &self->selection->runs;
     char changes[256];
-    run_describe_changes(&self->selection->run, changes, sizeof changes);
-    if (!self->selection->paths.items)
-        printf("Run %u %s. ", self->selection->run.id, changes);
+    run_describe_changes(runs->run, changes, sizeof changes);
+    AUTO_FREE char *numbers = combined_runs_numbers(runs);
+    if (runs->count > 1 && numbers)
+        printf("Runs %s together. ", numbers);
+    else if (!self->selection->paths.items)
+        printf("Run %u %s. ", runs->run->id, changes);
     printf("Lines: +%" PRIu64 " -%" PRIu64 "\n", self->patch.insertions, self->patch.deletions);
 }
 
@@ -229,7 +281,10 @@ static int print_patch(struct diff *self, const json_t *git)
         print_repository(&output, json_array_get(git, i));
 
     int r = 0;
-    for (size_t i = 0; r == 0 && i < self->selection->changes.count && !ferror(stdout); i++)
+    for (const struct selected_part *part = self->selection->parts; r == 0 && part;
+         part = part->next)
+        r = add_part(self, part);
+    for (size_t i = 0; r == 0 && i < self->selection->runs.changes.count && !ferror(stdout); i++)
         r = add_change(self, i);
     if (r == 0)
         r = patch_flush(&self->patch, self->error);
@@ -246,41 +301,59 @@ static int print_patch(struct diff *self, const json_t *git)
     return r;
 }
 
+static int sum_up_git(const struct diff *self, json_t *git)
+{
+    const struct selection *selection = self->selection;
+    int r = git_summary_add(
+        git, &(struct git_summary){&selection->runs, &self->contents, selection->paths.items, NULL},
+        self->error);
+    for (const struct selected_part *part = selection->parts; r == 0 && part; part = part->next) {
+        AUTO(run_contents_free) struct run_contents contents = {0};
+        if (run_contents_init(&contents, part->runs.run, &part->runs.changes, NULL) < 0)
+            return error_errno(self->error, ENOMEM, "cannot show run %u", selection->runs.run->id);
+        r = git_summary_add(git,
+                            &(struct git_summary){&part->runs, &contents, NULL, part->linked->path},
+                            self->error);
+    }
+    return r;
+}
+
 static int show(const struct selection *selection, bool as_stat, bool as_json, struct error *error)
 {
+    const struct combined_runs *runs = &selection->runs;
     struct diff self = {.selection = selection, .patch.is_stat = as_stat, .error = error};
-    char *const *paths = selection->paths.items;
-    int r = run_contents_init(&self.contents, &selection->run, &selection->changes, paths);
-    json_auto_t *git = r < 0 ? NULL : git_summary(&self.contents, &selection->changes, paths);
-    if (!git || (as_json && diff_print_json(selection, &self.contents, git) < 0))
-        r = error_errno(error, ENOMEM, "cannot show run %u", selection->run.id);
-    else if (!as_json)
+    json_auto_t *git = json_array();
+    int r = run_contents_init(&self.contents, runs->run, &runs->changes, selection->paths.items);
+    if (r == 0 && !as_json)
+        r = find_foreign(&self);
+    r = r < 0 ? error_errno(error, r, "cannot show run %u", runs->run->id) : sum_up_git(&self, git);
+    if (r == 0 && !as_json)
         r = print_patch(&self, git);
+    else if (r == 0 && diff_print_json(selection, &self.contents, git) < 0)
+        r = error_errno(error, ENOMEM, "cannot show run %u", runs->run->id);
     run_contents_free(&self.contents);
-
-    int incomplete = (int)run_get(&selection->run, "incomplete");
-    if (r == 0 && incomplete != 0)
-        return error_set(error, incomplete, "some changes of run %u were not recorded: %s",
-                         selection->run.id, journal_failure_text(incomplete));
-    return r;
+    free(self.foreign);
+    return r < 0 ? r : selection_check_complete(selection, "", error);
 }
 
 int command_diff(int argc, char **argv)
 {
     const char *directory = NULL;
+    const char *since = NULL;
     bool as_stat = false;
     bool as_json = false;
     const struct cli_option options[] = {
         OPTION_DIRECTORY(&directory),
+        OPTION_SINCE(&since),
         {"stat", 0, NULL, "print one line for each path", .flag = &as_stat},
         {"json", 0, NULL, "list the changes as JSON", .flag = &as_json},
         {0},
     };
     const struct cli_command command = {
         .name = "wsfs diff",
-        .usage = "[-C DIR] [RUN] [--stat | --json] [-- PATH...]",
-        .summary =
-            "Shows what RUN changed, by default the last that changed something, as a patch.",
+        .usage = "[-C DIR] [RUN... | --since RUN] [--stat | --json] [-- PATH...]",
+        .summary = "Shows what the runs changed, by default the last that changed something,\n"
+                   "as one patch.",
         .options = options,
         .max_operands = SIZE_MAX,
         .takes_command = true,
@@ -291,17 +364,16 @@ int command_diff(int argc, char **argv)
         return status;
 
     struct error error;
-    unsigned id = 0;
+    AUTO_STORED(stored);
+    AUTO(selection_free) struct selection selection = {0};
     int r = as_stat && as_json ? error_set(&error, EINVAL, "choose one of --stat and --json")
-                               : selection_parse(&arguments, &id, &error);
+                               : selection_parse(&selection, &arguments, since, &error);
     if (r < 0)
         return cli_usage_error(&command, &error);
 
-    AUTO_STORED(stored);
-    AUTO_SELECTION(selection);
-    if (stored_open_journal(&stored, directory, &error) < 0 ||
-        stored_resolve_paths(&stored, arguments.command, &selection.paths, &error) < 0 ||
-        selection_open(&selection, &stored.journal, id, &error) < 0 ||
+    if (selection_open_journal(&selection, &stored, "diff", directory, arguments.command, &error) <
+            0 ||
+        selection_open(&selection, &stored, &error) < 0 ||
         show(&selection, as_stat, as_json, &error) < 0)
         return cli_fail(&error);
     return EXIT_SUCCESS;

@@ -1,12 +1,15 @@
 /* wsfs diff --json */
 #pragma once
 
-#include "stored.h"
+#include "selection.h"
 #include "wsfs/run_content.h"
 
-/* GIT is the git_summary(). Returns 0 or -ENOMEM. */
+/* GIT is the list of git_summary_add(). Returns 0 or -ENOMEM. */
 int diff_print_json(const struct selection *selection, const struct run_contents *contents,
                     const json_t *git);
+
+/* Whether a diff shows CHANGE by itself: it is one of PATHS, and neither held nor summed up. */
+bool diff_lists(const struct path_change *change, char *const *paths);
 
 /* "file", "directory", "symlink" ... */
 const char *file_type_name(uint32_t mode);

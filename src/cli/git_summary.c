@@ -5,13 +5,8 @@
 
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
+#include "wsfs/git_record.h"
 #include "wsfs/journal_held.h"
-
-#define MAX_LOOSE_REF 400
-#define MAX_PACKED_REFS ((size_t)64 << 20)
-#define UNKNOWN "unknown"
-
-static const char *const moments[] = {"before", "after"};
 
 bool git_summary_covers(const struct path_change *change)
 {
@@ -27,159 +22,115 @@ bool git_summary_covers(const struct path_change *change)
     return is_directory || path_git_role(change) != GIT_ROLE_OTHER;
 }
 
-static int load(const struct run_contents *contents, const struct path_change *change,
-                size_t moment, size_t limit, struct content *out)
-{
-    int r = (moment == 0 ? run_content_before : run_content_after)(contents, change, out);
-    return r < 0 ? r : out->size > limit ? -EFBIG : content_load(out);
-}
-
-static json_t *member_object(json_t *object, const char *key)
-{
-    if (!json_object_get(object, key))
-        (void)json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
-}
-
-static bool exists_at(const struct path_change *change, size_t moment)
-{
-    return file_state_is_file_or_link(moment == 0 ? &change->record.before : &change->record.after);
-}
-
-static void add_loose(json_t *repository, const struct run_contents *contents,
-                      const struct path_change *change)
-{
-    json_t *ref = member_object(member_object(repository, "loose"), ESCAPED(path_in_git(change)));
-    for (size_t moment = 0; moment < ARRAY_SIZE(moments); moment++) {
-        AUTO(content_close) struct content content = CONTENT_NONE;
-        if (!exists_at(change, moment))
-            continue;
-        bool is_known = load(contents, change, moment, MAX_LOOSE_REF, &content) == 0;
-        if (is_known)
-            content.data[strcspn(content.data, "\r\n")] = '\0';
-        (void)json_object_set_new(ref, moments[moment],
-                                  json_string(is_known ? ESCAPED(content.data) : UNKNOWN));
-    }
-}
-
-/* Each line is "OBJECT NAME". It changes TEXT. */
-static void add_packed_text(json_t *repository, char *text, size_t first, size_t last)
-{
-    json_t *packed = member_object(repository, "packed");
-    for (char *line; (line = strsep(&text, "\n"));) {
-        const char *object = strsep(&line, " ");
-        for (size_t moment = first; line && object[0] != '#' && moment <= last; moment++)
-            (void)json_object_set_new(member_object(packed, ESCAPED(line)), moments[moment],
-                                      json_string(ESCAPED(object)));
-    }
-}
-
-static void add_packed(json_t *repository, const struct run_contents *contents,
-                       const struct path_change *change)
-{
-    for (size_t moment = 0; moment < ARRAY_SIZE(moments); moment++) {
-        AUTO(content_close) struct content content = CONTENT_NONE;
-        if (exists_at(change, moment) &&
-            load(contents, change, moment, MAX_PACKED_REFS, &content) == 0)
-            add_packed_text(repository, content.data, moment, moment);
-    }
-}
-
-/* A ref that had no file of its own was there. */
-static void add_unchanged_packed(json_t *repository, const struct run_contents *contents,
-                                 const struct change_list *changes,
-                                 const struct path_change *change)
-{
-    char path[JOURNAL_MAX_PATH + sizeof "packed-refs"];
-    (void)snprintf(path, sizeof path, "%.*spacked-refs", (int)(path_in_git(change) - change->path),
-                   change->path);
-    size_t at = change_list_find(changes, path, strlen(path));
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    (void)member_object(repository, "packed");
-    if (at < changes->count && path_is_changed(changes->items[at]))
-        add_packed(repository, contents, changes->items[at]);
-    else if (jail_read_file(&contents->run->journal->workspace, path, MAX_PACKED_REFS, &text,
-                            &size) == 0)
-        add_packed_text(repository, text, 0, 1);
-}
-
 static void count(json_t *repository, const char *key)
 {
     json_t *number = json_object_get(repository, key);
     (void)json_integer_set(number, json_integer_value(number) + 1);
 }
 
-static void add_change(json_t *repository, const struct run_contents *contents,
-                       const struct change_list *changes, const struct path_change *change)
+/* Returns whether CHANGE is to a file that holds refs. */
+static bool add_change(json_t *repository, const struct path_change *change)
 {
     const char *name = path_in_git(change);
     enum git_role role = path_git_role(change);
-    if (!exists_at(change, 0) && !exists_at(change, 1))
-        return;
+    bool exists = file_state_is_file_or_link(&change->record.after);
+    if (!exists && !file_state_is_file_or_link(&change->record.before))
+        return false;
     if (role == GIT_ROLE_OBJECT) {
-        count(repository, exists_at(change, 1) ? "objects_added" : "objects_removed");
+        count(repository, exists ? "objects_added" : "objects_removed");
     } else if (role == GIT_ROLE_REF && strcmp(basename(name), "index") == 0 &&
                !strstr(name, "refs/")) {
         (void)json_object_set_new(repository, "index", json_true());
+        return false;
     } else if (role != GIT_ROLE_REF || strstr(name, "reftable/")) {
         count(repository, "logs_and_state");
-    } else {
-        if (!json_object_get(repository, "packed"))
-            add_unchanged_packed(repository, contents, changes, change);
-        if (strcmp(name, "packed-refs") != 0)
-            add_loose(repository, contents, change);
     }
+    return role == GIT_ROLE_REF;
 }
 
-/* Replaces "loose" and "packed" with the refs whose value differs. */
-static void list_refs(json_t *repository)
+static json_t *describe_value(const json_t *value)
 {
-    json_t *all = member_object(repository, "packed");
+    return json_is_string(value) ? json_string(ESCAPED(json_string_value(value))) : json_null();
+}
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* REFS is as git_record.h has them. Without "packed-refs" as the run left it, there is no telling
+ * which of its refs the run has deleted. */
+static void list_refs(json_t *list, json_t *refs)
+{
+    AUTO(strlist_free) struct strlist names = {0};
+    bool lacks_packed = json_object_get(refs, "packed-refs");
     const char *name = NULL;
-    json_t *ref = NULL;
-    json_object_foreach(json_object_get(repository, "loose"), name, ref)
+    json_t *values = NULL;
+    json_object_foreach(refs, name, values)
     {
-        (void)json_object_update(member_object(all, name), ref);
+        const json_t *after = json_array_get(values, 1);
+        if (!json_equal(json_array_get(values, 0), after) &&
+            strncmp(name, "logs/", strlen("logs/")) != 0 && !(lacks_packed && json_is_null(after)))
+            (void)strlist_add(&names, name);
     }
-    json_object_foreach(all, name, ref)
-    {
-        json_t *before = json_object_get(ref, "before");
-        json_t *after = json_object_get(ref, "after");
-        if (!json_equal(before, after))
-            (void)json_array_append_new(
-                json_object_get(repository, "refs"),
-                json_pack("{ss sO? sO?}", "name", name, "before", before, "after", after));
+    if (names.count > 0)
+        qsort(names.items, names.count, sizeof *names.items, compare_names);
+    for (size_t i = 0; i < names.count; i++) {
+        values = json_object_get(refs, names.items[i]);
+        (void)json_array_append_new(list,
+                                    json_pack("{ss so so}", "name", ESCAPED(names.items[i]),
+                                              "before", describe_value(json_array_get(values, 0)),
+                                              "after", describe_value(json_array_get(values, 1))));
     }
-    (void)json_object_del(repository, "loose");
-    (void)json_object_del(repository, "packed");
 }
 
-json_t *git_summary(const struct run_contents *contents, const struct change_list *changes,
-                    char *const *paths)
+static void add_refs(json_t *repository, const struct git_summary *request, json_t *records,
+                     const char *dir)
 {
+    json_t *record = json_object_get(records, dir);
+    json_auto_t *refs = record ? json_incref(record)
+                               : git_record_find(request->contents, &request->runs->changes, dir);
+    json_t *list = json_object_get(repository, "refs");
+    if (refs)
+        list_refs(list, refs);
+    else
+        (void)json_array_append_new(
+            list, json_pack("{ss ss ss}", "name", "refs", "before", "unknown", "after", "unknown"));
+}
+
+static json_t *describe_repository(const struct git_summary *request, const char *dir)
+{
+    json_t *path = request->place ? json_sprintf("%s%s%s", ESCAPED(request->place),
+                                                 dir[0] != '\0' ? "/" : "", ESCAPED(dir))
+                                  : json_string(ESCAPED(dir));
+    return json_pack("{so s[] sb si si si}", "path", path, "refs", "index", false, "objects_added",
+                     0, "objects_removed", 0, "logs_and_state", 0);
+}
+
+int git_summary_add(json_t *list, const struct git_summary *request, struct error *error)
+{
+    const struct change_list *changes = &request->runs->changes;
     json_auto_t *by_path = json_object();
-    json_auto_t *all = json_array();
-    for (size_t i = 0; i < changes->count; i++) {
+    json_auto_t *with_refs = json_object();
+    json_auto_t *records = NULL;
+    int r = git_record_read(request->runs, &records, error);
+    for (size_t i = 0; r == 0 && i < changes->count; i++) {
         const struct path_change *change = changes->items[i];
         if (!path_is_changed(change) || !git_summary_covers(change) ||
-            !path_is_selected(change, paths))
+            !path_is_selected(change, request->paths))
             continue;
         AUTO_FREE char *dir = strndup(change->path, change->record.git - 1);
-        if (!dir)
-            return NULL;
-        json_t *repository = json_object_get(by_path, ESCAPED(dir));
+        json_t *repository = dir ? json_object_get(by_path, dir) : NULL;
         if (!repository) {
-            repository =
-                json_pack("{ss s[] sb si si si}", "path", ESCAPED(dir), "refs", "index", false,
-                          "objects_added", 0, "objects_removed", 0, "logs_and_state", 0);
-            if (json_object_set_new(by_path, ESCAPED(dir), repository) < 0 ||
-                json_array_append(all, repository) < 0)
-                return NULL;
+            repository = dir ? describe_repository(request, dir) : NULL;
+            if (json_object_set_new_nocheck(by_path, dir, repository) < 0 ||
+                json_array_append(list, repository) < 0)
+                return error_errno(error, ENOMEM, "cannot show run %u", request->runs->run->id);
         }
-        add_change(repository, contents, changes, change);
+        if (add_change(repository, change) && !json_object_get(with_refs, dir)) {
+            (void)json_object_set_new_nocheck(with_refs, dir, json_true());
+            add_refs(repository, request, records, dir);
+        }
     }
-    for (size_t i = 0; i < json_array_size(all); i++)
-        list_refs(json_array_get(all, i));
-    return json_incref(all);
+    return r;
 }

@@ -3,10 +3,19 @@
 
 #include <jansson.h>
 
+#include "wsfs/combined_runs.h"
 #include "wsfs/run_content.h"
+#include "wsfs/strlist.h"
 
-/* Returns an array with one object for each git directory that has a change among PATHS, or NULL
- * without memory. All its text is escaped.
+struct git_summary {
+    const struct combined_runs *runs;
+    const struct run_contents *contents; /* theirs */
+    char *const *paths;
+    const char *place; /* their workspace, if they are a part of other runs; else NULL */
+};
+
+/* Adds to LIST one object for each git directory that has a change among the paths. All its text is
+ * escaped.
  *
  *   path                             of the directory
  *   refs                             name, before and after of each; those two may be null
@@ -14,8 +23,7 @@
  *   objects_added, objects_removed   loose objects and packs
  *   logs_and_state                   how many such files have changed
  */
-json_t *git_summary(const struct run_contents *contents, const struct change_list *changes,
-                    char *const *paths);
+int git_summary_add(json_t *list, const struct git_summary *request, struct error *error);
 
 /* Whether the summary stands for CHANGE. It does not for a hook or the configuration. */
 bool git_summary_covers(const struct path_change *change);

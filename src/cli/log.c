@@ -3,12 +3,13 @@
 #include <string.h>
 #include <time.h>
 
+#include "latest_run.h"
 #include "output.h"
-#include "stored.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
 #include "wsfs/journal_ending.h"
+#include "wsfs/run_parts.h"
 #include "wsfs/run_text.h"
 
 struct listed_run {
@@ -52,10 +53,31 @@ static const char *format_time(int64_t time, bool is_local, char out[static 32])
     return out;
 }
 
-static json_t *describe(const struct listed_run *listed)
+static void add_counts(json_t *described, const struct journal_run *run)
 {
     static const char *const counts[] = {"created",     "changed", "removed",     "moved",
                                          "directories", "unsaved", "saved_bytes", "held"};
+    for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+        (void)json_object_set_new(described, counts[i], json_integer(run_get(run, counts[i])));
+}
+
+static int describe_part(const struct linked_journal *linked, struct journal_run *part, void *list)
+{
+    json_t *described =
+        json_pack("{ss sI}", "workspace", ESCAPED(linked->path), "id", (json_int_t)part->id);
+    add_counts(described, part);
+    return json_array_append_new(list, described) < 0 ? -ENOMEM : 0;
+}
+
+static json_t *describe_undone(const struct journal_run *run)
+{
+    json_t *all = json_object_get(run->info, "undoes_all");
+    json_int_t last = run_get(run, "undoes");
+    return all ? json_incref(all) : last != 0 ? json_pack("[I]", last) : json_array();
+}
+
+static json_t *describe(struct stored *stored, const struct listed_run *listed)
+{
     const struct journal_run *run = &listed->run;
     json_t *undoes = json_object_get(run->info, "undoes");
     json_t *described = json_pack(
@@ -65,8 +87,14 @@ static json_t *describe(const struct listed_run *listed)
         json_object_get(run->info, "command"), "name", json_object_get(run->info, "name"), "status",
         json_object_get(run->info, "status"), "undoes", json_integer_value(undoes) ? undoes : NULL,
         "complete", listed->damage.code == 0 && run_get(run, "incomplete") == 0);
-    for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-        (void)json_object_set_new(described, counts[i], json_integer(run_get(run, counts[i])));
+    add_counts(described, run);
+
+    AUTO_FREE char *whole = run_link_path(run->info, "part_of");
+    json_t *parts = json_array();
+    (void)linked_runs_visit(&stored->linked, run, describe_part, parts);
+    (void)json_object_update_new(described, json_pack("{so so ss?}", "undoes_all",
+                                                      describe_undone(run), "parts", parts,
+                                                      "part_of", whole ? ESCAPED(whole) : NULL));
     return described;
 }
 
@@ -85,7 +113,18 @@ static void print_command(const struct journal_run *run)
     }
 }
 
-static void print_run(const struct output *output, const struct listed_run *listed)
+static int print_part(const struct linked_journal *linked, struct journal_run *part, void *unused)
+{
+    (void)unused;
+    char text[256];
+    run_describe_changes(part, text, sizeof text);
+    if (run_changed_something(part))
+        printf("      %s in \"%s\"\n", text, ESCAPED(linked->path));
+    return 0;
+}
+
+static void print_run(const struct output *output, struct stored *stored,
+                      const struct listed_run *listed)
 {
     const struct journal_run *run = &listed->run;
     char text[sizeof listed->damage.text];
@@ -107,13 +146,17 @@ static void print_run(const struct output *output, const struct listed_run *list
         return;
     }
     run_describe_changes(run, text, sizeof text);
+    AUTO_FREE char *whole = run_link_path(run->info, "part_of");
     printf("\n      %s\n", text);
+    if (whole)
+        printf("      a part of a run in \"%s\"\n", ESCAPED(whole));
+    (void)linked_runs_visit(&stored->linked, run, print_part, NULL);
     run_describe_losses(run, text, sizeof text);
     if (text[0] != '\0')
         printf("      %s%.*s%s\n", red, (int)strcspn(text, "\n"), text, plain);
 }
 
-static int print_runs(const struct stored *stored, bool as_json, struct error *error)
+static int print_runs(struct stored *stored, bool as_json, struct error *error)
 {
     AUTO(run_list_free) struct run_list list = {0};
     int r = journal_list(&stored->journal, &list);
@@ -129,9 +172,9 @@ static int print_runs(const struct stored *stored, bool as_json, struct error *e
         if (!open_listed(&listed, &stored->journal, list.ids[as_json ? i : list.count - 1 - i]))
             continue;
         if (as_json)
-            r |= json_array_append_new(json_object_get(report, "runs"), describe(&listed));
+            r |= json_array_append_new(json_object_get(report, "runs"), describe(stored, &listed));
         else
-            print_run(&output, &listed);
+            print_run(&output, stored, &listed);
         run_close(&listed.run);
     }
     if (r < 0)
@@ -170,5 +213,7 @@ int command_log(int argc, char **argv)
     if (stored_open_journal(&stored, directory, &error) < 0 ||
         print_runs(&stored, as_json, &error) < 0)
         return cli_fail(&error);
+    (void)fflush(stdout);
+    latest_run_note_outer(&stored);
     return EXIT_SUCCESS;
 }

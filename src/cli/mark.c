@@ -10,29 +10,45 @@
 
 #define MAX_NAME 200
 
-static int mark_all(const struct stored *stored, const char *name, struct error *error)
+/* Returns how many runs it has ended, or -errno. */
+static int mark_all(struct stored *stored, const char *name, struct error *error)
 {
     AUTO(run_list_free) struct run_list list = {0};
     (void)journal_list(&stored->journal, &list);
-    size_t marked = 0;
+    int marked = 0;
     for (size_t i = 0; i < list.count; i++) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
         if (run_has_ended(&stored->journal, list.ids[i]) ||
             run_open(&run, &stored->journal, list.ids[i], error) < 0 || !run_goes_on(&run) ||
             run_get(&run, "undoes") != 0)
             continue;
-        if (run_mark(&run, name, error) < 0)
+        if (linked_runs_mark(&stored->linked, &run, name, error) < 0)
             return error_result(error);
         char changes[256];
         run_describe_changes(&run, changes, sizeof changes);
         (void)fprintf(stderr, "wsfs: run %u has ended. It %s.\n", run.id, changes);
         marked++;
     }
-    if (marked == 0)
+    return marked;
+}
+
+/* A workspace further out may be the one that is mounted. */
+static int mark_nearest(struct stored *stored, const char *name, struct error *error)
+{
+    int r = mark_all(stored, name, error);
+    for (AUTO_FREE char *reached = strdup(stored->path); r == 0 && reached;) {
+        AUTO_STORED(outer);
+        if (stored_open_outer(&outer, stored, reached, error) < 0)
+            break;
+        r = mark_all(&outer, name, error);
+        free(reached);
+        reached = strdup(outer.path);
+    }
+    if (r == 0)
         return error_set(error, ESRCH,
                          "no run is being recorded in \"%s\"\nMount it with \"--journal on\".",
                          ESCAPED(stored->path));
-    return 0;
+    return r;
 }
 
 int command_mark(int argc, char **argv)
@@ -59,7 +75,8 @@ int command_mark(int argc, char **argv)
         return cli_usage_error(&command, &error);
     }
     AUTO_STORED(stored);
-    if (stored_open_journal(&stored, directory, &error) < 0 || mark_all(&stored, name, &error) < 0)
+    if (stored_open_journal(&stored, directory, &error) < 0 ||
+        mark_nearest(&stored, name, &error) < 0)
         return cli_fail(&error);
     return EXIT_SUCCESS;
 }

@@ -1,206 +1,108 @@
 /* wsfs undo */
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "output.h"
-#include "stored.h"
+#include "selection.h"
+#include "undo_again.h"
+#include "undo_report.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
+#include "wsfs/git_undo.h"
+#include "wsfs/hashtable.h"
 #include "wsfs/held_undo.h"
 #include "wsfs/journal_ending.h"
-#include "wsfs/journal_held.h"
-#include "wsfs/run_text.h"
+#include "wsfs/run_parts.h"
 
 #define PROGRESS_DELAY (500 * MILLISECOND)
-#define PROGRESS_INTERVAL (100 * MILLISECOND)
 
 struct undo_options {
     const char *directory;
-    unsigned id; /* or 0 */
+    const char *since;
     bool dry_run;
     bool force;
 };
 
-struct undo_report {
-    const struct change_list *changes;
-    bool dry_run;
-    bool is_forced;
-    bool has_paths;
-    size_t restored;
-    size_t removed;
-    size_t directories;
-    struct strlist skipped[UNDO_FAILED + 1]; /* by verdict; escaped */
-    struct strlist kept;                     /* escaped */
-    int64_t next_progress;                   /* or 0 for never */
-    bool shows_progress;
+/* One "wsfs undo": of runs in the workspace's journal, and of their parts in others. */
+struct undoing {
+    const struct undo_options *options;
+    struct stored *stored;
+    struct selection *selection;
+    struct strlist command; /* describes its runs */
+    char key[32];           /* links them */
+    struct undo_report report;
 };
 
-static const char *const reasons[] = {
-    [UNDO_THEIRS] = "that you changed during the run, and gave back your version",
-    [UNDO_FREED] = "of the run's without saving, since the disk was full",
-    [UNDO_LINKED] = "as a copy, while another hard link to the file, which wsfs cannot reach, "
-                    "keeps the run's change",
-    [UNDO_EDITED] = "that you have changed since",
-    [UNDO_IN_USE] = "that a program has open for writing",
-    [UNDO_NOT_EMPTY] = "that would not be empty",
-    [UNDO_DEPENDS] = "that can go back only with another that is skipped",
-    [UNDO_REPOSITORY] = "of git's, since a repository's refs and index go back together",
-    [UNDO_UNSAVED] = "that the journal could not save",
-    [UNDO_FAILED] = "that could not be restored",
-};
-
-static const char *verb_for(enum undo_verdict verdict, bool dry_run)
+static int lock_journal(const struct journal *journal, struct error *error)
 {
-    if (verdict == UNDO_FREED)
-        return "Dropped";
-    if (verdict == UNDO_LINKED)
-        return dry_run ? "Would restore" : "Restored";
-    return dry_run ? "Would skip" : "Skipped";
+    int lock = journal_lock(journal, "undo");
+    if (lock < 0)
+        return error_set(error, lock,
+                         "cannot write the journal in \"%s\": %s\n"
+                         "An undo saves what it replaces, so nothing was changed.",
+                         ESCAPED(journal->store.path), strerror(-lock));
+    return lock;
 }
 
-static void take_kept(void *context, const char *path)
+/* In a shared repository, after an undo in its worktree, there is nothing left to take back. */
+static bool is_undone_elsewhere(const struct stored *stored, unsigned id)
 {
-    char escaped[4 * JOURNAL_MAX_PATH];
-    escape_text(escaped, sizeof escaped, path);
-    (void)strlist_add(&((struct undo_report *)context)->kept, escaped);
+    AUTO(run_close) struct journal_run run = RUN_NONE;
+    struct error ignored;
+    if (run_open(&run, &stored->journal, id, &ignored) < 0 || !run_get(&run, "finished"))
+        return false;
+    AUTO_FREE char *whole = run_link_path(run.info, "part_of");
+    if (whole)
+        (void)fprintf(stderr,
+                      "wsfs: an undo in \"%s\" has already taken back run %" PRId64 " here.\n",
+                      ESCAPED(whole), run_get(&run, "undoes"));
+    return whole;
 }
 
-static void show_progress(void *context, size_t done, size_t total)
+/* Fills the selection's IDS, unless there is nothing to do. */
+static int choose_runs(struct undoing *self, struct error *error)
 {
-    struct undo_report *report = context;
-    if (report->next_progress == 0 || clock_now() < report->next_progress)
-        return;
-    report->next_progress = clock_now() + PROGRESS_INTERVAL;
-    report->shows_progress = true;
-    (void)fprintf(stderr, "\rwsfs: restoring %zu of %zu", done, total);
+    struct selection *selection = self->selection;
+    struct latest_run latest = {0};
+    if (selection->ids.count > 0)
+        return selection_resolve(selection, self->stored, error);
+
+    int r = latest_run_find(self->stored, selection->paths.items, &latest, error);
+    if ((latest.id == 0 || run_has_ended(&self->stored->journal, latest.id)) &&
+        undo_find_unfinished(self->stored, &latest, self->options->force, &selection->ids) < 0)
+        return error_errno(error, ENOMEM, "cannot read the runs");
+    if (selection->ids.count > 0 ||
+        (latest.id != 0 && is_undone_elsewhere(self->stored, latest.id)))
+        return 0;
+    if (r == 0 && latest.id != 0 && run_list_insert(&selection->ids, latest.id) == 0)
+        return 0;
+    return selection_resolve(selection, self->stored, error);
 }
 
-static void take_verdict(void *context, const struct path_change *change, enum undo_verdict verdict,
-                         int failure)
+static int end_live_runs(struct undoing *self, struct error *error)
 {
-    struct undo_report *report = context;
-    const struct change_record *record = &change->record;
-    const char *name = path_in_workspace(change->path);
-    const char *remark = path_is_held(change) ? " (held)" : "";
-    if (verdict == UNDO_RESTORE && held_place_of(change->path).is_record &&
-        !held_change_verb(report->changes, change))
-        return;
-    if (verdict != UNDO_RESTORE) {
-        char path[4 * JOURNAL_MAX_PATH];
-        escape_text(path, sizeof path, name[0] != '\0' ? name : ".");
-        (void)strlist_addf(&report->skipped[verdict], "%s%s%s%s%s", path, remark,
-                           failure ? " (" : "", failure ? journal_failure_text(failure) : "",
-                           failure ? ")" : "");
-        if (verdict != UNDO_FREED && verdict != UNDO_LINKED)
-            return;
-    }
-
-    if (record->before.mode != 0 && !S_ISDIR(record->before.mode))
-        report->restored++;
-    else if (record->after.mode != 0 && !S_ISDIR(record->after.mode))
-        report->removed++;
-    else
-        report->directories++;
-    if (report->dry_run) {
-        printf("%-8s", record->before.mode != 0 ? "restore" : "remove");
-        output_path(name);
-        puts(remark);
-    }
-}
-
-static void print_done(const struct undo_report *report)
-{
-    const char *restored = report->dry_run ? "would restore" : "restored";
-    if (report->restored == 0 && report->removed > 0)
-        (void)fprintf(stderr, "wsfs: %s %zu new file%s.",
-                      report->dry_run ? "would remove" : "removed", report->removed,
-                      plural((int64_t)report->removed));
-    else if (report->removed > 0)
-        (void)fprintf(stderr, "wsfs: %s %zu file%s and %s %zu.", restored, report->restored,
-                      plural((int64_t)report->restored), report->dry_run ? "remove" : "removed",
-                      report->removed);
-    else if (report->restored == 0 && report->directories > 0)
-        (void)fprintf(stderr, "wsfs: %s %zu director%s.", restored, report->directories,
-                      report->directories == 1 ? "y" : "ies");
-    else
-        (void)fprintf(stderr, "wsfs: %s %zu file%s.", restored, report->restored,
-                      plural((int64_t)report->restored));
-}
-
-/* Returns whether anything was skipped. */
-static bool print_report(const struct undo_report *report, unsigned id)
-{
-    (void)fflush(stdout);
-    print_done(report);
-    const char *separator = " ";
-    bool has_skipped = false;
-    for (enum undo_verdict verdict = UNDO_THEIRS; verdict <= UNDO_FAILED; verdict++) {
-        const struct strlist *paths = &report->skipped[verdict];
-        if (paths->count == 0)
-            continue;
-        (void)fprintf(stderr, "%s%s %zu %s:", separator, verb_for(verdict, report->dry_run),
-                      paths->count, reasons[verdict]);
-        for (size_t i = 0; i < paths->count; i++)
-            (void)fprintf(stderr, "%s%s", paths->count > 1 ? "\n        " : " ", paths->items[i]);
-        separator = "\n      ";
-        has_skipped |= verdict != UNDO_FREED;
-    }
-    for (size_t i = 0; i < report->kept.count; i++, has_skipped = true)
-        (void)fprintf(stderr, "\n      Kept a version whose path was taken meanwhile: %s",
-                      report->kept.items[i]);
-    if (!report->is_forced &&
-        report->skipped[UNDO_EDITED].count + report->skipped[UNDO_THEIRS].count > 0)
-        (void)fprintf(stderr, "\n      \"wsfs undo %u --force%s\" takes your changes back too.", id,
-                      report->has_paths ? " -- PATH..." : "");
-    (void)fputc('\n', stderr);
-    return has_skipped;
-}
-
-/* Whoever repeats an undo that was interrupted, or adds --force to one that skipped something,
- * means the same run again, unless the LATEST has changed something since. Returns that run, or 0.
- */
-static unsigned find_unfinished(const struct journal *journal, const struct journal_run *latest,
-                                const struct undo_options *options)
-{
-    AUTO(run_list_free) struct run_list list = {0};
-    (void)journal_list(journal, &list);
-    for (size_t i = list.count; i-- > 0;) {
+    const struct run_list *ids = &self->selection->ids;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < ids->count; i++) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
-        struct error ignored;
-        if (run_open(&run, journal, list.ids[i], &ignored) < 0 ||
-            (latest->id < run.id && run_get(latest, "last_change") > run_get(&run, "started")))
-            return 0;
-        unsigned undone = (unsigned)run_get(&run, "undoes");
-        if (undone != 0 &&
-            (!run_get(&run, "finished") || (options->force && run_get(&run, "skipped") > 0)))
-            return undone;
-        if (run_changed_something(&run))
-            return 0;
+        r = run_open(&run, &self->stored->journal, ids->ids[i], error);
+        if (r == 0)
+            r = linked_runs_mark(&self->stored->linked, &run, "", error);
     }
-    return 0;
+    return r;
 }
 
-static int select_run(struct selection *selection, const struct journal *journal,
-                      const struct undo_options *options, struct error *error)
+static int describe_undo(struct undoing *self)
 {
-    unsigned id = options->id;
-    int r = selection_open(selection, journal, id, error);
-    if (id == 0 && (r < 0 || run_has_ended(journal, selection->run.id)) &&
-        (id = find_unfinished(journal, &selection->run, options)) != 0)
-        r = selection_open(selection, journal, id, error);
-    if (r < 0 || options->dry_run || !run_goes_on(&selection->run))
-        return r;
-    r = run_mark(&selection->run, "", error);
-    return r < 0 ? r : selection_open(selection, journal, selection->run.id, error);
-}
-
-static int describe_undo(const struct selection *selection, const struct undo_options *options,
-                         struct strlist *command)
-{
-    int r = strlist_add(command, "wsfs") | strlist_add(command, "undo") |
-            strlist_addf(command, "%u", selection->run.id);
-    if (options->force)
+    const struct selection *selection = self->selection;
+    struct strlist *command = &self->command;
+    int r = strlist_add(command, "wsfs") | strlist_add(command, "undo");
+    if (self->options->since)
+        r |= strlist_add(command, "--since") | strlist_add(command, self->options->since);
+    for (size_t i = 0; !self->options->since && i < selection->ids.count; i++)
+        r |= strlist_addf(command, "%u", selection->ids.ids[i]);
+    if (self->options->force)
         r |= strlist_add(command, "--force");
     if (selection->paths.count > 0)
         r |= strlist_add(command, "--");
@@ -209,68 +111,160 @@ static int describe_undo(const struct selection *selection, const struct undo_op
     return r;
 }
 
-/* Returns the exit status, or -errno. */
-static int undo_selection(struct selection *selection, const struct undo_options *options,
-                          struct error *error)
+/* Each attempt has the same key, so that the one that finishes has the parts of all. */
+static void make_key(struct undoing *self)
 {
-    AUTO(strlist_free) struct strlist command = {0};
-    if (describe_undo(selection, options, &command) < 0)
-        return error_errno(error, ENOMEM, "cannot undo run %u", selection->run.id);
-    struct undo_report report = {
-        .changes = &selection->changes,
-        .dry_run = options->dry_run,
-        .is_forced = options->force,
-        .has_paths = selection->paths.count > 0,
-        .next_progress = isatty(STDERR_FILENO) ? clock_now() + PROGRESS_DELAY : 0,
-    };
-    const struct undo_request request = {
-        .run = &selection->run,
-        .changes = &selection->changes,
-        .paths = selection->paths.items,
-        .force = options->force,
-        .dry_run = options->dry_run,
-        .command = command.items,
-        .report = take_verdict,
-        .kept = take_kept,
-        .progress = show_progress,
-        .context = &report,
-    };
-    int r = held_undo_run(&request, error);
-    if (report.shows_progress)
-        (void)fputs("\r\033[K", stderr);
-    if (r >= 0)
-        r = print_report(&report, selection->run.id) ? EXIT_FAILURE : EXIT_SUCCESS;
-    for (size_t i = 0; i < ARRAY_SIZE(report.skipped); i++)
-        strlist_free(&report.skipped[i]);
-    strlist_free(&report.kept);
+    const struct combined_runs *runs = &self->selection->runs;
+    uint64_t hash = hash_number(undo_last_finished(&self->stored->journal));
+    for (size_t i = 0; i < runs->count; i++) {
+        int64_t started = run_get(&runs->members[i].run, "started");
+        hash = hash_bytes(hash, &started, sizeof started);
+    }
+    (void)snprintf(self->key, sizeof self->key, "undo-%016" PRIx64, hash);
+}
 
-    int incomplete = (int)run_get(&selection->run, "incomplete");
-    if (r >= 0 && incomplete != 0)
-        return error_set(error, incomplete,
-                         "some changes of run %u were not recorded, and stay: %s",
-                         selection->run.id, journal_failure_text(incomplete));
+static int prepare(struct undoing *self, struct combined_runs *runs, struct strlist *paths,
+                   const char *place, struct error *error)
+{
+    AUTO(strlist_free) struct strlist kept_indexes = {0};
+    int r = 0;
+    for (size_t i = 0; r == 0 && !self->options->force && i < runs->count; i++)
+        r = run_check_records(&runs->members[i].run, error);
+    if (r == 0)
+        r = git_undo_prepare(&(struct git_undo){runs, paths, self->options->force,
+                                                undo_was_interrupted(runs->run), &kept_indexes},
+                             error);
+    self->report.place = place;
+    undo_report_kept_indexes(&self->report, &kept_indexes);
     return r;
 }
 
-static int undo_in_workspace(const struct undo_options *options, char *const *words,
-                             struct error *error)
+static struct undo_request request_for(const struct undoing *self, struct combined_runs *runs)
 {
-    AUTO_STORED(stored);
-    AUTO_SELECTION(selection);
-    if (stored_open_journal(&stored, options->directory, error) < 0 ||
-        stored_resolve_paths(&stored, words, &selection.paths, error) < 0)
-        return error_result(error);
+    uint64_t seed = 0;
+    for (size_t i = 0; runs->count > 1 && i < runs->count; i++)
+        seed = hash_number(seed + runs->members[i].run.id);
+    return (struct undo_request){
+        .run = runs->run,
+        .changes = &runs->changes,
+        .paths = runs == &self->selection->runs ? self->selection->paths.items : NULL,
+        .force = self->options->force,
+        .dry_run = self->options->dry_run,
+        .command = self->command.items,
+        .seed = seed,
+    };
+}
 
-    AUTO_CLOSE int lock = options->dry_run ? -1 : journal_lock(&stored.journal, "undo");
-    if (lock < 0 && !options->dry_run)
-        return error_set(error, lock,
-                         "cannot write the journal in \"%s\": %s\n"
-                         "An undo saves what it replaces, so nothing was changed.",
-                         ESCAPED(stored.journal.store.path), strerror(-lock));
-    int r = select_run(&selection, &stored.journal, options, error);
-    if (r == 0)
-        r = undo_selection(&selection, options, error);
+static void ignore_verdict(void *context, const struct path_change *change,
+                           enum undo_verdict verdict, int failure)
+{
+    (void)context;
+    (void)change;
+    (void)verdict;
+    (void)failure;
+}
+
+/* Damage must show before the first part has gone back. */
+static int try_undo(const struct undoing *self, struct combined_runs *runs, struct error *error)
+{
+    struct undo_request request = request_for(self, runs);
+    request.dry_run = true;
+    request.report = ignore_verdict;
+    return self->options->dry_run ? 0 : held_undo_run(&request, error);
+}
+
+static int prepare_all(struct undoing *self, struct error *error)
+{
+    struct selection *selection = self->selection;
+    int r = prepare(self, &selection->runs, &selection->paths, NULL, error);
+    if (r == 0 && selection->parts)
+        r = try_undo(self, &selection->runs, error);
+    for (struct selected_part *part = selection->parts; r == 0 && part; part = part->next) {
+        AUTO(strlist_free) struct strlist all = {0};
+        r = prepare(self, &part->runs, &all, part->linked->path, error);
+        if (r == 0 && part != selection->parts)
+            r = try_undo(self, &part->runs, error);
+    }
     return r;
+}
+
+/* LINKS become a part of the description of the undo's own run. */
+static int undo_runs(struct undoing *self, struct combined_runs *runs, const char *place,
+                     json_t *links, struct error *error)
+{
+    if (!links ||
+        (runs->count > 1 && json_object_set_new(links, "undoes_all", combined_runs_list(runs)) < 0))
+        return error_errno(error, ENOMEM, "cannot undo run %u", runs->run->id);
+    struct undo_request request = request_for(self, runs);
+    request.extra = links;
+    request.always_records = json_object_get(links, "parts");
+    undo_report_begin(&self->report, &request, runs, place);
+    int r = held_undo_run(&request, error);
+    undo_report_end(&self->report);
+    return r < 0 ? r : 0;
+}
+
+/* Adds PART to the list PARTS if this undo has a run there. */
+static int undo_part(struct undoing *self, struct selected_part *part, json_t *parts,
+                     struct error *error)
+{
+    struct linked_journal *linked = part->linked;
+    const char *kind = run_info_text(part->runs.run->info, "kind");
+    AUTO_CLOSE int lock = self->options->dry_run ? -1 : lock_journal(&linked->journal, error);
+    if (lock < 0 && !self->options->dry_run)
+        return lock;
+    json_auto_t *links = run_links_of_part(self->key, kind, self->stored->path);
+    int r = undo_runs(self, &part->runs, linked->path, links, error);
+    linked_journal_refresh(linked);
+    if (r == 0 && json_object_get(linked->parts, self->key) &&
+        json_array_append_new(parts, run_part_describe(kind, linked->path)) < 0)
+        return error_errno(error, ENOMEM, "cannot undo run %u", self->selection->runs.run->id);
+    return r;
+}
+
+/* The workspace's own run comes last. Until that has finished, "wsfs undo" means the same runs. */
+static int undo_all(struct undoing *self, struct error *error)
+{
+    struct selection *selection = self->selection;
+    json_auto_t *parts = json_array();
+    int r = 0;
+    if (selection->parts)
+        make_key(self);
+    for (struct selected_part *part = selection->parts; r == 0 && part; part = part->next)
+        r = undo_part(self, part, parts, error);
+    json_auto_t *links =
+        json_array_size(parts) > 0
+            ? run_links_of_whole(self->key, parts)
+            : json_pack("{sO*}", "kind", json_object_get(selection->runs.run->info, "kind"));
+    return r < 0 ? r : undo_runs(self, &selection->runs, NULL, links, error);
+}
+
+static int print_report(const struct undoing *self)
+{
+    char command[sizeof(struct error)] = "wsfs undo";
+    if (self->stored->is_outer || self->options->directory)
+        (void)snprintf(command, sizeof command, "wsfs undo -C %s", ESCAPED(self->stored->path));
+    return undo_report_print(&self->report, command, &self->selection->ids) ? EXIT_FAILURE
+                                                                            : EXIT_SUCCESS;
+}
+
+/* Returns the exit status, or -errno. */
+static int undo_selection(struct undoing *self, struct error *error)
+{
+    bool dry_run = self->options->dry_run;
+    AUTO_CLOSE int lock = dry_run ? -1 : lock_journal(&self->stored->journal, error);
+    int r = lock < 0 && !dry_run ? lock : choose_runs(self, error);
+    if (r < 0 || self->selection->ids.count == 0)
+        return r;
+    if (describe_undo(self) < 0)
+        return error_errno(error, ENOMEM, "cannot begin the undo");
+    if ((!dry_run && end_live_runs(self, error) < 0) ||
+        selection_open(self->selection, self->stored, error) < 0 || prepare_all(self, error) < 0 ||
+        undo_all(self, error) < 0)
+        return error_result(error);
+    int status = print_report(self);
+    r = selection_check_complete(self->selection, ", and stay", error);
+    return r < 0 ? r : status;
 }
 
 int command_undo(int argc, char **argv)
@@ -278,14 +272,15 @@ int command_undo(int argc, char **argv)
     struct undo_options options = {0};
     const struct cli_option own[] = {
         OPTION_DIRECTORY(&options.directory),
+        OPTION_SINCE(&options.since),
         {"dry-run", 'n', NULL, "list what would be done", .flag = &options.dry_run},
         {"force", 0, NULL, "also take back paths that you have changed", .flag = &options.force},
         {0},
     };
     const struct cli_command command = {
         .name = "wsfs undo",
-        .usage = "[-C DIR] [RUN] [-n] [--force] [-- PATH...]",
-        .summary = "Takes back what RUN changed, by default the last that changed something.\n"
+        .usage = "[-C DIR] [RUN... | --since RUN] [-n] [--force] [-- PATH...]",
+        .summary = "Takes back what the runs changed, by default the last that changed something.\n"
                    "An undo is a run too, so it can be undone. Exits 1 if it skips anything.",
         .options = own,
         .max_operands = SIZE_MAX,
@@ -297,8 +292,25 @@ int command_undo(int argc, char **argv)
         return status;
 
     struct error error;
-    if (selection_parse(&arguments, &options.id, &error) < 0)
+    AUTO_STORED(stored);
+    AUTO(selection_free) struct selection selection = {0};
+    if (selection_parse(&selection, &arguments, options.since, &error) < 0)
         return cli_usage_error(&command, &error);
-    status = undo_in_workspace(&options, arguments.command, &error);
+    if (selection_open_journal(&selection, &stored, "undo", options.directory, arguments.command,
+                               &error) < 0)
+        return cli_fail(&error);
+
+    struct undoing self = {
+        .options = &options,
+        .stored = &stored,
+        .selection = &selection,
+        .report = {.dry_run = options.dry_run,
+                   .is_forced = options.force,
+                   .has_paths = selection.paths.count > 0,
+                   .next_progress = isatty(STDERR_FILENO) ? clock_now() + PROGRESS_DELAY : 0},
+    };
+    status = undo_selection(&self, &error);
+    undo_report_free(&self.report);
+    strlist_free(&self.command);
     return status < 0 ? cli_fail(&error) : status;
 }

@@ -15,6 +15,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
+#include "wsfs/git_record.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/journal_held.h"
 #include "wsfs/journal_size.h"
@@ -157,8 +158,10 @@ static int end_keeping(struct journal_run *run, bool has_just_stopped, int log, 
         r = record_flush(&output);
         if (r == 0)
             r = count(run, &outcome);
-        if (r == 0)
+        if (r == 0) {
+            git_record_write(run, &outcome.changes);
             r = write_changes(run, &outcome.changes);
+        }
         change_list_free(&outcome.changes);
     }
     if (r < 0)

@@ -452,7 +452,7 @@ static int find(struct finding *self, struct change_list *list)
 
     complete_left(self, list);
     drop_unchanged(list);
-    r = git_dirs_mark(list, self->request->run->journal);
+    r = git_dirs_mark(list, self->request->run);
     if (r < 0)
         return r;
     keep_contents(self, list);

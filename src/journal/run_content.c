@@ -5,6 +5,7 @@
 
 #include "compare.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/journal_held.h"
 
 #define MAX_PIECED ((uint64_t)256 << 20)
 
@@ -26,7 +27,8 @@ static struct arrival *arrival_of(const struct run_contents *contents, uint32_t 
 static bool is_end_of_move(const struct path_change *change, const struct file_state *absent,
                            char *const *paths)
 {
-    return absent->mode == 0 && change->record.git == 0 && path_is_selected(change, paths);
+    return absent->mode == 0 && change->record.git == 0 && !path_is_held(change) &&
+           path_is_selected(change, paths);
 }
 
 int run_contents_init(struct run_contents *out, const struct journal_run *run,

@@ -1,5 +1,6 @@
 """`wsfs run --share-git`: git in a linked worktree, whose repository lies outside the workspace."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -31,6 +32,10 @@ class Worktrees:
 
     def sh(self, script):
         return self.runner.actor.sh(script, cwd=self.scratch.path)
+
+    def wsfs(self, *arguments, cwd=None, **how):
+        return self.runner.actor.run(WSFS, *arguments, cwd=cwd or self.scratch.source,
+                                     env=self.runner.env, **how)
 
     def guarded(self):
         """All that does not belong to the workspace, nor to every worktree."""
@@ -142,6 +147,61 @@ def test_undo_in_the_repository_takes_the_commits_back_and_keeps_their_objects(t
         "first\ncommit\n"
 
 
+STATE = "cd source; git fsck --no-dangling; git status -s; git log --format=%s"
+
+
+@pytest.mark.parametrize("script", ["echo 2 >>file; git commit -qam new",
+                                    "git commit -qm new --allow-empty"], ids=["file", "only-git"])
+def test_one_undo_in_the_worktree_takes_the_commit_back_and_another_brings_it_back(trees, script):
+    old = trees.sh("git -C source rev-parse HEAD").strip()
+    trees.inside(script, *SHARE)
+    new = trees.sh("git -C source rev-parse HEAD").strip()
+    assert f"# {trees.common}: refs/heads/work: {old[:12]} -> {new[:12]}\n" in \
+        trees.wsfs("diff").stdout
+    assert f' in "{trees.common}"' in trees.wsfs("log").stdout
+    [run] = json.loads(trees.wsfs("log", "--json").stdout)["runs"]
+    assert [part["workspace"] for part in run["parts"]] == [str(trees.common)]
+
+    for subjects in ("first\n", "new\nfirst\n", "first\n"):
+        trees.sh("git -C main gc -q")
+        trees.wsfs("undo")
+        assert trees.sh(STATE) == subjects
+
+
+def test_the_worktrees_share_the_repositorys_journal_and_each_takes_back_its_own(trees):
+    for name in ("source", "other", "source"):
+        trees.inside(f"echo {name} >>file; git commit -qam {name}", *SHARE,
+                     source=trees.scratch.path / name)
+    assert len(json.loads(trees.wsfs("log", "--json", cwd=trees.common).stdout)["runs"]) == 3
+    trees.wsfs("undo", "--since", "1")
+    assert trees.sh(f"{STATE}; git -C ../other log -1 --format=%s") == "first\nother\n"
+
+
+def test_a_worktrees_index_does_not_revert_a_later_commit(trees):
+    trees.inside("echo 2 >>file; git add file", *SHARE)
+    trees.sh("cd source; git commit -qm later; git gc -q")
+    assert trees.wsfs("undo", check=False).returncode == 1
+    assert trees.sh("cd source; git diff --cached; git log --format=%s") == "later\nfirst\n"
+
+
+def test_a_pruned_part_is_not_passed_over_in_silence(trees):
+    trees.inside("echo 2 >>file; git commit -qam new", *SHARE)
+    trees.wsfs("prune", "1", cwd=trees.common)
+    done = trees.wsfs("undo", check=False)
+    assert done.returncode == 1 and f'what run 1 did in "{trees.common}"' in done.stderr
+
+
+def test_a_repository_of_any_name_keeps_its_objects(runner):
+    trees = Worktrees(runner)
+    trees.sh("git clone -q --bare main .bare; git -C .bare worktree add -q ../fix main")
+    fix = runner.scratch.path / "fix"
+    commit = runner.sh("""git -c user.name=a -c user.email=a@b commit -qm new --allow-empty
+        git rev-parse HEAD""", *SHARE, source=fix).stdout
+    trees.wsfs("undo", cwd=fix)
+    assert trees.sh(f"cd fix; git log -1 --format=%s; git cat-file -t {commit}") == \
+        "second\ncommit\n"
+
+
 def test_without_the_flag_a_failure_names_it(trees):
     done = trees.inside("git status", check=False)
     assert done.returncode == 128
@@ -248,3 +308,6 @@ def test_it_works_for_an_images_user(runner):
               image=runner.image("USER dev", prepare=with_git))
     assert trees.sh("git -C source log -1 --format=%s") == "inside\n"
     assert trees.guarded() == before
+    trees.sh("git -C main gc -q")
+    trees.wsfs("undo")
+    assert trees.sh(STATE) == "first\n"

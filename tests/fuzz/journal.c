@@ -83,7 +83,10 @@ static void use(struct journal_run *run, const struct change_list *changes)
 {
     AUTO(run_contents_free) struct run_contents contents;
     REQUIRE(run_contents_init(&contents, run, changes, NULL) == 0);
-    json_decref(git_summary(&contents, changes, NULL));
+    const struct combined_runs runs = {.run = (struct journal_run *)run, .changes = *changes};
+    json_auto_t *summary = json_array();
+    (void)git_summary_add(summary, &(struct git_summary){&runs, &contents, NULL, NULL},
+                          &(struct error){0});
     for (size_t i = 0; i < changes->count; i++) {
         AUTO(content_close) struct content content = CONTENT_NONE;
         AUTO(xattrs_free) struct xattrs xattrs = {0};

@@ -165,7 +165,7 @@ def test_a_read_only_state_directory(journal, tmpfs):
     (["diff", "0"], 2, "not the number of a run"),
     (["diff", "99999999999999999999"], 2, "not the number of a run"),
     (["undo", "a"], 2, 'Put "--" before a path'),
-    (["undo", "1", "2"], 2, "Name one run"),
+    (["undo", "1", "x"], 2, "is not the number of a run"),
     (["undo", "--", "../outside"], 1, "is outside the workspace"),
     (["undo", "--", ""], 1, "a path is empty"),
     (["undo", "--", "other"], 1, 'no recorded run has changed "other"'),

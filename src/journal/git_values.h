@@ -1,0 +1,29 @@
+/* What a repository's refs are, however it keeps them.
+ *
+ * The values are a JSON object, from a ref's name to an object's name or "ref: TARGET". Another
+ * worktree's own refs begin with "worktrees/NAME/". The stash is a list, and GIT_STASH_LOG stands
+ * for that. Functions return 0 or -errno. */
+#pragma once
+
+#include "git_files.h"
+
+struct git_state {
+    json_t *values;
+    json_t *logs; /* those among the files, by their names */
+};
+
+/* FILES are as git_files.h has them. A reftable needs the host's git. */
+int git_state_of(const struct journal *journal, json_t *files, struct git_state *out);
+void git_state_free(struct git_state *state);
+
+/* Whether the first LENGTH bytes of TEXT are an object's whole name. */
+bool git_is_object_name(const char *text, size_t length);
+
+/* Whether VALUE is one. */
+bool git_value_is_object(const json_t *value);
+
+/* Either may be NULL or JSON's null, for no ref. */
+bool git_values_equal(const json_t *one, const json_t *other);
+
+/* The ref that the symbolic ref with VALUE names, or NULL. */
+const char *git_value_target(const json_t *value);
