@@ -10,8 +10,8 @@ wsfs - hand a directory to a container safely
 *wsfs* [_SETTINGS_] [*-f*] *--config* _FILE_ _MOUNTPOINT_++
 *wsfs run* [_SETTINGS_] [_RUN OPTIONS_] _SOURCE_ [*--* _COMMAND_...]++
 *wsfs log* [*-C* _DIR_] [*--json*]++
-*wsfs diff* [*-C* _DIR_] [_RUN_] [*--stat* | *--json*] [*--* _PATH_...]++
-*wsfs undo* [*-C* _DIR_] [_RUN_] [*-n*] [*--force*] [*--* _PATH_...]++
+*wsfs diff* [*-C* _DIR_] [_RUN_... | *--since* _RUN_] [*--stat* | *--json*] [*--* _PATH_...]++
+*wsfs undo* [*-C* _DIR_] [_RUN_... | *--since* _RUN_] [*-n*] [*--force*] [*--* _PATH_...]++
 *wsfs mark* [*-C* _DIR_] [_NAME_]++
 *wsfs held* [*-C* _DIR_] [*--json*] [*--superseded*] [*accept* [*--force*] | *discard*] [_PATH_...]++
 *wsfs prune* [*-C* _DIR_ | *--all*] [*-n*] [_PART_ | _RUN_]...++
@@ -50,12 +50,16 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 
 *wsfs diff*
 	Show what _RUN_ changed, by default the last that changed something, or that
-	changed a _PATH_. Piped, it is a patch for *git-apply*(1).
+	changed a _PATH_. Several runs are one change. Piped, it is a patch for
+	*git-apply*(1).
 
 *wsfs undo*
-	Take back _RUN_, with the same default. A path that you have changed since is
-	skipped and named, and the status is then 1. An undo is a run too, so it can
-	be undone. If it was interrupted, run it again.
+	Take back the runs, with the same default: their files, their held changes, and
+	their commits, also in a repository shared by *--share-git*. A path that you or
+	another run have changed since is skipped and named, and the status is then 1.
+	An undo is a run too, so it can be undone. If it was interrupted, run it again.
+	Where workspaces lie one in another, the latest run counts. If either could be
+	meant, both are named: choose with *-C* and _RUN_.
 
 *wsfs mark*
 	Under a live mount with a journal, end the run and start the next, called
@@ -64,10 +68,10 @@ with *--* must be joined to its option with *=*, except after *--engine-arg*.
 *wsfs held*
 	Show the changes that *--hold* has kept from the workspace, at or below each
 	_PATH_: git's configuration by its keys, and the rest as a diff. *accept*
-	writes them to the workspace, as a run that can be undone, and *discard* drops
-	them for good. Neither works while the workspace is mounted with *--hold*.
-	*accept* first shows any repository and whatever was never shown, and on a
-	terminal asks about the latter.
+	writes them to the workspace, and *discard* drops them. Each is a run that can
+	be undone, and neither works while the workspace is mounted with *--hold*.
+	*accept* takes only what was shown. On a terminal it shows the rest and asks;
+	elsewhere it refuses that once a review has begun.
 
 *wsfs prune*
 	Show what is stored for the workspace, and free it: the runs and the parts
@@ -124,6 +128,9 @@ workspace that they would act on: write *./diff* to mount there.
 
 *-C*, *--directory* _DIR_
 	Find the workspace, and read each _PATH_, as if started in _DIR_.
+
+*--since* _RUN_
+	For *diff* and *undo*: take _RUN_ and all later runs as one change.
 
 *--stat*
 	For *diff*: print one line for each path.
