@@ -1,23 +1,7 @@
 /* One run or several, as one change: each path from before the first of them to after the last. */
 #pragma once
 
-#include "wsfs/journal_changes.h"
-
-struct member_run {
-    struct journal_run run;
-    struct change_list changes; /* empty if it is the only one: the combination has them */
-};
-
-/* Zeroed, it has no run. It refers to its own fields, so it cannot be copied. */
-struct combined_runs {
-    struct run_sources sources;
-    struct member_run *members; /* by ascending number */
-    size_t count;
-    struct journal_run *run; /* the last member's. All saved content is read through it */
-    struct change_list changes;
-    struct content_source *table; /* what a state's SOURCE stands for */
-    size_t table_count;
-};
+#include "wsfs/combined_state.h"
 
 /* Opens the COUNT runs in IDS, which ascend. Call combined_runs_close() whatever it returns. */
 int combined_runs_open(struct combined_runs *out, const struct journal *journal,

@@ -6,6 +6,7 @@
 struct foreign_change {
     const struct path_change *change; /* one of the combined runs' */
     bool is_given_back;               /* the question is who made THEIRS */
+    int failure;                      /* an errno, for the caller */
     unsigned run;                     /* the answer, or 0 */
     bool is_later;                    /* that run has made what is at the path now */
 };

@@ -86,7 +86,7 @@ static void add_foreign(struct undo_report *report, const struct foreign_change 
                    : foreign->is_later    ? "has changed since"
                                           : "changed meanwhile");
     add_path(report, verdict, foreign->run != 0 ? reason : reasons[verdict], foreign->change->path,
-             0);
+             foreign->failure);
     report->has_users_changes |= foreign->run == 0 || report->place;
     if (foreign->run != 0 && !report->place)
         (void)run_list_insert(&report->others, foreign->run);
@@ -132,6 +132,7 @@ static void take_verdict(void *context, const struct path_change *change, enum u
     const char *git = verdict == UNDO_UNSAVED ? git_reason(failure) : NULL;
     if (verdict == UNDO_THEIRS || verdict == UNDO_EDITED)
         note_foreign(report, &(struct foreign_change){.change = change,
+                                                      .failure = failure,
                                                       .is_given_back = verdict == UNDO_THEIRS});
     else if (verdict != UNDO_RESTORE)
         add_path(report, verdict, git ? git : reasons[verdict], change->path, git ? 0 : failure);

@@ -23,7 +23,6 @@ sources += files(
   'mountpoint_marks.c',
   'podman_pause.c',
   'process.c',
-  'program.c',
   'recorder.c',
   'reload_check.c',
   'reload_request.c',

@@ -7,6 +7,8 @@
 
 /* Of a file of this size, a run may have saved only the blocks that it overwrote. */
 #define MIN_RANGED ((uint64_t)8 << 20)
+/* And of one that it has cut down to no less than this, only the end. */
+#define MIN_CUT ((uint64_t)1 << 20)
 
 static uint32_t number_of(const struct composition *self, struct run_file *file)
 {
@@ -44,6 +46,15 @@ static const struct run_file *find_saver(const struct run_file *first)
     return saver;
 }
 
+static bool may_have_saved_ranges(const struct run_file *file)
+{
+    const struct change_record *record = found_record(file);
+    uint64_t next_size = file->next ? found_record(file->next)->found_size : 0;
+    return record->before.saved != SAVED_NOTHING &&
+           (record->found_size >= MIN_RANGED ||
+            (next_size > MIN_CUT && next_size < record->found_size));
+}
+
 /* Where two runs have taken turns at overwriting blocks, neither has saved what was there first. */
 static bool has_tangled_ranges(const struct run_file *first, const struct run_file *saver)
 {
@@ -52,8 +63,7 @@ static bool has_tangled_ranges(const struct run_file *first, const struct run_fi
     for (const struct run_file *file = first; file; file = file->next) {
         const struct change_record *record = found_record(file);
         has_taken_turns |= file->found->is_explained && (record->flags & PATH_FILE_EDITED) &&
-                           record->found_size >= MIN_RANGED &&
-                           record->before.saved != SAVED_NOTHING;
+                           may_have_saved_ranges(file);
         has_overwritten |= record->before.saved == SAVED_RANGES;
         if (file == saver)
             break;

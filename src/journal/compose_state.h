@@ -2,7 +2,7 @@
 #pragma once
 
 #include "versions.h"
-#include "wsfs/combined_runs.h"
+#include "wsfs/combined_state.h"
 
 /* One run's change to one path. */
 struct path_step {

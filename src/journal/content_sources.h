@@ -1,7 +1,7 @@
 /* The saved content of several runs: pieced together from what each has saved, or made up. */
 #pragma once
 
-#include "wsfs/combined_runs.h"
+#include "wsfs/combined_state.h"
 
 /* A file as one run has saved it. Both are borrowed. */
 struct content_piece {

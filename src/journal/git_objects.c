@@ -208,7 +208,7 @@ static int begin_walk(struct object_walk *self)
     const struct git_format format = {.is_sha256 = is_sha256(self->move),
                                       .is_partial = self->is_partial};
     r = self->objects < 0 ? self->objects
-                          : git_tool_open(self->tool, repository->contents->run->journal, format);
+                          : git_tool_open(self->tool, repository->contents->run, format);
     if (r == 0)
         r = write_present_refs(self);
     if (r == 0)

@@ -69,7 +69,7 @@ static json_t *compare_states(const struct repository *repository, const struct 
 static int find_states(const struct repository *repository, struct git_state *before,
                        struct git_state *after)
 {
-    const struct journal *journal = repository->contents->run->journal;
+    const struct journal_run *run = repository->contents->run;
     json_auto_t *now = NULL;
     json_auto_t *old = NULL;
     json_auto_t *new = NULL;
@@ -77,8 +77,8 @@ static int find_states(const struct repository *repository, struct git_state *be
     if (r == 0)
         r = git_files_rewind(repository, now, &old, &new);
     if (r == 0)
-        r = git_state_of(journal, old, before);
-    return r < 0 ? r : git_state_of(journal, new, after);
+        r = git_state_of(run, old, before);
+    return r < 0 ? r : git_state_of(run, new, after);
 }
 
 json_t *git_record_find(const struct run_contents *contents, const struct change_list *changes,

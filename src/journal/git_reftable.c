@@ -43,10 +43,10 @@ static bool is_sha256(json_t *files)
 }
 
 /* Makes the stack PREFIX that of a private repository. */
-static int open_stack(struct git_tool *tool, const struct journal *journal, json_t *files,
+static int open_stack(struct git_tool *tool, const struct journal_run *run, json_t *files,
                       const char *prefix)
 {
-    int r = git_tool_open(tool, journal,
+    int r = git_tool_open(tool, run,
                           (struct git_format){.is_sha256 = is_sha256(files), .has_reftable = true});
     const char *name = NULL;
     json_t *file = NULL;
@@ -81,12 +81,12 @@ static int take_files(const struct git_tool *tool, const char *path, const char 
     return r;
 }
 
-static int expand_stack(const struct journal *journal, json_t *files, const char *prefix,
+static int expand_stack(const struct journal_run *run, json_t *files, const char *prefix,
                         json_t *out)
 {
     static const char *const paths[] = {"HEAD", "packed-refs", "refs", "logs"};
     AUTO_GIT_TOOL(tool);
-    int r = open_stack(&tool, journal, files, prefix);
+    int r = open_stack(&tool, run, files, prefix);
     if (r == 0)
         r = git_tool_run(&tool, &(struct git_command){
                                     .words = GIT_WORDS("refs", "migrate", "--ref-format=files")});
@@ -100,7 +100,7 @@ static int expand_stack(const struct journal *journal, json_t *files, const char
     return r;
 }
 
-int reftables_expand(const struct journal *journal, json_t *files, json_t **out)
+int reftables_expand(const struct journal_run *run, json_t *files, json_t **out)
 {
     json_auto_t *plain = json_copy(files);
     int r = plain ? 0 : -ENOMEM;
@@ -110,7 +110,7 @@ int reftables_expand(const struct journal *journal, json_t *files, json_t **out)
     {
         AUTO_FREE char *prefix = r == 0 ? stack_prefix(name) : NULL;
         if (prefix)
-            r = expand_stack(journal, files, prefix, plain);
+            r = expand_stack(run, files, prefix, plain);
     }
     if (r == 0)
         *out = json_incref(plain);
@@ -232,7 +232,7 @@ int reftables_update(const struct repository *repository, json_t *files, json_t 
         if (!prefix)
             continue;
         AUTO_GIT_TOOL(tool);
-        r = open_stack(&tool, repository->contents->run->journal, files, prefix);
+        r = open_stack(&tool, repository->contents->run, files, prefix);
         if (r == 0 && pack)
             r = git_tool_write(&tool, "objects/pack/kept.pack", pack);
         if (r == 0 && pack)

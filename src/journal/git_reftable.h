@@ -7,7 +7,7 @@
 #define REFTABLE_LIST "reftable/tables.list"
 
 /* Gives FILES, and for each reftable among them the plain files that hold the same. */
-int reftables_expand(const struct journal *journal, json_t *files, json_t **out);
+int reftables_expand(const struct journal_run *run, json_t *files, json_t **out);
 
 /* Adds to EDITS the files that give the reftables among FILES the WANTED values, which are null for
  * a ref that is to go. Git needs the objects: those of the workspace's REPOSITORY, and those in the

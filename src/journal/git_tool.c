@@ -14,19 +14,26 @@
 #include "wsfs/jail_tree.h"
 #include "wsfs/path.h"
 #include "wsfs/program.h"
+#include "wsfs/run_parts.h"
 
 #define REPOSITORY "git-work"
 #define TIMEOUT_MILLISECONDS (120 * 1000)
 #define OBJECTS_FD 3
 #define OBJECTS_PATH "/proc/self/fd/3"
 
-/* A directory on PATH can lie in the workspace, as a virtualenv's does. */
-static char *find_git(const struct journal *journal)
+static bool lies_in(const char *found, const char *real, const char *directory)
+{
+    return directory && (path_below(found, directory) || path_below(real, directory));
+}
+
+/* A directory on PATH can lie where RUN could write, as a virtualenv's does. */
+static char *find_git(const struct journal_run *run)
 {
     AUTO_FREE char *found = program_find("git");
     AUTO_FREE char *real = found ? realpath(found, NULL) : NULL;
-    const char *workspace = journal->store.workspace;
-    if (real && !path_below(found, workspace) && !path_below(real, workspace))
+    AUTO_FREE char *worktree = run_link_path(run->info, "part_of");
+    if (real && !lies_in(found, real, run->journal->store.workspace) &&
+        !lies_in(found, real, worktree))
         return take_pointer(&real);
     return access("/usr/bin/git", X_OK) == 0 ? strdup("/usr/bin/git") : NULL;
 }
@@ -52,18 +59,18 @@ static int fill_repository(const struct git_tool *tool, struct git_format format
     return r;
 }
 
-int git_tool_open(struct git_tool *out, const struct journal *journal, struct git_format format)
+int git_tool_open(struct git_tool *out, const struct journal_run *run, struct git_format format)
 {
-    if (!(out->program = find_git(journal)))
+    if (!(out->program = find_git(run)))
         return -ENOEXEC;
-    out->journal_dir = journal->dir;
-    int r = out->lock = journal_lock(journal, "git-lock");
+    out->journal_dir = run->journal->dir;
+    int r = out->lock = journal_lock(run->journal, "git-lock");
     if (r >= 0)
-        r = jail_remove_tree(journal->dir, REPOSITORY);
+        r = jail_remove_tree(run->journal->dir, REPOSITORY);
     if (r == 0)
-        r = jail_mkdir(journal->dir, REPOSITORY, S_IRWXU);
+        r = jail_mkdir(run->journal->dir, REPOSITORY, S_IRWXU);
     if (r == 0)
-        r = out->jail.root = jail_open_in(journal->dir, REPOSITORY, O_PATH | O_DIRECTORY);
+        r = out->jail.root = jail_open_in(run->journal->dir, REPOSITORY, O_PATH | O_DIRECTORY);
     return r < 0 ? r : fill_repository(out, format);
 }
 

@@ -25,8 +25,8 @@ struct git_format {
     bool is_partial; /* a partial clone, which never fetches: no protocol is allowed */
 };
 
-/* Makes an empty repository. ENOEXEC if git is not installed. */
-int git_tool_open(struct git_tool *out, const struct journal *journal, struct git_format format);
+/* Makes an empty repository in RUN's journal. ENOEXEC if git is not installed. */
+int git_tool_open(struct git_tool *out, const struct journal_run *run, struct git_format format);
 void git_tool_close(struct git_tool *tool);
 
 /* Writes a new file there, and makes the directories above it. */

@@ -351,16 +351,16 @@ static int prepare_by_values(struct ref_undo *self)
 /* What the run or an interrupted undo has left need not be readable. */
 static int read_states(struct ref_undo *self)
 {
-    const struct journal *journal = self->repository->contents->run->journal;
+    const struct journal_run *run = self->repository->contents->run;
     json_auto_t *none = json_object();
     json_auto_t *before = NULL;
     int r = git_files_read(self->repository, &self->files);
     if (r == 0)
-        r = git_state_of(journal, self->files, &self->now);
+        r = git_state_of(run, self->files, &self->now);
     if (!is_shortage(r))
         r = git_files_rewind(self->repository, self->files ? self->files : none, &before, NULL);
     if (r == 0)
-        r = git_state_of(journal, before, &self->rewound);
+        r = git_state_of(run, before, &self->rewound);
     return is_shortage(r) ? r : 0;
 }
 

@@ -73,11 +73,11 @@ static int add_file(struct git_state *state, const char *name, json_t *file)
                                             : 0;
 }
 
-int git_state_of(const struct journal *journal, json_t *files, struct git_state *out)
+int git_state_of(const struct journal_run *run, json_t *files, struct git_state *out)
 {
     json_auto_t *plain = NULL;
     AUTO(git_state_free) struct git_state state = {json_object(), json_object()};
-    int r = state.values && state.logs ? reftables_expand(journal, files, &plain) : -ENOMEM;
+    int r = state.values && state.logs ? reftables_expand(run, files, &plain) : -ENOMEM;
     if (r == 0)
         r = add_packed(state.values, json_object_get(plain, "packed-refs"));
     const char *name = NULL;

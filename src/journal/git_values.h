@@ -13,7 +13,7 @@ struct git_state {
 };
 
 /* FILES are as git_files.h has them. A reftable needs the host's git. */
-int git_state_of(const struct journal *journal, json_t *files, struct git_state *out);
+int git_state_of(const struct journal_run *run, json_t *files, struct git_state *out);
 void git_state_free(struct git_state *state);
 
 /* Whether the first LENGTH bytes of TEXT are an object's whole name. */

@@ -7,6 +7,7 @@ sources += files(
   'handover.c',
   'hashtable.c',
   'path.c',
+  'program.c',
   'size_text.c',
   'strlist.c',
 )

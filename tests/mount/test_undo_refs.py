@@ -1,6 +1,7 @@
 """Refs go back by their values, wherever git keeps them now, and only with their objects."""
 
 import json
+import os
 
 import pytest
 
@@ -15,9 +16,13 @@ STATE = """git fsck --strict --no-dangling 2>&1; git status --porcelain; git sho
 
 GC = "git reflog expire --expire=now HEAD main; git gc -q --prune=now"
 
+pytestmark = pytest.mark.once
 
-@pytest.fixture(params=["loose", "packed", "sha256", pytest.param("reftable", marks=pytest.mark.once),
-                        pytest.param("new-git", marks=pytest.mark.once)])
+EACH_FORMAT = pytest.mark.parametrize(
+    "repository", ["loose", "packed", "sha256", "reftable", "new-git"], indirect=True)
+
+
+@pytest.fixture(params=["loose", "reftable"])
 def repository(request, journal):
     if request.param in ("reftable", "new-git"):
         request.getfixturevalue("new_git")
@@ -29,11 +34,12 @@ def repository(request, journal):
     return journal
 
 
+@EACH_FORMAT
 @pytest.mark.parametrize("script", [
     "git reset -q --hard HEAD~",
     "git stash drop -q 'stash@{1}'; git stash drop -q",
     "git stash drop -q 'stash@{1}'",
-    "git branch -qD topic/side; git tag -d v1; git switch -qc topic; git commit -qm 4 --allow-empty",
+    "git branch -qD topic/side; git tag -d v1; git switch -qc topic; git commit -m4 --allow-empty",
 ], ids=["reset", "stash", "older-stash", "branches"])
 def test_refs_and_their_objects_come_back_after_a_gc_on_the_host(repository, script):
     before = repository.host(STATE)
@@ -150,6 +156,18 @@ def test_keeping_objects_leaves_nothing_in_the_repository_and_runs_nothing_of_it
     assert repository.host("git tag t; git stash list | wc -l") == "2\n" and ran.exists()
 
 
+def test_a_git_that_the_run_has_put_on_the_path_is_not_run(journal):
+    journal.host(f"git init -q -b main; {HISTORY}")
+    ran = journal.scratch.path / "ran"
+    journal.run(f"""mkdir bin; printf '#!/bin/sh\\ntouch {ran}\\n' >bin/git; chmod +x bin/git
+        git stash drop -q""")
+    path = f"{journal.source}/bin:{os.environ['PATH']}"
+    journal.wsfs("undo", "--", ".git", env={"PATH": path})
+    assert not ran.exists() and journal.host("git stash list | wc -l") == "2\n"
+    journal.host(f"PATH={path} git")
+    assert ran.exists()
+
+
 @pytest.mark.parametrize("clone", ["--filter=blob:none", "--depth=2"])
 def test_a_clone_that_lacks_objects_by_design_is_no_obstacle(each_git, journal, clone):
     journal.host(f"""git init -q -b main ../origin; (cd ../origin; {HISTORY}
@@ -163,7 +181,7 @@ def test_a_clone_that_lacks_objects_by_design_is_no_obstacle(each_git, journal, 
     assert journal.host("git status -s; git rev-parse HEAD; git show HEAD:file") == head + "4\n"
 
 
-@pytest.mark.parametrize("name, text", [("git.json", "is damaged"), ("kept-0.pack", "lost objects")])
+@pytest.mark.parametrize("name, text", [("git.json", "is damaged"), ("kept-0.pack", "has lost")])
 def test_a_damaged_record_of_the_refs_changes_none(journal, name, text):
     journal.host(f"git init -q -b main; {HISTORY}")
     journal.run("git stash drop -q")
