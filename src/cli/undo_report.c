@@ -17,8 +17,8 @@
 static const char *const reasons[] = {
     [UNDO_THEIRS] = "that you changed during the run, and gave back your version",
     [UNDO_FREED] = "of the run's without saving, since the disk was full",
-    [UNDO_LINKED] = "as a copy, while another hard link to the file, which wsfs cannot reach, "
-                    "keeps the run's change",
+    [UNDO_LINKED] = ("as a copy, while another hard link to the file, which wsfs cannot reach, "
+                     "keeps the run's change"),
     [UNDO_EDITED] = "that you have changed since",
     [UNDO_IN_USE] = "that a program has open for writing",
     [UNDO_NOT_EMPTY] = "that would not be empty",
