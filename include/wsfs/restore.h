@@ -34,7 +34,8 @@ int restore_directory(struct restorer *self, const char *path, struct judged_fil
 /* Removes a file, or a directory that is empty. ENOENT if there is none. */
 int restore_remove(struct restorer *self, const char *path, const struct judged_file *judged);
 
-/* Both give the file at FROM, which is no directory, the path TO. */
+/* Both give the file at FROM, which is no directory, the path TO. A move leads into a directory
+ * with a temporary name, or out of one. */
 int restore_move(struct restorer *self, const char *from, const struct judged_file *judged_from,
                  const char *to, const struct judged_file *judged_to);
 int restore_link(struct restorer *self, const char *from, const struct judged_file *judged_from,

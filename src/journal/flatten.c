@@ -63,11 +63,15 @@ static void note_theirs(struct change_record *record, const struct known_file *f
     record->theirs = is_whole ? *state : (struct file_state){0};
 }
 
-static void set_before(struct change_record *record, const struct known_file *file)
+static void set_before(struct change_record *record, struct known_file *file)
 {
+    /* Somebody else has made a file in a new directory at an old one's path. It has no path to go
+     * back to, and must not pass for the run's own wherever the run has moved it. */
     if (record->before.mode != 0) {
-        if (!S_ISDIR(record->before.mode) || !S_ISDIR(file->first.mode))
+        if (!S_ISDIR(record->before.mode) || !S_ISDIR(file->first.mode)) {
             note_theirs(record, file);
+            file->is_edited = true;
+        }
         return;
     }
     record->before = file->first;
@@ -111,7 +115,7 @@ static void add_times(struct change_record *record, const struct known_name *nam
         record->last_time = name->last_time;
 }
 
-static int add_name(struct flattening *self, const struct known_name *name)
+static int add_first_file(struct flattening *self, const struct known_name *name)
 {
     struct change_record *record = NULL;
     int r = name->first ? record_for(self, name, BEFORE_RUN, &record) : 0;
@@ -119,10 +123,15 @@ static int add_name(struct flattening *self, const struct known_name *name)
         set_before(record, name->first);
         add_times(record, name);
     }
-    if (r < 0 || (!name->now && !name->is_edited))
-        return r;
+    return r;
+}
 
-    r = record_for(self, name, name->dir->is_gone ? BEFORE_RUN : AFTER_RUN, &record);
+static int add_last_file(struct flattening *self, const struct known_name *name)
+{
+    if (!name->now && !name->is_edited)
+        return 0;
+    struct change_record *record = NULL;
+    int r = record_for(self, name, name->dir->is_gone ? BEFORE_RUN : AFTER_RUN, &record);
     if (!record)
         return r;
     add_times(record, name);
@@ -142,7 +151,7 @@ static int add_name(struct flattening *self, const struct known_name *name)
 static int add_all(struct flattening *self)
 {
     const struct replay *replay = self->replay;
-    const struct known_file *root =
+    struct known_file *root =
         replay->file_count > JOURNAL_ROOT_FILE ? replay->files[JOURNAL_ROOT_FILE] : NULL;
     if (root && S_ISDIR(root->first.mode)) {
         struct change_record *record = record_at(self, "");
@@ -153,7 +162,9 @@ static int add_all(struct flattening *self)
     }
     int r = 0;
     for (const struct known_name *name = replay->first_name; r == 0 && name; name = name->next)
-        r = add_name(self, name);
+        r = add_first_file(self, name);
+    for (const struct known_name *name = replay->first_name; r == 0 && name; name = name->next)
+        r = add_last_file(self, name);
     return r;
 }
 

@@ -6,12 +6,10 @@
 
 #include "displaced.h"
 #include "temporary_files.h"
+#include "wsfs/temporary_names.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
 #define TO_CHANGE (S_IWUSR | S_IXUSR)
-
-/* Versions are odd, so a sweep keeps whatever it finds under a name with this one. */
-#define NO_FILES_VERSION 2
 
 void restorer_sweep(struct restorer *self)
 {
@@ -115,6 +113,16 @@ static int rename_own(struct restorer *self, const struct opened_path *temporary
     return restorer_finish(self, &change, r);
 }
 
+/* Without RENAME_NOREPLACE, a link and an unlink could meet two different files at FROM. But nobody
+ * can take a temporary name, so a plain rename to one replaces nothing. */
+static int rename_to_free(const struct opened_path *from, const struct opened_path *to)
+{
+    if (!strstr(to->name.path, TEMPORARY_PREFIX))
+        return jail_rename_to_free(from->name.dir, from->last, to->name.dir, to->last);
+    int r = rename_place(from, to, RENAME_NOREPLACE);
+    return r == -EINVAL ? rename_place(from, to, 0) : r;
+}
+
 /* Moves FILE from SOURCE to the free name TO. A write through a descriptor follows it. */
 static int move_to_free(struct restorer *self, const struct opened_path *source,
                         struct checked_file *file, const struct opened_path *to)
@@ -123,19 +131,8 @@ static int move_to_free(struct restorer *self, const struct opened_path *source,
     int r = restorer_record(self, &change);
     if (r < 0)
         return r;
-    r = displaced_is_intact(source, file) ? rename_place(source, to, RENAME_NOREPLACE) : -ESTALE;
-    if (r == -EINVAL) {
-        /* A link and an unlink could meet two different files at SOURCE, but not at this name. */
-        AUTO_TEMPORARY(aside);
-        r = temporary_choose(self, to, NO_FILES_VERSION, 0, &aside);
-        if (r == 0)
-            r = rename_place(source, &aside.place, 0);
-        if (r == 0 &&
-            (r = jail_rename_to_free(to->name.dir, aside.place.last, to->name.dir, to->last)) < 0)
-            displaced_put_back(self, &aside.place, source, 0);
-    }
-    if (r == 0 && !displaced_is_intact(to, file) &&
-        jail_rename_to_free(to->name.dir, to->last, source->name.dir, source->last) == 0)
+    r = displaced_is_intact(source, file) ? rename_to_free(source, to) : -ESTALE;
+    if (r == 0 && !displaced_is_intact(to, file) && rename_to_free(to, source) == 0)
         r = -ESTALE;
     return restorer_finish(self, &change, r);
 }

@@ -77,6 +77,27 @@ static int open_to_write(const struct checked_file *file)
     return jail_reopen(file->fd, O_WRONLY | O_NONBLOCK);
 }
 
+/* The read lease would keep this process out too, so it makes way for a write lease. That cannot be
+ * had beside any other descriptor, and a second read lease tells whether that one is a writer's. */
+static int open_alone(const struct restorer *self, struct checked_file *file)
+{
+    bool had_lease = file->lease >= 0;
+    close_fd(&file->lease);
+    AUTO_CLOSE int writable = open_to_write(file);
+    if (writable < 0 || !had_lease || lease_take_as_writer(writable))
+        return take_fd(&writable);
+
+    close_fd(&writable);
+    AUTO_CLOSE int lease = lease_take(file->fd);
+    if (lease == -ETXTBSY && !self->ignores_writers)
+        return -ETXTBSY;
+    close_fd(&lease);
+    writable = open_to_write(file);
+    if (writable >= 0)
+        (void)lease_take_as_writer(writable);
+    return take_fd(&writable);
+}
+
 static int write_bytes(int writable, const struct rewrite *rewrite)
 {
     const struct content *content = rewrite->content;
@@ -103,13 +124,8 @@ static int write_checked(struct restorer *self, struct checked_file *file,
         r = check_again(file);
     if (r < 0)
         return r;
-    /* A read lease would keep this process out too. */
-    bool had_lease = file->lease >= 0;
-    close_fd(&file->lease);
-    if ((*writable = open_to_write(file)) < 0)
+    if ((*writable = open_alone(self, file)) < 0)
         return *writable == -EAGAIN ? -ETXTBSY : *writable;
-    if (had_lease)
-        (void)lease_take_as_writer(*writable);
     r = check_again(file);
     if (r == 0)
         r = write_bytes(*writable, rewrite);

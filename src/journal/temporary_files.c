@@ -87,14 +87,13 @@ static bool is_temporary(const char *name)
 }
 
 /* No mount shows it either: a rule that hides the file would not match its new name. */
-char *temporary_kept_path(const char *path)
+char *temporary_kept_path(const char *path, uint64_t version)
 {
     const char *name = basename(path);
     name += is_temporary(name) ? NAME_OFFSET : 0;
     char *kept = NULL;
-    return asprintf(&kept, "%.*s" TEMPORARY_PREFIX "kept-%08" PRIx32 "-%.*s",
-                    directory_length(path), path, (uint32_t)random_number(), name_part_length(name),
-                    name) < 0
+    return asprintf(&kept, "%.*s" TEMPORARY_PREFIX "kept-%016" PRIx64 "-%.*s",
+                    directory_length(path), path, version, name_part_length(name), name) < 0
                ? NULL
                : kept;
 }
@@ -102,7 +101,7 @@ char *temporary_kept_path(const char *path)
 void temporary_keep(struct restorer *self, const struct opened_path *temporary)
 {
     int dir = temporary->name.dir;
-    AUTO_FREE char *kept = temporary_kept_path(temporary->name.path);
+    AUTO_FREE char *kept = temporary_kept_path(temporary->name.path, random_number());
     int r = kept ? jail_rename_to_free(dir, temporary->last, dir, basename(kept)) : -ENOMEM;
     if (r != -ENOENT)
         (void)strlist_add(&self->kept, r == 0 ? kept : temporary->name.path);

@@ -18,8 +18,8 @@ void temporary_free(struct temporary *temporary);
 int temporary_choose(struct restorer *self, const struct opened_path *place, uint64_t one,
                      uint64_t other, struct temporary *out);
 
-/* A new path beside PATH, for a version of it that has to be kept. The caller frees it. */
-char *temporary_kept_path(const char *path);
+/* A path beside PATH, for a VERSION of it that has to be kept. The caller frees it. */
+char *temporary_kept_path(const char *path, uint64_t version);
 
 /* Gives the file at TEMPORARY such a path, and lists that in the restorer. */
 void temporary_keep(struct restorer *self, const struct opened_path *temporary);

@@ -131,19 +131,35 @@ static void settle(struct undo *self)
     note_revoked(&self->plan, &self->restorer.unsynced, -EIO);
 }
 
-/* A moved file has left its new path, and somebody has taken its old one meanwhile. */
+/* Whether STEP's old file has left its new path, and somebody has taken its old one meanwhile. */
+static bool strands_old_file(const struct plan *plan, const struct step *step)
+{
+    if (!step_is_skipped(step) || step->verdict == UNDO_FAILED || step->successor == NO_STEP ||
+        (step->wanted && step->wanted->path) ||
+        !file_state_has_content(&step->change->record.before))
+        return false;
+    const struct step *successor = &plan->steps[step->successor];
+    return successor->is_done || (successor->was_present && successor->present.mode == 0);
+}
+
+/* Whether the run has destroyed somebody else's latest work at STEP's path, which has to keep
+ * another file. */
+static bool strands_their_file(const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    return step_is_skipped(step) && step->verdict != UNDO_FAILED && step->is_as_left &&
+           record->git == 0 && !jail_path_in_annex(step->change->path) &&
+           S_ISREG(record->theirs.mode) && record->theirs.file != record->after.file;
+}
+
 static void keep_stranded_files(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
         const struct step *step = &plan->steps[i];
-        if (!step_is_skipped(step) || step->verdict == UNDO_FAILED || step->successor == NO_STEP ||
-            (step->wanted && step->wanted->path) ||
-            !file_state_has_content(&step->change->record.before))
-            continue;
-        const struct step *successor = &plan->steps[step->successor];
-        if (successor->is_done ||
-            (successor->was_present && successor->present.mode == 0 && step_is_skipped(successor)))
-            (void)step_put_aside(plan, step);
+        if (strands_old_file(plan, step))
+            (void)step_put_aside(plan, step, &step->change->record.before);
+        if (strands_their_file(step) && !plan->request->force)
+            (void)step_put_aside(plan, step, &step->change->record.theirs);
     }
 }
 
@@ -201,8 +217,12 @@ static int check_saved(struct undo *self, struct error *error)
 static int begin_and_carry_out(struct undo *self)
 {
     struct plan *plan = &self->plan;
-    for (size_t i = 0; i < plan->count; i++)
+    /* An interrupted undo is finished only by a run that says so. */
+    bool records = plan->interrupted_count > 0 || plan->request->always_records;
+    for (size_t i = 0; i < plan->count; i++) {
         self->total += step_is_taken(&plan->steps[i]);
+        records |= step_is_taken(&plan->steps[i]) || strands_their_file(&plan->steps[i]);
+    }
     if (self->total > 0)
         plan_free_space(plan);
     for (size_t i = 0; i < plan->count; i++) {
@@ -210,8 +230,6 @@ static int begin_and_carry_out(struct undo *self)
         if (step->is_back && step->present.mode != 0 && !S_ISDIR(step->present.mode))
             alias_add(&plan->aliases, step->present.version, step->change->record.before.version);
     }
-    /* An interrupted undo is finished only by a run that says so. */
-    bool records = self->total > 0 || plan->interrupted_count > 0 || plan->request->always_records;
     int r = records ? restorer_begin(&self->restorer) : 0;
     if (r == 0 && self->restorer.writer)
         carry_out(self);

@@ -59,6 +59,11 @@ void plan_park_files(struct plan *plan)
 static void move_back(const struct plan *plan, struct reused_file *file)
 {
     struct step *step = file->path_step;
+    file->is_parked = false;
+    /* An undo was killed between linking it to its old name and removing this one. */
+    if (step && step->holds_wanted &&
+        restore_remove(plan->restorer, file->path, &file->judged) == 0)
+        return;
     AUTO(present_close) struct present present = {.fd = -1};
     /* It goes back whatever has been written to it meanwhile. */
     int r = step ? plan_look(plan, file->path, &present) : -ENOENT;
@@ -70,7 +75,6 @@ static void move_back(const struct plan *plan, struct reused_file *file)
         (void)strlist_add(&plan->restorer->kept, file->path);
     else if (step_is_taken(step))
         step->verdict = UNDO_DEPENDS;
-    file->is_parked = false;
 }
 
 static void remove_parking(const struct plan *plan, const char *side)

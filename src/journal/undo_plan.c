@@ -73,5 +73,6 @@ void plan_free(struct plan *plan)
     free(plan->interrupted);
     hashtable_free_items(&plan->reused);
     versions_free(&plan->versions);
+    versions_free(&plan->mended);
     free(plan->steps);
 }

@@ -19,9 +19,9 @@ static struct timespec from_nanoseconds(int64_t time)
 }
 
 /* Content that is rolled back gets the present time, so that make builds it again. */
-static int load_image(const struct plan *plan, const struct step *step, struct file_image *out)
+static int load_image(const struct plan *plan, const struct step *step,
+                      const struct file_state *state, struct file_image *out)
 {
-    const struct file_state *state = step_target(step);
     const struct change_record *record = &step->change->record;
     bool is_rolled_back = S_ISDIR(state->mode)
                               ? S_ISDIR(record->after.mode)
@@ -77,6 +77,14 @@ static int put_ranges(const struct plan *plan, const struct step *step)
     return r < 0 ? r : run_read_ranges(run, before, put_range, &ranged);
 }
 
+/* It leaves the file closed, since a reader would keep the write that follows from its lease. */
+static bool has_content(const struct present *present, const struct content *content)
+{
+    AUTO(content_close) struct content found = CONTENT_NONE;
+    return content_open(&found, present->fd, present->state.mode, present->state.size) == 0 &&
+           content_equals(content, &found) == 1;
+}
+
 /* Gives the reused file at STEP's path its content and attributes back. */
 static int repair(const struct plan *plan, const struct step *step, struct file_image *image)
 {
@@ -90,10 +98,7 @@ static int repair(const struct plan *plan, const struct step *step, struct file_
 
     const struct file_state *before = &record->before;
     bool is_saved = S_ISREG(before->mode) && file_state_has_content(before);
-    AUTO(content_close) struct content found = CONTENT_NONE;
-    bool is_overwritten =
-        is_saved && (content_open(&found, present.fd, present.state.mode, present.state.size) < 0 ||
-                     content_equals(&image->content, &found) != 1);
+    bool is_overwritten = is_saved && !has_content(&present, &image->content);
     bool is_appended = S_ISREG(before->mode) && !is_saved && record->left_size > before->size &&
                        present.state.size > before->size;
     if (is_overwritten)
@@ -168,7 +173,7 @@ int step_put(struct plan *plan, struct step *step)
         return restore_directory(plan->restorer, path, &step->present);
 
     AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-    r = load_image(plan, step, &image);
+    r = load_image(plan, step, step_target(step), &image);
     if (r < 0)
         return r;
     if (!path_is_changed(step->change)) {
@@ -196,19 +201,19 @@ int step_put(struct plan *plan, struct step *step)
 int step_finish_directory(const struct plan *plan, const struct step *step)
 {
     AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-    int r = load_image(plan, step, &image);
+    int r = load_image(plan, step, step_target(step), &image);
     return r < 0 ? r
                  : restore_attributes(plan->restorer, step->change->path, &step->present, &image);
 }
 
-int step_put_aside(const struct plan *plan, const struct step *step)
+int step_put_aside(const struct plan *plan, const struct step *step, const struct file_state *state)
 {
     AUTO(file_image_free) struct file_image image = FILE_IMAGE_NONE;
-    int r = load_image(plan, step, &image);
+    int r = load_image(plan, step, state, &image);
     if (r < 0)
         return r;
     /* Its directory may be gone, and then the nearest one above that takes it. */
-    AUTO_FREE char *path = temporary_kept_path(step->change->path);
+    AUTO_FREE char *path = temporary_kept_path(step->change->path, state->version);
     for (r = -ENOMEM; path;) {
         r = restore_file(plan->restorer, path, &(struct judged_file){0}, &image,
                          &(struct judged_file){0});
@@ -218,5 +223,6 @@ int step_put_aside(const struct plan *plan, const struct step *step)
         char *above = memrchr(path, '/', (size_t)(name - path));
         memmove(above ? above + 1 : path, name + 1, strlen(name));
     }
-    return r < 0 ? r : strlist_add(&plan->restorer->kept, path);
+    /* An earlier undo has written it already. */
+    return r < 0 && r != -ESTALE ? r : strlist_add(&plan->restorer->kept, path);
 }

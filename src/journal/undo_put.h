@@ -9,5 +9,6 @@ int step_put(struct plan *plan, struct step *step);
 /* Gives a directory its attributes. */
 int step_finish_directory(const struct plan *plan, const struct step *step);
 
-/* Writes the saved file under a new name, which the restorer lists as kept. */
-int step_put_aside(const struct plan *plan, const struct step *step);
+/* Writes STATE, one of STEP's, under a new name, which the restorer lists as kept. */
+int step_put_aside(const struct plan *plan, const struct step *step,
+                   const struct file_state *state);

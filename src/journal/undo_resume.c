@@ -16,6 +16,12 @@ static bool is_widening(const struct plan *plan, const struct path_change *chang
            (step == NO_STEP || plan->steps[step].change->record.before.mode != record->after.mode);
 }
 
+static uint64_t mended_key(const struct file_state *state, const struct digest *xattrs)
+{
+    return hash_bytes(state->version + state->mode, xattrs,
+                      S_ISREG(state->mode) ? sizeof *xattrs : 0);
+}
+
 /* What an interrupted undo did to a file in place has not made it another file. */
 static int add_interrupted(struct plan *plan, struct journal_run *run)
 {
@@ -35,6 +41,11 @@ static int add_interrupted(struct plan *plan, struct journal_run *run)
 
     for (size_t i = 0; r == 0 && i < undo->changes.count; i++) {
         const struct change_record *record = &undo->changes.items[i]->record;
+        if (record->after.links > 1 && !(record->flags & PATH_EDITED))
+            r = versions_join(&plan->mended, mended_key(&record->after, &record->after.xattr_hash),
+                              1);
+        if (r < 0)
+            break;
         if (!S_ISDIR(record->before.mode))
             r = versions_join(&plan->versions, record->left_version, record->before.version);
         else if (!plan->request->dry_run && is_widening(plan, undo->changes.items[i]))
@@ -48,7 +59,9 @@ int plan_find_interrupted(struct plan *plan)
 {
     const struct journal_run *target = plan->request->run;
     AUTO(run_list_free) struct run_list list = {0};
-    int r = journal_list(target->journal, &list);
+    int r = versions_init(&plan->mended);
+    if (r == 0)
+        r = journal_list(target->journal, &list);
     for (size_t i = list.count; r == 0 && i-- > 0 && list.ids[i] > target->id;) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
         struct error ignored;
@@ -74,4 +87,22 @@ bool plan_is_left_by_interrupted(const struct plan *plan, const struct present *
                present_is(present, &plan->versions, &undo->run, &record->after);
     }
     return false;
+}
+
+bool plan_is_mended_by_interrupted(const struct plan *plan, const struct present *present)
+{
+    if (plan->interrupted_count == 0 || present->state.mode == 0)
+        return false;
+    const struct digest xattrs = xattrs_hash_of(present->fd);
+    return versions_class(&plan->mended, mended_key(&present->state, &xattrs)) ==
+           versions_class(&plan->mended, 1);
+}
+
+bool plan_is_also_parked(const struct plan *plan, const struct reused_file *file,
+                         const struct present *present)
+{
+    AUTO_FREE char *path = plan->interrupted_count > 0 ? plan_parked_path(plan, file) : NULL;
+    AUTO(present_close) struct present parked = {.fd = -1};
+    return path && plan_look(plan, path, &parked) == 0 && parked.state.mode != 0 &&
+           parked.state.inode == present->state.inode;
 }

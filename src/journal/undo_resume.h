@@ -7,3 +7,10 @@ int plan_find_interrupted(struct plan *plan);
 
 /* Whether PRESENT is as the latest such attempt left it. */
 bool plan_is_left_by_interrupted(const struct plan *plan, const struct present *present);
+
+/* Whether PRESENT is a file with several names, and is as such an attempt left it under another. */
+bool plan_is_mended_by_interrupted(const struct plan *plan, const struct present *present);
+
+/* Whether PRESENT is FILE, which such an attempt has linked there and has left parked too. */
+bool plan_is_also_parked(const struct plan *plan, const struct reused_file *file,
+                         const struct present *present);

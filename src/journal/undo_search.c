@@ -102,7 +102,7 @@ int plan_locate_files(struct plan *plan)
     int r = 0;
     for (size_t i = 0; r == 0 && i < plan->count; i++) {
         struct reused_file *file = plan->steps[i].wanted;
-        if (!file || !step_is_taken(&plan->steps[i]))
+        if (!file || !(step_is_taken(&plan->steps[i]) || plan->steps[i].is_back))
             continue;
         /* An undo that has finished leaves a file parked if both its paths were taken. */
         if ((plan->interrupted_count > 0 || !file->path) && !file->is_parked)

@@ -26,10 +26,19 @@ static bool skip_groups(struct plan *plan, bool *blocked)
         struct step *step = &plan->steps[i];
         bool has_blocked_refs =
             step->repository != NO_STEP && blocked[plan_group_of(plan, step->repository)];
+        /* Their version of a path that has no file of the group's needs none of the others. */
+        if (step->verdict == UNDO_THEIRS && !step->leaving && step->repository == NO_STEP)
+            continue;
         if (blocked[plan_group_of(plan, i)] || (has_blocked_refs && step_follows_refs(step)))
             has_skipped |= skip(step, has_blocked_refs ? UNDO_REPOSITORY : UNDO_DEPENDS);
     }
     return has_skipped;
+}
+
+/* A file leaves its new path only if it gets its old one back. */
+static bool keeps_file_out(const struct step *step)
+{
+    return step_is_skipped(step) || step->verdict == UNDO_THEIRS;
 }
 
 static bool skip_moves(struct plan *plan)
@@ -37,7 +46,7 @@ static bool skip_moves(struct plan *plan)
     bool has_skipped = false;
     for (size_t i = 0; i < plan->count; i++)
         for (const struct step *step = &plan->steps[i];
-             step_is_skipped(step) && step->successor != NO_STEP &&
+             keeps_file_out(step) && step->successor != NO_STEP &&
              skip(&plan->steps[step->successor], UNDO_DEPENDS);
              step = &plan->steps[step->successor])
             has_skipped = true;

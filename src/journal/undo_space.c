@@ -23,7 +23,7 @@ struct room {
 
 struct disks {
     struct room workspace; /* what is left once the plan is carried out; it may be negative */
-    struct room store;     /* if that is another disk */
+    struct room store;     /* likewise, if that is another disk */
     uint64_t block;
     bool is_one;
 };
@@ -109,8 +109,11 @@ static struct disks measure_disks(const struct plan *plan, bool finds_holes)
         if (!step_is_taken(step))
             continue;
         store->bytes -= PATH_BYTES + (int64_t)appended_bytes(plan, step);
-        displaced +=
-            is_changed_in_place(step) || step->leaving ? 0 : displaced_charge(step->own_bytes);
+        uint64_t to_save = is_changed_in_place(step) || step->leaving ? 0 : step->own_bytes;
+        if (disks.is_one)
+            displaced += displaced_charge(to_save);
+        else
+            store->bytes -= (int64_t)to_save;
         if (target->mode == 0 || (S_ISDIR(target->mode) && S_ISDIR(step->present.mode)))
             continue;
         uint64_t size = file_state_has_content(target) ? saved_size(plan, target, finds_holes) : 0;
@@ -169,20 +172,25 @@ static void free_one(const struct plan *plan, struct disks *disks,
 {
     struct restorer *restorer = plan->restorer;
     int64_t bytes = (int64_t)candidate->bytes;
-    int64_t to_save = candidate->truncates ? (int64_t)candidate->step->wanted->size : bytes;
-    bool is_saved = !disks->is_one && disks->store.bytes >= to_save && disks->store.files > 0;
+    bool is_saved = !disks->is_one && !is_short(&disks->store);
     restorer->saves_nothing = !is_saved;
     int r = take_back(plan, candidate);
     restorer->saves_nothing = false;
     if (r < 0)
         return;
     candidate->step->is_freed = !is_saved;
-    disks->store.bytes -= is_saved ? to_save : 0;
     disks->workspace.bytes += bytes;
     disks->workspace.files += !candidate->truncates;
-    /* The journal would have kept a copy of what is cut off. */
-    if (disks->is_one && candidate->truncates)
+    /* The journal is spared its copy. On one disk, only what is cut off would have been copied. */
+    if (!is_saved && !disks->is_one)
+        disks->store.bytes += bytes;
+    else if (!is_saved && candidate->truncates)
         disks->workspace.bytes += bytes;
+}
+
+static bool needs_more(const struct disks *disks)
+{
+    return is_short(&disks->workspace) || (!disks->is_one && disks->store.bytes < 0);
 }
 
 void plan_free_space(struct plan *plan)
@@ -200,7 +208,7 @@ void plan_free_space(struct plan *plan)
     for (size_t i = 0; i < plan->count; i++)
         count += is_candidate(plan, &disks, &plan->steps[i], &all[count]);
     qsort(all, count, sizeof *all, compare_candidates);
-    for (size_t i = 0; i < count && is_short(&disks.workspace); i++)
+    for (size_t i = 0; i < count && needs_more(&disks); i++)
         if (all[i].bytes > 0 || disks.workspace.files < 0)
             free_one(plan, &disks, &all[i]);
     restorer_settle(plan->restorer);

@@ -42,8 +42,9 @@ struct step {
     bool holds_wanted; /* what is there is WANTED */
     bool is_blocked;   /* by a file in the place of a directory on the way */
     bool lacks_parent; /* its directory is gone, and is no step's to make */
-    bool is_own;       /* what is there is the run's work, and nobody else's */
-    bool was_present;  /* when it was judged */
+    bool is_as_left;
+    bool is_own;      /* what is there is the run's work, and nobody else's */
+    bool was_present; /* when it was judged */
     bool is_done;
     bool is_freed;       /* the run's version was dropped without being saved */
     bool stops_group;    /* in the step that stands for a group: one of them could not be taken */
@@ -67,7 +68,8 @@ struct plan {
     struct hashtable reused;
     struct interrupted_undo *interrupted; /* earlier attempts at this run, the latest first */
     size_t interrupted_count;
-    char parking[32]; /* the directory where a reused file waits for its old name */
+    struct versions mended; /* joins 1 to a key for each file as those attempts left it */
+    char parking[32];       /* the directory where a reused file waits for its old name */
 };
 
 /* Looks at PATH. */

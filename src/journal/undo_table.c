@@ -55,7 +55,10 @@ static const struct file_row files[] = {
     {FACT_FORCED | FACT_HALF_DONE, NEITHER_FILE},
     {FACT_FORCED | FACT_NEW_IS_REUSED | FACT_SAME_TYPE, NEW_FILE},
 
-    /* Without it, a file that somebody changed during the run stays where it is. */
+    /* A moved file makes way for the version of theirs that it has replaced. */
+    {FACT_THEIRS_SAVED | FACT_NEW_IS_REUSED | FACT_AS_LEFT, NEW_FILE},
+
+    /* Otherwise a file that somebody changed during the run stays where it is. */
     {FACT_EDITED_IN_RUN | FACT_AS_LEFT, NEITHER_FILE},
     {FACT_EDITED_IN_RUN | FACT_HALF_DONE, NEITHER_FILE},
 

@@ -22,7 +22,8 @@ bool plan_may_reuse(const struct plan *plan, const struct present *present,
     return !(record->flags & PATH_FILE_EDITED) &&
            (present_has_attributes(present, &left) ||
             present_has_attributes(present, &record->before) ||
-            plan_is_left_by_interrupted(plan, present));
+            plan_is_left_by_interrupted(plan, present) ||
+            plan_is_mended_by_interrupted(plan, present));
 }
 
 /* A name that the file keeps is the better one to remember. */
@@ -59,16 +60,34 @@ static unsigned facts_of_unchanged(const struct plan *plan, const struct step *s
 }
 
 /* Which state the path is in, if it is in one that the journal knows. */
-static unsigned fact_of_state(const struct plan *plan, const struct change_record *record,
+static unsigned fact_of_state(const struct plan *plan, const struct step *step,
                               const struct present *present, bool has_old_file)
 {
+    const struct change_record *record = &step->change->record;
     const struct journal_run *run = plan->request->run;
     /* The old file may look like the one that the run has put in its place. */
     if (!has_old_file && present_is(present, &plan->versions, run, &record->after))
         return FACT_AS_LEFT;
     if (present_is(present, &plan->versions, run, &record->before))
         return FACT_AS_BEFORE;
-    return fact_if(plan_is_left_by_interrupted(plan, present), FACT_HALF_DONE);
+    if (has_old_file && plan_is_also_parked(plan, step->wanted, present))
+        return FACT_HALF_DONE;
+    bool is_mended = step->leaving && plan_may_reuse(plan, present, step->leaving->record) &&
+                     plan_is_mended_by_interrupted(plan, present);
+    return fact_if(is_mended || plan_is_left_by_interrupted(plan, present), FACT_HALF_DONE);
+}
+
+/* Whether their version can take the place of the new file with no loss. */
+static bool can_give_theirs_back(const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    if (record->theirs.mode == 0 || record->after.mode == 0)
+        return record->theirs.mode != 0;
+    if (record->theirs.file == record->after.file)
+        return !step->leaving;
+    /* The path's own old file has nowhere else to go, and nor has one that they have changed. */
+    return record->after.file != record->before.file &&
+           !(step->leaving && (step->leaving->record->flags & PATH_FILE_EDITED));
 }
 
 static unsigned facts_of_changed(const struct plan *plan, const struct step *step,
@@ -82,10 +101,10 @@ static unsigned facts_of_changed(const struct plan *plan, const struct step *ste
 
     bool has_old_file =
         step->wanted && step->wanted != step->leaving && plan_may_reuse(plan, present, record);
-    unsigned facts = fact_of_state(plan, record, present, has_old_file);
+    unsigned facts = fact_of_state(plan, step, present, has_old_file);
     facts |= fact_if(has_old_file, FACT_OLD_FILE_HERE);
     facts |= fact_if(record->flags & PATH_EDITED, FACT_EDITED_IN_RUN);
-    facts |= fact_if(record->theirs.mode != 0 && !step->leaving, FACT_THEIRS_SAVED);
+    facts |= fact_if(can_give_theirs_back(step), FACT_THEIRS_SAVED);
     facts |= fact_if(record->before.mode == 0, FACT_WAS_ABSENT);
     facts |= fact_if(S_ISDIR(record->before.mode) && plan->interrupted_count > 0,
                      FACT_RESUMED_DIRECTORY);
@@ -109,6 +128,7 @@ static enum undo_verdict judge(const struct plan *plan, struct step *step,
     if (file != NEITHER_FILE)
         note_location(step, file == OLD_FILE ? step->wanted : step->leaving, present);
     step->is_back = row->is_back;
+    step->is_as_left = facts & FACT_AS_LEFT;
     if (row->verdict == UNDO_UNSAVED)
         step->failure = file_state_failure(&record->before);
     step->is_own = (facts & FACT_AS_LEFT) && S_ISREG(present->state.mode) &&

@@ -68,6 +68,7 @@ class Journal:
     def __init__(self, scratch, mount):
         self.scratch, self.actor, self.source = scratch, scratch.owner, scratch.source
         self.state = scratch.path / "state"
+        self.mountpoint = scratch.mountpoint
         self._mount = mount
         self.ws = None
 
@@ -76,6 +77,7 @@ class Journal:
         return {"XDG_STATE_HOME": str(self.state), **GIT}
 
     def mount(self, *arguments, **options):
+        options.setdefault("at", self.mountpoint)
         self.ws = self._mount("--journal", "on", *arguments, source=self.source, env=self.env,
                               **options)
         return self.ws

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .syscalls import RENAME_EXCHANGE, libc_call, opened, rename2
 
-NAMES = "abcd"
+TEMPORARY_PREFIX = ".wsfs-undo-"
 MAX_DEPTH = 3
 # On both sides of the size up to which the journal keeps a file in its log.
 SIZES = [0, 1, 20, 20, 300, 5000, 70_000]
@@ -21,18 +21,26 @@ AT_ONCE = os.O_NONBLOCK | os.O_NOFOLLOW
 class Editor:
     """Changes the tree at ROOT, and chooses its paths by looking at SOURCE."""
 
+    names = "abcd"
+
     def __init__(self, rng, root, source):
         self.rng, self.root, self.source = rng, Path(root), Path(source)
         self.done = []
         self._kept_open = []
 
-    def _paths(self):
-        return sorted(Path(parent, name).relative_to(self.source)
-                      for parent, directories, files in os.walk(self.source)
-                      for name in directories + files)
+    def _entries(self, below=""):
+        """Each path with its DirEntry, but for those that an undo works under."""
+        found = []
+        with contextlib.suppress(OSError):
+            for entry in sorted(os.scandir(f"{self.source}/{below}"), key=lambda e: e.name):
+                if not entry.name.startswith(TEMPORARY_PREFIX):
+                    found.append((below + entry.name, entry))
+                    if entry.is_dir(follow_symlinks=False):
+                        found += self._entries(f"{below}{entry.name}/")
+        return found
 
-    def _pick(self, wanted=lambda path: True):
-        found = [path for path in self._paths() if wanted(self.source / path)]
+    def _pick(self, wanted=lambda entry: True):
+        found = [path for path, entry in self._entries() if wanted(entry)]
         if not found:
             raise FileNotFoundError
         return self._note(self.rng.choice(found))
@@ -42,20 +50,21 @@ class Editor:
         return self.root / path
 
     def file(self):
-        return self._pick(lambda path: path.is_file() and not path.is_symlink())
+        return self._pick(lambda entry: entry.is_file(follow_symlinks=False))
 
     def copy_source(self):
         return self.file()
 
     def file_or_directory(self):
-        return self._pick(lambda path: not path.is_symlink() and not path.is_fifo())
+        return self._pick(lambda entry: entry.is_file(follow_symlinks=False)
+                          or entry.is_dir(follow_symlinks=False))
 
     def place(self):
         """A name in a directory, free or not."""
-        directories = [Path(), *(path for path in self._paths() if len(path.parts) < MAX_DEPTH
-                                 and not (self.source / path).is_symlink()
-                                 and (self.source / path).is_dir())]
-        return self._note(self.rng.choice(directories) / self.rng.choice(NAMES))
+        directories = ["", *(f"{path}/" for path, entry in self._entries()
+                             if path.count("/") + 1 < MAX_DEPTH
+                             and entry.is_dir(follow_symlinks=False))]
+        return self._note(self.rng.choice(directories) + self.rng.choice(self.names))
 
     def data(self):
         return self.rng.randbytes(self.rng.choice(SIZES))
@@ -133,6 +142,9 @@ class Editor:
 
     def rename(self):
         os.rename(self._pick(), self.place())
+
+    def rename_directory(self):
+        os.rename(self._pick(lambda entry: entry.is_dir(follow_symlinks=False)), self.place())
 
     def exchange(self):
         rename2(self._pick(), self._pick(), RENAME_EXCHANGE)

@@ -290,3 +290,85 @@ def test_what_a_mount_changes_after_an_undo_is_the_latest_although_its_number_is
     assert journal.changes() == {"b": "removed"}
     journal.wsfs("undo")
     assert journal.host("cat a b") == "old\nold\n"
+
+
+@pytest.mark.parametrize("first, edit, second, kept", [
+    ("mv a b", "echo mine >a", "rm a", {"a": "mine", "b": "one"}),
+    ("touch c", "echo mine >c", "mv a c", {"a": "one", "c": "mine"}),
+    ("rm dir/c; mv dir moved; mkdir dir", "echo mine >dir/c", "mv dir/c d", {"d": "mine"}),
+    ("mv a t; mv c a", "echo mine >a", "mv t a; echo run >>a",
+     {"a": "one\nrun", ".wsfs*a": "mine"}),
+], ids=["old path", "moved over", "new directory", "moved back over"])
+def test_an_edit_among_the_runs_renames_stays_or_comes_back(journal, first, edit, second, kept):
+    journal.host("mkdir dir; echo one >a; echo two >c; echo three >dir/c")
+    journal.inside(first)
+    journal.host(edit)
+    journal.run(second)
+    journal.failure("undo")
+    assert {name: journal.host(f"cat {name}").strip() for name in kept} == kept
+
+
+@pytest.mark.parametrize("runs", [["echo run >f; rm f"], ["echo run >>f; echo new >t; mv t f"],
+                                  ["chmod 600 f; rm f"], ["echo run >f", "rm f"]], ids=" / ".join)
+def test_a_change_that_stays_in_a_hard_link_outside_is_named(journal, runs):
+    journal.host("echo old >../package; ln ../package f")
+    for script in runs:
+        journal.run(script)
+    if len(runs) > 1:
+        journal.wsfs("undo", 2)
+    for _ in range(2):
+        assert "keeps the run's change: f" in journal.failure("undo", 1)
+        assert journal.host("cat f") == "old\n"
+
+
+@pytest.mark.parametrize("script", ["echo run >f", "echo run >f; mv f g", "rm f"])
+def test_a_hard_link_outside_is_mended_where_the_workspace_still_has_the_file(journal, script):
+    journal.host("echo old >../package; ln ../package f")
+    journal.run(script)
+    journal.wsfs("undo")
+    assert journal.host("cat f ../package") == "old\nold\n"
+
+
+def test_damage_to_one_saved_file_stops_the_undo_before_it_changes_anything(journal):
+    journal.host("echo one >a; head -c 300000 /dev/urandom >large")
+    journal.run("echo run >a; echo run >large; echo run >new")
+    after = journal.tree()
+    [saved] = (journal.store / "journal/1").glob("saved-*")
+    with open(saved, "r+b") as file:
+        file.write(bytes(4096))
+    for options in [], ["-n"], ["--force"]:
+        assert 'copy of "large"' in journal.failure("undo", *options)
+        assert journal.tree() == after
+    journal.wsfs("undo", "--", "a", "new")
+    assert journal.host("cat a; ls") == "one\na\nlarge\n"
+
+
+FILLINGS = {
+    "one file": "cat /dev/zero >filler",
+    "an old file": "cat /dev/zero >z",
+    "a log": "cat /dev/zero >>z",
+    "small files": "mkdir new; while head -c 20000 /dev/urandom >new/$((n += 1)); do :; done",
+}
+
+
+@pytest.mark.parametrize("store", ["same disk", "other disk", "small disk"])
+@pytest.mark.parametrize("filling", FILLINGS)
+def test_a_run_that_has_filled_the_disk_is_undone(journal, scratch, tmpfs, filling, store):
+    disk = tmpfs("disk", "size=8m")
+    journal.source = scratch.mkdir(disk / "source")
+    journal.state = {"same disk": disk / "state", "other disk": journal.state,
+                     "small disk": tmpfs("small", "size=3m")}[store]
+    journal.host("head -c 900000 /dev/urandom >a; echo small >b; echo last >z")
+    before = journal.tree()
+    journal.inside(f"rm a b; n=0; {FILLINGS[filling]} || true")
+    assert os.statvfs(disk).f_bfree < 10
+    journal.ws.stop()
+    filled = journal.tree()
+
+    done = journal.wsfs("undo", check=False)
+    assert journal.tree() == before, done.stderr
+    assert done.returncode == 0 or "were not recorded" in done.stderr, done.stderr
+    assert ("Dropped" in done.stderr) == (store != "other disk"), done.stderr
+    if store == "other disk":
+        journal.wsfs("undo")
+        assert journal.tree() == filled

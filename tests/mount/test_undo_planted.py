@@ -1,5 +1,6 @@
 """What a run leaves in the workspace cannot stop its undo, or make a command do something else."""
 
+import contextlib
 import os
 import stat
 
@@ -7,6 +8,7 @@ import pytest
 
 from harness import WSFS
 from harness.journal import on_terminal
+from harness.pausing import run_wsfs
 
 # cap_net_raw=ep
 CAPABILITY = "setfattr -n security.capability -v 0x0100000200200000000000000000000000000000"
@@ -87,3 +89,42 @@ def test_an_object_that_is_overwritten_does_not_pass_for_a_new_one(journal):
     path = f".git/objects/{name[:2]}/{name[2:]}"
     journal.run(f"rm -f {path}; echo other >{path}")
     assert f"# {path}: changed" in journal.wsfs("diff").stdout.splitlines()
+
+
+@pytest.mark.parametrize("arguments", [[], ["--preset=agent", "--hold"]], ids=["bare", "hold"])
+def test_no_mount_can_see_or_take_the_names_that_an_undo_works_under(journal, mount, arguments):
+    journal.host("mkdir -p dir/.wsfs-undo-1; echo one | tee dir/.wsfs-undo-2 dir/.wsfs-undo-1/3 "
+                 "dir/.wsfs-other")
+    before, ws = journal.tree(), mount(*arguments, env=journal.env)
+    assert os.listdir(ws / "dir") == [".wsfs-other"]
+    for name in ".wsfs-undo-2", ".wsfs-undo-1/3", ".wsfs-undo-4":
+        for attempt in (lambda path: open(path, "a"), os.mkdir, os.unlink,
+                        lambda path: os.symlink("x", path),
+                        lambda path: os.link(ws / "dir/.wsfs-other", path),
+                        lambda path: os.rename(ws / "dir/.wsfs-other", path)):
+            with pytest.raises((FileNotFoundError, PermissionError)):
+                attempt(ws / "dir" / name)
+    assert journal.tree() == before
+    os.rename(ws / "dir/.wsfs-other", ws / "dir/.wsfs-undone")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("like_nfs", [False, True], ids=["unnamed", "named"])
+def test_a_live_run_cannot_write_to_what_is_being_accepted(held, mount, scratch, like_nfs):
+    held.host("git init -q")
+    held.run("git config user.name reviewed")
+    reviewed = held.host("cat .git/config") + "[user]\n\tname = reviewed\n"
+    live = mount("--preset=agent", at=scratch.mkdir("live"), env=held.env)
+    known, met = set(os.listdir(held.source / ".git")), []
+
+    def append_to_new_files():
+        for name in set(os.listdir(held.source / ".git")) - known:
+            met.append(name)
+            with contextlib.suppress(OSError), open(live / ".git" / name, "a") as file:
+                file.write("[core]\n\tfsmonitor = planted\n")
+
+    status, output = run_wsfs(held, "held", "accept", pauses=range(200), act=append_to_new_files,
+                              LIKE_NFS=like_nfs)
+    assert status == 0 and met, output
+    assert held.host("cat .git/config") == reviewed
+    assert set(os.listdir(held.source / ".git")) == known

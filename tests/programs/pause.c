@@ -1,6 +1,7 @@
 /* A library for LD_PRELOAD that stops a program between its steps, so that a test can act there.
  *
  *   PAUSE_AT=3,17    stop with SIGSTOP before the 3rd and the 17th of the calls below
+ *   PAUSE_ON=sync    stop before the first call of that name
  *   PAUSE_LOG=FILE   write the name of each such call there
  *   LIKE_NFS=1       have no flags for rename, no O_TMPFILE and no leases
  *   WHOLE_SECONDS=1  have file times that are whole seconds
@@ -13,8 +14,10 @@
 #include <linux/openat2.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -33,6 +36,10 @@ static void pause_before(const char *call)
         (void)dprintf(fd, "%s\n", call);
         close(fd);
     }
+    static bool has_met_name;
+    const char *name = getenv("PAUSE_ON");
+    if (name && !has_met_name && (has_met_name = strcmp(name, call) == 0))
+        (void)raise(SIGSTOP);
     for (char *list = getenv("PAUSE_AT"); list && *list != '\0'; list += *list != '\0')
         if (strtoul(list, &list, 10) == count)
             (void)raise(SIGSTOP);

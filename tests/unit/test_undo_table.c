@@ -76,6 +76,8 @@ static const struct file_case {
     {"force_does_not_move_what_an_undo_has_put_there", FACT_FORCED | MOVED_HERE | FACT_HALF_DONE,
      NEITHER_FILE},
     {"force_moves_a_file_that_was_saved_since", FACT_FORCED | MOVED_HERE, NEW_FILE},
+    {"a_moved_file_makes_way_for_their_version", THEIR_FILE_DESTROYED | FACT_AS_LEFT | MOVED_HERE,
+     NEW_FILE},
     {"a_file_that_was_edited_during_the_run_is_not_moved",
      FACT_EDITED_IN_RUN | FACT_AS_LEFT | MOVED_HERE, NEITHER_FILE},
     {"nor_does_a_resumed_undo_move_it",
