@@ -13,6 +13,14 @@ struct accept_plan {
     size_t step_count;
 };
 
+/* How a refusal begins. */
+#define CANNOT_ACCEPT "cannot accept \"%s\": "
+
+/* These two fill a plan, for held_check(). A step belongs to the latest change, and HOST is the
+ * file that the host has at its PATH, or -1. Both return 0 or -errno. */
+int accept_plan_add_change(struct accept_plan *plan, const struct held_change *change);
+int accept_plan_add_step(struct accept_plan *plan, const char *path, int host, bool removes);
+
 /* Writes each change of PLAN, in a store that the caller has taken, and syncs it. A change that
  * fails does not stop the others. Nothing is dropped from the store. Fails if the restorer's run
  * cannot begin. */

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "accept_steps.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/held_files.h"

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "accept_steps.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/restore_in_place.h"

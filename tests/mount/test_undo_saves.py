@@ -40,9 +40,10 @@ class Editor:
     """Saves while a command is paused. A save that meets a lease waits, as an editor's does."""
 
     def __init__(self, save, paths):
-        self.save, self.paths, self.waiting = save, paths, []
+        self.save, self.paths, self.waiting, self.has_saved = save, paths, [], False
 
     def __call__(self):
+        self.has_saved = True
         for path in self.paths:
             data = b"saved " + os.fsencode(path.name)
             try:
@@ -56,6 +57,9 @@ class Editor:
                 thread.join(0.01)
 
     def check(self, root, status, output):
+        # The command may make a few calls less than it did when they were counted.
+        if not self.has_saved:
+            self()
         for thread, fd in self.waiting:
             thread.join()
             os.close(fd)
@@ -303,7 +307,8 @@ def test_saves_that_race_with_many_files_are_all_kept(held, planted, figures, ve
                         stderr=output) as command:
             saved = save_beside(command, [held.source / name for name in order], has_passed)
         output.seek(0)
-        named = set(re.findall(r"\.vscode/(re\w+)", output.read()))
+        said = output.read()
+    named = set(re.findall(r"\.vscode/(re\w+)", said))
 
     lost = [path.name for path, data in saved.items()
             if not path.exists() or not path.read_bytes().endswith(data)]
@@ -311,5 +316,7 @@ def test_saves_that_race_with_many_files_are_all_kept(held, planted, figures, ve
     figures({"saves": len(saved), "before": len(named), "after": len(late), "lost": len(lost)})
     assert not lost and len(saved) == count * 2 // 5
     assert named and late and command.returncode == 1
-    assert all(has_passed(held.source / name) for name in order if held.source / name not in saved)
+    left = [name for name in order
+            if held.source / name not in saved and not has_passed(held.source / name)]
+    assert not left, [line for line in said.splitlines() if left[0] in line]
     assert not [name for name in os.listdir(held.source / ".vscode") if name.startswith(".wsfs")]
