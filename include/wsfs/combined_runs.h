@@ -10,9 +10,6 @@ void combined_runs_close(struct combined_runs *runs);
 
 bool combined_runs_have(const struct combined_runs *runs, unsigned id);
 
-/* The changes that member AT has made by itself. */
-const struct change_list *combined_member_changes(const struct combined_runs *runs, size_t at);
-
 /* The first member that has some change missing, or NULL. */
 const struct journal_run *combined_runs_incomplete(const struct combined_runs *runs);
 

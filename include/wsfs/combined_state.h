@@ -18,3 +18,10 @@ struct combined_runs {
     struct content_source *table; /* what a state's SOURCE stands for */
     size_t table_count;
 };
+
+/* The changes that member AT has made by itself. */
+static inline const struct change_list *combined_member_changes(const struct combined_runs *runs,
+                                                                size_t at)
+{
+    return runs->count == 1 ? &runs->changes : &runs->members[at].changes;
+}

@@ -6,7 +6,7 @@
  * value. See src/journal/git_values.h for the names and the values. */
 #pragma once
 
-#include "wsfs/combined_runs.h"
+#include "wsfs/combined_state.h"
 #include "wsfs/run_content.h"
 
 /* At the end of RUN: writes its "git.json", and keeps the objects that it has made unreachable. A

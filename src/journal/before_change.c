@@ -72,7 +72,9 @@ static int track(struct journal_writer *writer, const struct journal_change *cha
             break;
     }
     operand->state = file_state_of(&stat);
-    if (!file && stat.st.st_nlink == 0)
+    /* Only a file that never had a name can get its first. Without birth times, it may pass for one
+     * that the host has removed and whose inode number it has got. */
+    if (stat.st.st_nlink == 0 && (!file || change->kind == JOURNAL_LINK))
         return 0;
 
     bool is_new = !file;

@@ -54,11 +54,6 @@ bool combined_runs_have(const struct combined_runs *runs, unsigned id)
     return false;
 }
 
-const struct change_list *combined_member_changes(const struct combined_runs *runs, size_t at)
-{
-    return runs->count == 1 ? &runs->changes : &runs->members[at].changes;
-}
-
 const struct journal_run *combined_runs_incomplete(const struct combined_runs *runs)
 {
     for (size_t i = 0; i < runs->count; i++)
