@@ -109,15 +109,16 @@ static void settle_first(struct restorer *self, bool is_synced)
     all->count--;
     all->directories -= file->owns_dir;
     all->bytes -= file->charge;
-    AUTO_CLOSE int dir = file->owns_dir ? file->dir : -1;
 
     const struct opened_path temporary = {{file->dir, file->temporary}, basename(file->temporary)};
     sleep_until(file->due);
-    if (is_synced && remove_if_unchanged(&temporary, file->version, file->had_lease) == 0)
-        return;
-    const struct opened_path place = {{file->dir, file->path}, basename(file->path)};
-    displaced_put_back(self, &temporary, &place, file->successor);
-    (void)strlist_add(is_synced ? &self->revoked : &self->unsynced, file->path);
+    if (!is_synced || remove_if_unchanged(&temporary, file->version, file->had_lease) < 0) {
+        const struct opened_path place = {{file->dir, file->path}, basename(file->path)};
+        displaced_put_back(self, &temporary, &place, file->successor);
+        (void)strlist_add(is_synced ? &self->revoked : &self->unsynced, file->path);
+    }
+    if (file->owns_dir)
+        close_fd(&file->dir);
 }
 
 /* Whether what waits is past the limits, divided by DIVISOR. */

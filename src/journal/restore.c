@@ -345,7 +345,8 @@ static void two_places_close(struct two_places *both)
 }
 
 #define TWO_PLACES_NONE                                                                            \
-    ((struct two_places){.source.name.dir = -1, .place.name.dir = -1, .file = {-1, -1}})
+    ((struct two_places){                                                                          \
+        .source.name.dir = -1, .place.name.dir = -1, .file = {.fd = -1, .lease = -1}})
 
 static int open_both(struct restorer *self, const char *from, mode_t needed,
                      const struct judged_file *judged, const char *to, struct two_places *out)

@@ -130,7 +130,7 @@ static int write_checked(struct restorer *self, struct checked_file *file,
     if (r == 0)
         r = write_bytes(*writable, rewrite);
 
-    struct jail_stat after;
+    struct jail_stat after = {0};
     if (r == 0)
         r = jail_stat(*writable, &after);
     if (r < 0 || (uint64_t)after.st.st_size != size_after(file, rewrite))

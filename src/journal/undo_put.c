@@ -221,7 +221,7 @@ int step_put_aside(const struct plan *plan, const struct step *step, const struc
         if (!name || (r != -ENOENT && r != -ENOTDIR && r != -ELOOP))
             break;
         char *above = memrchr(path, '/', (size_t)(name - path));
-        memmove(above ? above + 1 : path, name + 1, strlen(name));
+        memmove(above ? above + 1 : path, name + 1, strlen(name + 1) + 1);
     }
     /* An earlier undo has written it already. */
     return r < 0 && r != -ESTALE ? r : strlist_add(&plan->restorer->kept, path);
