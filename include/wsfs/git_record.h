@@ -10,8 +10,9 @@
 #include "wsfs/run_content.h"
 
 /* At the end of RUN: writes its "git.json", and keeps the objects that it has made unreachable. A
- * repository for which that fails has no record, and an undo goes by its files. */
-void git_record_write(const struct journal_run *run, const struct change_list *changes);
+ * repository for which that fails has no record, and an undo goes by its files. If objects cannot
+ * be kept, RUN gets "objects_not_kept". */
+void git_record_write(struct journal_run *run, const struct change_list *changes);
 
 /* Gives an object from each git directory to its refs, over all RUNS. It leaves out one of which
  * some run has no record. Returns 0 or -errno. */

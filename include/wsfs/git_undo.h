@@ -19,7 +19,9 @@ struct git_undo {
     bool force;
     bool is_resumed;              /* an undo of these runs was interrupted */
     struct strlist *kept_indexes; /* gets each index that FORCE leaves: its branch has moved on */
+    bool dry_run;
 };
 
-/* Changes nothing in the workspace. Returns 0 or -errno. */
+/* Changes nothing in the workspace, but takes git's locks unless it is a dry run. Whatever it
+ * returns, call git_locks_release() after the undo. Returns 0 or -errno. */
 int git_undo_prepare(const struct git_undo *request, struct error *error);

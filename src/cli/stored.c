@@ -8,6 +8,7 @@
 #include "wsfs/escape.h"
 #include "wsfs/journal_ending.h"
 #include "wsfs/path.h"
+#include "wsfs/program.h"
 
 int stored_open(struct stored *stored, const char *directory, struct error *error)
 {
@@ -17,6 +18,9 @@ int stored_open(struct stored *stored, const char *directory, struct error *erro
         return error_errno(error, negative_errno(), "cannot open \"%s\"", ESCAPED(directory));
     int r = store_find(&stored->store, &stored->workspace, stored->start, error);
     stored->path = stored->store.workspace;
+    /* A run can write a virtualenv's "bin", and so supply the git or the pager. */
+    if (r == 0 && program_avoid(stored->path) < 0)
+        return error_errno(error, ENOMEM, "cannot read PATH");
     return r;
 }
 

@@ -9,6 +9,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/clock.h"
 #include "wsfs/escape.h"
+#include "wsfs/git_locks.h"
 #include "wsfs/git_undo.h"
 #include "wsfs/hashtable.h"
 #include "wsfs/held_undo.h"
@@ -132,7 +133,8 @@ static int prepare(struct undoing *self, struct combined_runs *runs, struct strl
         r = run_check_records(&runs->members[i].run, error);
     if (r == 0)
         r = git_undo_prepare(&(struct git_undo){runs, paths, self->options->force,
-                                                undo_was_interrupted(runs->run), &kept_indexes},
+                                                undo_was_interrupted(runs->run), &kept_indexes,
+                                                self->options->dry_run},
                              error);
     self->report.place = place;
     undo_report_kept_indexes(&self->report, &kept_indexes);
@@ -258,9 +260,11 @@ static int undo_selection(struct undoing *self, struct error *error)
         return r;
     if (describe_undo(self) < 0)
         return error_errno(error, ENOMEM, "cannot begin the undo");
-    if ((!dry_run && end_live_runs(self, error) < 0) ||
-        selection_open(self->selection, self->stored, error) < 0 || prepare_all(self, error) < 0 ||
-        undo_all(self, error) < 0)
+    bool has_failed = (!dry_run && end_live_runs(self, error) < 0) ||
+                      selection_open(self->selection, self->stored, error) < 0 ||
+                      prepare_all(self, error) < 0 || undo_all(self, error) < 0;
+    git_locks_release();
+    if (has_failed)
         return error_result(error);
     int status = print_report(self);
     r = selection_check_complete(self->selection, ", and stay", error);

@@ -19,6 +19,7 @@ struct object_walk {
     json_t *roots; /* an object, from an object's name to whether a ref needs it or only a log */
     bool has_index;
     bool is_partial;
+    bool copies_objects; /* out of the workspace's directory */
 };
 
 static int add_root(json_t *roots, const char *text, size_t length, bool is_needed)
@@ -195,6 +196,29 @@ static int write_present_refs(const struct object_walk *self)
     return r < 0 ? r : 0;
 }
 
+struct object_check {
+    bool allows_links;
+    unsigned depth;
+};
+
+/* Git would wait for ever at a FIFO, and takes what a link leads to for the repository's own. */
+static int check_entry(int dir, const char *name, void *context)
+{
+    const struct object_check *check = context;
+    struct jail_stat stat;
+    int r = jail_stat_in(dir, name, &stat);
+    if (r < 0)
+        return r == -ENOENT || r == -EXDEV ? 0 : r;
+    if (S_ISREG(stat.st.st_mode) || (S_ISLNK(stat.st.st_mode) && check->allows_links))
+        return 0;
+    if (!S_ISDIR(stat.st.st_mode))
+        return -EINVAL;
+    AUTO_CLOSE int below = check->depth > 0 ? -1 : jail_open_in(dir, name, O_PATH | O_DIRECTORY);
+    return below < 0
+               ? 0
+               : jail_list(below, check_entry, &(struct object_check){check->allows_links, 1});
+}
+
 /* Returns 1, or 0 if the move needs no object. */
 static int begin_walk(struct object_walk *self)
 {
@@ -209,6 +233,8 @@ static int begin_walk(struct object_walk *self)
                                       .is_partial = self->is_partial};
     r = self->objects < 0 ? self->objects
                           : git_tool_open(self->tool, repository->contents->run, format);
+    if (r == 0)
+        r = jail_list(self->objects, check_entry, &(struct object_check){!self->copies_objects, 0});
     if (r == 0)
         r = write_present_refs(self);
     if (r == 0)
@@ -296,10 +322,11 @@ int git_objects_keep(const struct git_move *move, size_t number)
     AUTO_GIT_TOOL(tool);
     AUTO_CLOSE int objects = repository_open(move->repository, "objects", O_PATH | O_DIRECTORY);
     json_auto_t *roots = json_object();
-    struct object_walk self = {.move = move, .tool = &tool, .objects = objects, .roots = roots};
+    struct object_walk self = {
+        .move = move, .tool = &tool, .objects = objects, .roots = roots, .copies_objects = true};
     int r = begin_walk(&self);
     if (r <= 0)
-        return r;
+        return r == -ENOEXEC ? 0 : r;
     AUTO_CLOSE int list = git_tool_create(&tool, "list");
     r = list < 0 ? list : list_unreachable(&self, list);
     if (r < 0 || lseek(list, 0, SEEK_END) == 0)

@@ -9,7 +9,7 @@
 
 static bool can_be_packed(const char *name)
 {
-    return path_below(name, "refs") && !path_below(name, "refs/bisect") &&
+    return git_is_ref_name(name) && !path_below(name, "refs/bisect") &&
            !path_below(name, "refs/worktree") && !path_below(name, "refs/rewritten");
 }
 

@@ -114,17 +114,18 @@ static bool can_be_saved(const char *dir, json_t *refs)
     return again;
 }
 
-static void record_repository(const struct repository *repository, size_t number, json_t *all)
+/* Returns whether some objects could not be kept. */
+static bool record_repository(const struct repository *repository, size_t number, json_t *all)
 {
     AUTO(git_state_free) struct git_state before = {0};
     AUTO(git_state_free) struct git_state after = {0};
     if (find_states(repository, &before, &after) < 0)
-        return;
-    /* An undo checks that the objects are there, and tells if they are not. */
-    (void)git_objects_keep(&(struct git_move){repository, &after, &before}, number);
+        return false;
+    int r = git_objects_keep(&(struct git_move){repository, &after, &before}, number);
     json_auto_t *refs = compare_states(repository, &before, &after);
     if (refs && !is_edited(repository) && can_be_saved(repository->dir, refs))
         (void)json_object_set(all, repository->dir, refs);
+    return r < 0;
 }
 
 static json_t *digest_of_json(const json_t *value)
@@ -137,7 +138,7 @@ static json_t *digest_of_json(const json_t *value)
     return json_string(sodium_bin2hex(hex, sizeof hex, digest.bytes, sizeof digest.bytes));
 }
 
-void git_record_write(const struct journal_run *run, const struct change_list *changes)
+void git_record_write(struct journal_run *run, const struct change_list *changes)
 {
     AUTO(strlist_free) struct strlist dirs = {0};
     if (repositories_list(changes, &dirs) < 0 || dirs.count == 0)
@@ -147,7 +148,8 @@ void git_record_write(const struct journal_run *run, const struct change_list *c
     if (run_contents_init(&contents, run, changes, NULL) < 0)
         return;
     for (size_t i = 0; i < dirs.count; i++)
-        record_repository(&(struct repository){&contents, changes, dirs.items[i]}, i, all);
+        if (record_repository(&(struct repository){&contents, changes, dirs.items[i]}, i, all))
+            run_set(run, "objects_not_kept", 1);
 
     json_auto_t *record = json_pack("{sO so}", "repositories", all, "digest", digest_of_json(all));
     AUTO_FREE char *text = json_object_size(all) > 0 ? json_dumps(record, JSON_COMPACT) : NULL;

@@ -8,6 +8,7 @@
 #include "git_plain_refs.h"
 #include "git_reftable.h"
 #include "wsfs/cleanup.h"
+#include "wsfs/git_locks.h"
 #include "wsfs/git_record.h"
 #include "wsfs/path.h"
 
@@ -364,12 +365,29 @@ static int read_states(struct ref_undo *self)
     return is_shortage(r) ? r : 0;
 }
 
+static bool is_asked_for(const struct git_undo *request, const struct repository *repository)
+{
+    return has_any(repository, change_is_ref_file, request->paths->items) ||
+           has_any(repository, change_is_index, request->paths->items);
+}
+
+static int lock_repositories(const struct git_undo *request, const struct strlist *dirs,
+                             struct error *error)
+{
+    const struct run_contents contents = {.run = request->runs->run};
+    int r = 0;
+    for (size_t i = 0; r == 0 && !request->dry_run && i < dirs->count; i++) {
+        const struct repository repository = {&contents, &request->runs->changes, dirs->items[i]};
+        if (is_asked_for(request, &repository))
+            r = git_locks_take(&repository, error);
+    }
+    return r;
+}
+
 static int prepare_repository(const struct git_undo *request, const struct repository *repository,
                               json_t *record, struct git_edits *edits)
 {
-    char *const *paths = request->paths->items;
-    if (!has_any(repository, change_is_ref_file, paths) &&
-        !has_any(repository, change_is_index, paths))
+    if (!is_asked_for(request, repository))
         return 0;
     AUTO(ref_undo_free)
     struct ref_undo self = {request, repository, edits, record, .wanted = json_object()};
@@ -387,7 +405,7 @@ int git_undo_prepare(const struct git_undo *request, struct error *error)
     if (r == 0 && dirs.count == 0)
         return 0;
     json_auto_t *records = NULL;
-    if (git_record_read(runs, &records, error) < 0)
+    if (git_record_read(runs, &records, error) < 0 || lock_repositories(request, &dirs, error) < 0)
         return error_result(error);
 
     struct git_edits edits = {.runs = runs, .paths = request->paths};

@@ -14,6 +14,15 @@ bool git_is_object_name(const char *text, size_t length)
            strspn(text, "0") < length;
 }
 
+bool git_is_ref_name(const char *name)
+{
+    for (const char *at = name; *at != '\0'; at++)
+        if ((unsigned char)*at <= ' ')
+            return false;
+    return strncmp(name, "refs/", strlen("refs/")) == 0 && !strstr(name, "/.") &&
+           !strstr(name, "//") && name[strlen(name) - 1] != '/';
+}
+
 bool git_value_is_object(const json_t *value)
 {
     return json_is_string(value) &&
@@ -42,7 +51,8 @@ static int set_value(json_t *values, const char *name, const char *text, size_t 
                : 0;
 }
 
-/* Each line is "OBJECT NAME", a comment, or what a tag leads to. */
+/* Each line is "OBJECT NAME", a comment, or what a tag leads to. An undo may write a file of a
+ * ref's name, so a line that names "config" or "refs/../config" must not pass for a ref. */
 static int add_packed(json_t *values, const json_t *file)
 {
     AUTO_FREE char *text = strdup(git_file_content(file).data);
@@ -53,7 +63,7 @@ static int add_packed(json_t *values, const json_t *file)
     int r = 0;
     for (char *rest = text, *line; r == 0 && (line = strsep(&rest, "\n"));) {
         const char *object = strsep(&line, " ");
-        if (line && object[0] != '#')
+        if (line && git_is_object_name(object, strlen(object)) && git_is_ref_name(line))
             r = set_value(values, line, object, strlen(object));
     }
     return r;

@@ -19,7 +19,10 @@ void git_state_free(struct git_state *state);
 /* Whether the first LENGTH bytes of TEXT are an object's whole name. */
 bool git_is_object_name(const char *text, size_t length);
 
-/* Whether VALUE is one. */
+/* Whether NAME is a plain path below "refs", and fits on a line of "packed-refs". */
+bool git_is_ref_name(const char *name);
+
+/* Whether VALUE is an object's name. */
 bool git_value_is_object(const json_t *value);
 
 /* Either may be NULL or JSON's null, for no ref. */

@@ -16,6 +16,7 @@ sources += files(
   'git_dirs.c',
   'git_edits.c',
   'git_files.c',
+  'git_locks.c',
   'git_objects.c',
   'git_plain_refs.c',
   'git_record.c',

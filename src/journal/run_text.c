@@ -98,4 +98,9 @@ void run_describe_losses(const struct journal_run *run, char *out, size_t size)
     if (out[0] != '\0')
         append(out, size, "\n%sRaise --journal-size, or free the state directory's disk.",
                unsaved != 0 ? "\"wsfs diff --stat\" lists them. " : "");
+    if (run_get(run, "objects_not_kept") != 0)
+        append(out, size,
+               "%sthe git objects that run %u made unreachable could not be kept\n"
+               "To take it back, run \"wsfs undo\" before \"git gc\" prunes them.",
+               out[0] != '\0' ? "\nAlso, " : "", run->id);
 }

@@ -177,6 +177,20 @@ def test_the_worktrees_share_the_repositorys_journal_and_each_takes_back_its_own
     assert trees.sh(f"{STATE}; git -C ../other log -1 --format=%s") == "first\nother\n"
 
 
+@pytest.mark.parametrize("order", [("main", "source"), ("source", "main")], ids="-".join)
+def test_runs_in_the_main_and_a_linked_worktree_go_back_in_either_order(trees, order):
+    look = f"{STATE}; cd ../main; git status -s; git log --format=%s"
+    before = trees.sh(look)
+    for name in ("main", "source"):
+        trees.inside(f"echo {name} >>file; git commit -qam {name}", *SHARE,
+                     source=trees.scratch.path / name)
+    for name, other in (order, order[::-1]):
+        head = trees.sh(f"git -C main gc -q; git -C {other} rev-parse HEAD")
+        trees.wsfs("undo", cwd=trees.scratch.path / name)
+        assert trees.sh(f"git -C {other} rev-parse HEAD") == head
+    assert trees.sh(look) == before
+
+
 def test_a_worktrees_index_does_not_revert_a_later_commit(trees):
     trees.inside("echo 2 >>file; git add file", *SHARE)
     trees.sh("cd source; git commit -qm later; git gc -q")

@@ -2,8 +2,13 @@
 
 import json
 import os
+import signal
+import subprocess
 
 import pytest
+
+from harness import WSFS, program
+from harness.journal import on_terminal
 
 HISTORY = """
     for n in 1 2 3; do echo $n >file; echo $n >file$n; git add .; git commit -qm $n; done
@@ -162,6 +167,11 @@ def test_a_git_that_the_run_has_put_on_the_path_is_not_run(journal):
     journal.run(f"""mkdir bin; printf '#!/bin/sh\\ntouch {ran}\\n' >bin/git; chmod +x bin/git
         git stash drop -q""")
     path = f"{journal.source}/bin:{os.environ['PATH']}"
+    assert "+#!/bin/sh" in journal.wsfs("diff", env={"PATH": path}).stdout
+    journal.host("cp bin/git bin/less")
+    for pager in ({}, {"PAGER": "less"}):
+        on_terminal(journal.actor, WSFS, "diff", cwd=journal.source,
+                    env={**journal.env, "PATH": path, "TERM": "xterm", "LESS": "FRXE", **pager})
     journal.wsfs("undo", "--", ".git", env={"PATH": path})
     assert not ran.exists() and journal.host("git stash list | wc -l") == "2\n"
     journal.host(f"PATH={path} git")
@@ -194,3 +204,106 @@ def test_a_damaged_record_of_the_refs_changes_none(journal, name, text):
     file.write_bytes(whole)
     journal.wsfs("undo", "1")
     assert journal.host("git stash list | wc -l") == "2\n"
+
+
+def paused_undo(journal, step):
+    """An undo that has stopped before that step, or None if it has finished without reaching it."""
+    undo = journal.actor.popen(WSFS, "undo", cwd=journal.source, stderr=subprocess.PIPE, env={
+        **journal.env, "LD_PRELOAD": str(program("pause.so")), "PAUSE_AT": str(step)})
+    event = os.waitid(os.P_PID, undo.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+    if event.si_code == os.CLD_STOPPED:
+        return undo
+    undo.communicate()
+    return None
+
+
+def undo_in_git(journal):
+    """An undo that has stopped with git's locks taken."""
+    for step in range(1, 100):
+        undo = paused_undo(journal, step)
+        if os.path.lexists(journal.source / ".git/index.lock"):
+            return undo
+        undo.kill()
+        undo.communicate()
+    pytest.fail("the undo takes no lock")
+
+
+def test_a_commit_during_an_undo_is_not_reverted_by_the_index(repository):
+    log = repository.scratch.path / "calls"
+    # With old times and its tree at hand, a commit has no reason to write the index.
+    stage = "date +%N >file; touch -d 2020-01-01 file*; git add .; git write-tree"
+    repository.run(stage)
+    repository.wsfs("undo", env={"LD_PRELOAD": str(program("pause.so")), "PAUSE_LOG": str(log)})
+    calls = log.read_text().split()
+    outcomes = set()
+    for step in [number for number, call in enumerate(calls, 1) if call == "rename"] + [len(calls)]:
+        repository.run(stage)
+        if not (undo := paused_undo(repository, step)):
+            continue
+        outcomes.add(repository.host("git commit -qm racing --allow-empty 2>&- || echo refused"))
+        undo.send_signal(signal.SIGCONT)
+        undo.communicate()
+        assert repository.host("git diff --cached; find .git -name '*.lock'") == "", step
+    assert "refused\n" in outcomes
+    repository.host("git commit -qm afterwards --allow-empty")
+
+
+def test_an_undo_changes_nothing_while_git_holds_a_lock(journal):
+    before = journal.host(f"git init -q -b main; {HISTORY}; {STATE}")
+    journal.run("echo 5 >file; git commit -qam 5")
+    journal.host("touch .git/HEAD.lock")
+    tree = journal.tree()
+    assert '.git/HEAD.lock" exists' in journal.failure("undo")
+    assert journal.tree() == tree
+    journal.host("rm .git/HEAD.lock")
+    journal.wsfs("undo")
+    assert journal.host(STATE) == before
+
+
+def test_a_lock_that_the_run_has_left_goes_with_the_run(journal):
+    before = journal.host(f"git init -q -b main; {HISTORY}; {STATE}")
+    journal.run("echo 5 >file; git commit -qam 5; touch .git/index.lock")
+    journal.wsfs("undo")
+    assert journal.host(f"{STATE}; find .git -name '*.lock'") == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_an_undo_that_is_ended_does_not_leave_git_locked(journal, number):
+    before = journal.host(f"git init -q -b main; {HISTORY}; {STATE}")
+    journal.run("echo 5 >file; git commit -qam 5")
+    undo = undo_in_git(journal)
+    undo.send_signal(number)
+    undo.send_signal(signal.SIGCONT)
+    undo.communicate()
+    assert undo.returncode == -number
+    assert os.path.lexists(journal.source / ".git/index.lock") == (number == signal.SIGKILL)
+    journal.wsfs("undo")
+    assert journal.host(f"{STATE}; find .git -name '*.lock'") == before
+
+
+@pytest.mark.parametrize("name", ["commondir", "refs/../commondir", ""])
+def test_a_line_of_packed_refs_names_no_file_for_the_undo_to_write(journal, name):
+    head = journal.host(f"git init -q -b main; {HISTORY}; git gc -q; git rev-parse HEAD")
+    journal.run(f"echo '{head.strip()} {name}' >>.git/packed-refs")
+    journal.run("sed -i '$d' .git/packed-refs; git reset -q --hard HEAD~")
+    journal.host("git gc -q")
+    journal.wsfs("undo")
+    assert not (journal.source / ".git/commondir").exists()
+    assert journal.host("git rev-parse HEAD") == head
+
+
+@pytest.mark.parametrize("script", [
+    "rmdir .git/objects/pack; ln -s ../../../other/.git/objects/pack .git/objects/pack",
+    "echo ../../../other/.git/objects >.git/objects/info/alternates",
+    "mkfifo .git/objects/info/alternates",
+], ids=["symlink", "alternates", "fifo"])
+def test_no_object_of_another_repository_is_kept_with_a_run(journal, script):
+    other = journal.host(f"""git init -q -b main; {HISTORY}; git init -q ../other; cd ../other
+        echo private >file; git add file; git commit -qm other; git gc -q; git rev-parse HEAD""")
+    journal.mount("--symlinks", "preserve")
+    journal.run(f"{script}; echo {other.strip()} >.git/refs/heads/other")
+    journal.run("rm .git/refs/heads/other")
+    assert ("could not be kept" in journal.wsfs("log").stdout) == ("echo" not in script)
+    journal.host("rm -rf .git/objects/pack .git/objects/info/alternates")
+    assert "has lost objects" in journal.failure("undo")
+    assert journal.host(f"git cat-file -e {other.strip()} || echo absent") == "absent\n"
