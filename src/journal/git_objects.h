@@ -2,7 +2,7 @@
  * -errno. */
 #pragma once
 
-#include "git_values.h"
+#include "git_state.h"
 
 /* A repository that goes from one state to another, and has the indexes that it had before the run.
  */

@@ -2,19 +2,10 @@
  *
  * The values are a JSON object, from a ref's name to an object's name or "ref: TARGET". Another
  * worktree's own refs begin with "worktrees/NAME/". The stash is a list, and GIT_STASH_LOG stands
- * for that. Functions return 0 or -errno. */
+ * for that. */
 #pragma once
 
 #include "git_files.h"
-
-struct git_state {
-    json_t *values;
-    json_t *logs; /* those among the files, by their names */
-};
-
-/* FILES are as git_files.h has them. A reftable needs the host's git. */
-int git_state_of(const struct journal_run *run, json_t *files, struct git_state *out);
-void git_state_free(struct git_state *state);
 
 /* Whether the first LENGTH bytes of TEXT are an object's whole name. */
 bool git_is_object_name(const char *text, size_t length);

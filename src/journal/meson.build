@@ -21,6 +21,7 @@ sources += files(
   'git_plain_refs.c',
   'git_record.c',
   'git_reftable.c',
+  'git_state.c',
   'git_tool.c',
   'git_undo.c',
   'git_values.c',
