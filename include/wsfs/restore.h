@@ -16,6 +16,10 @@
  * with the journal's lock "undo". */
 void restorer_sweep(struct restorer *self);
 
+/* Once there are temporary files, SIGINT, SIGTERM and SIGHUP wait for this call, which belongs
+ * between two changes. It then removes the temporary files, and ends the process. */
+void restorer_stop_if_interrupted(struct restorer *self);
+
 /* Drops the files that the changes so far have displaced. No such change is revoked afterwards. */
 void restorer_settle(struct restorer *self);
 

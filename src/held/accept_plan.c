@@ -106,6 +106,7 @@ static void write_files(const struct held_store *held, struct accept_plan *plan,
     int r = held_store_open_area(held, item->change->area, &area);
     for (size_t i = 0; item->failure == 0 && i < item->step_count; i++) {
         const struct accept_step *step = &plan->steps[item->first_step + i];
+        restorer_stop_if_interrupted(restorer);
         if (!step->removes)
             note_failure(plan, step, r < 0 ? r : write_file(&area.files, step, restorer));
     }
@@ -118,6 +119,7 @@ static void remove_files(struct accept_plan *plan, const struct accept_item *ite
         const struct accept_step *step = &plan->steps[item->first_step + i];
         if (!step->removes || S_ISDIR(step->host.mode) != directories)
             continue;
+        restorer_stop_if_interrupted(restorer);
         int r = restore_remove(restorer, step->path, &step->host);
         /* It still has a hidden file, whose removal inside was only that of git's version. */
         bool may_stay = r == -ENOTEMPTY && item->change->kind == HELD_REMOVED_DIR;

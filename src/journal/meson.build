@@ -25,6 +25,7 @@ sources += files(
   'git_tool.c',
   'git_undo.c',
   'git_values.c',
+  'interruption.c',
   'journal_changes.c',
   'journal_channel.c',
   'journal_ending.c',

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "displaced.h"
+#include "interruption.h"
 #include "temporary_files.h"
+#include "wsfs/escape.h"
 #include "wsfs/temporary_names.h"
 
 #define PRIVATE (S_IRUSR | S_IWUSR)
@@ -14,6 +16,23 @@
 void restorer_sweep(struct restorer *self)
 {
     temporary_sweep(self);
+}
+
+void restorer_stop_if_interrupted(struct restorer *self)
+{
+    if (!interruption_is_due())
+        return;
+    displaced_end(self);
+    temporary_end(self);
+    struct error message;
+    for (size_t i = 0; i < self->kept.count; i++) {
+        error_format(&message, EINTR, "kept a version whose path was taken meanwhile: %s",
+                     ESCAPED(self->kept.items[i]));
+        error_print(&message);
+    }
+    error_format(&message, EINTR, "interrupted\nRun the command again to finish it.");
+    error_print(&message);
+    interruption_deliver();
 }
 
 void restorer_settle(struct restorer *self)
@@ -26,7 +45,9 @@ unsigned restorer_end(struct restorer *self)
     displaced_end(self);
     temporary_end(self);
     restore_close_directories(self);
-    return restorer_end_run(self);
+    unsigned id = restorer_end_run(self);
+    interruption_allow();
+    return id;
 }
 
 /* A name that was judged to be free is taken, or one that was judged to have a file has none. */
@@ -114,10 +135,14 @@ static int rename_own(struct restorer *self, const struct opened_path *temporary
 }
 
 /* Without RENAME_NOREPLACE, a link and an unlink could meet two different files at FROM. But nobody
- * can take a temporary name, so a plain rename to one replaces nothing. */
+ * can take a name in a temporary directory, so a plain rename to one replaces nothing. */
 static int rename_to_free(const struct opened_path *from, const struct opened_path *to)
 {
-    if (!strstr(to->name.path, TEMPORARY_PREFIX))
+    const char *path = to->name.path;
+    const char *directory =
+        to->last > path ? memrchr(path, '/', (size_t)(to->last - path) - 1) : NULL;
+    if (to->last == path ||
+        strncmp(directory ? directory + 1 : path, TEMPORARY_PREFIX, strlen(TEMPORARY_PREFIX)) != 0)
         return jail_rename_to_free(from->name.dir, from->last, to->name.dir, to->last);
     int r = rename_place(from, to, RENAME_NOREPLACE);
     return r == -EINVAL ? rename_place(from, to, 0) : r;

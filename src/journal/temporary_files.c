@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "interruption.h"
 #include "wsfs/jail_tree.h"
 #include "wsfs/temporary_names.h"
 
@@ -67,8 +68,10 @@ int temporary_choose(struct restorer *self, const struct opened_path *place, uin
     const char *path = place->name.path;
     int length = directory_length(path);
     char *name = NULL;
-    if (self->next_name == 0)
+    if (self->next_name == 0) {
         self->next_name = random_number();
+        interruption_defer();
+    }
     if (asprintf(&name, "%.*s" TEMPORARY_PREFIX "%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "-%.*s",
                  length, path, one, other, self->next_name++, name_part_length(place->last),
                  place->last) < 0)
@@ -117,28 +120,49 @@ static uint64_t version_in_name(const char *name, size_t index)
 struct sweep {
     struct restorer *restorer;
     const char *directory;
+    unsigned depth; /* how many levels below it are swept too */
 };
+
+static bool is_of_no_value(const char *name, const struct jail_stat *stat)
+{
+    uint64_t version = file_state_of(stat).version;
+    uint64_t one = version_in_name(name, 0);
+    uint64_t other = version_in_name(name, 1);
+    return version == one || version == other || (one | other) == 0;
+}
 
 static int sweep_name(int dir, const char *name, void *context)
 {
     const struct sweep *sweep = context;
     struct jail_stat stat;
-    if (!is_temporary(name) || jail_stat_in(dir, name, &stat) < 0)
+    if ((!is_temporary(name) && sweep->depth == 0) || jail_stat_in(dir, name, &stat) < 0)
         return 0;
-    uint64_t version = file_state_of(&stat).version;
-    uint64_t one = version_in_name(name, 0);
-    uint64_t other = version_in_name(name, 1);
-    if ((version == one || version == other || (one | other) == 0) &&
-        jail_unlink(dir, name, 0) == 0)
+    if (is_temporary(name) ? is_of_no_value(name, &stat) && jail_unlink(dir, name, 0) == 0
+                           : !S_ISDIR(stat.st.st_mode))
         return 0;
 
-    AUTO_FREE char *path = NULL;
+    char *text = NULL;
     const char *separator = sweep->directory[0] != '\0' ? "/" : "";
-    if (asprintf(&path, "%s%s%s", sweep->directory, separator, name) < 0)
-        path = NULL;
-    else
+    if (asprintf(&text, "%s%s%s", sweep->directory, separator, name) < 0)
+        return 0;
+    AUTO_FREE char *path = text;
+    if (is_temporary(name)) {
         temporary_keep(sweep->restorer, &(struct opened_path){{dir, path}, name});
+        return 0;
+    }
+    AUTO_CLOSE int below = jail_open_in(dir, name, O_PATH | O_DIRECTORY);
+    if (below >= 0)
+        (void)jail_list(below, sweep_name,
+                        &(struct sweep){sweep->restorer, path, sweep->depth - 1});
     return 0;
+}
+
+static bool sweep_directory(struct restorer *self, const char *path, unsigned depth)
+{
+    AUTO_CLOSE int dir = jail_open(&self->journal->workspace, path, O_PATH | O_DIRECTORY);
+    if (dir >= 0)
+        (void)jail_list(dir, sweep_name, &(struct sweep){self, path, depth});
+    return dir >= 0;
 }
 
 static int compare_texts(const void *one, const void *other)
@@ -164,13 +188,13 @@ void temporary_sweep(struct restorer *self)
             return;
     if (paths.count > 1)
         qsort(paths.items, paths.count, sizeof *paths.items, compare_texts);
-    for (size_t i = 0; i < paths.count; i++) {
-        if (i > 0 && strcmp(paths.items[i], paths.items[i - 1]) == 0)
-            continue;
-        AUTO_CLOSE int dir = jail_open(&self->journal->workspace, paths.items[i], O_PATH);
-        if (dir >= 0)
-            (void)jail_list(dir, sweep_name, &(struct sweep){self, paths.items[i]});
-    }
+    bool has_found_all = true;
+    for (size_t i = 0; i < paths.count; i++)
+        if (i == 0 || strcmp(paths.items[i], paths.items[i - 1]) != 0)
+            has_found_all &= sweep_directory(self, paths.items[i], 0);
+    /* A directory may have been moved since, with the files in it. */
+    if (!has_found_all)
+        (void)sweep_directory(self, "", JAIL_MAX_DEPTH);
     (void)jail_unlink(journal, DIRECTORY_LIST, 0);
 }
 

@@ -81,6 +81,7 @@ static void finish_step(struct undo *self, struct step *step, int result)
     step->is_done = result >= 0;
     if (request->progress)
         request->progress(request->context, ++self->done, self->total);
+    restorer_stop_if_interrupted(&self->restorer);
 }
 
 static void remove_all(struct undo *self, enum stage stage, bool directories)
@@ -152,14 +153,15 @@ static bool strands_their_file(const struct step *step)
            S_ISREG(record->theirs.mode) && record->theirs.file != record->after.file;
 }
 
-static void keep_stranded_files(const struct plan *plan)
+static void keep_stranded_files(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
-        const struct step *step = &plan->steps[i];
-        if (strands_old_file(plan, step))
-            (void)step_put_aside(plan, step, &step->change->record.before);
-        if (strands_their_file(step) && !plan->request->force)
-            (void)step_put_aside(plan, step, &step->change->record.theirs);
+        struct step *step = &plan->steps[i];
+        const struct change_record *record = &step->change->record;
+        int r = strands_old_file(plan, step) ? step_put_aside(plan, step, &record->before) : 0;
+        if (r == 0 && strands_their_file(step) && !plan->request->force)
+            r = step_put_aside(plan, step, &record->theirs);
+        plan_note_result(plan, step, r);
     }
 }
 

@@ -68,8 +68,10 @@ int plan_find_interrupted(struct plan *plan)
         if (run_open(&run, target->journal, list.ids[i], &ignored) < 0 ||
             run_get(&run, "undoes") != target->id)
             continue;
-        if (run_get(&run, "finished"))
+        if (run_get(&run, "finished")) {
+            plan->last_finished = run.id;
             break;
+        }
         r = add_interrupted(plan, &run);
     }
     return r;
@@ -105,4 +107,28 @@ bool plan_is_also_parked(const struct plan *plan, const struct reused_file *file
     AUTO(present_close) struct present parked = {.fd = -1};
     return path && plan_look(plan, path, &parked) == 0 && parked.state.mode != 0 &&
            parked.state.inode == present->state.inode;
+}
+
+/* What is freed without saving is in no run's records. So the aliases get a number that stands for
+ * what it leaves, and join that to one that stands for these attempts. */
+static uint64_t attempts_key(const struct plan *plan)
+{
+    return hash_bytes(plan->last_finished, plan->parking, strlen(plan->parking));
+}
+
+static uint64_t freed_key(const struct plan *plan, const char *path, const struct file_state *left)
+{
+    return left->mode == 0 ? hash_bytes(attempts_key(plan), path, strlen(path))
+                           : hash_number(attempts_key(plan) + left->version + left->mode);
+}
+
+void plan_note_freed(struct plan *plan, const char *path, const struct file_state *left)
+{
+    alias_add(&plan->aliases, freed_key(plan, path, left), attempts_key(plan));
+}
+
+bool plan_is_left_by_freeing(const struct plan *plan, const struct present *present)
+{
+    return versions_class(&plan->versions, freed_key(plan, present->path, &present->state)) ==
+           versions_class(&plan->versions, attempts_key(plan));
 }

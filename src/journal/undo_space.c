@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "displaced.h"
+#include "undo_resume.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/journal_size.h"
 #include "wsfs/restore.h"
@@ -167,20 +168,42 @@ static int take_back(const struct plan *plan, const struct candidate *candidate)
     return 0;
 }
 
-static void free_one(const struct plan *plan, struct disks *disks,
-                     const struct candidate *candidate)
+/* Its blocks are free only once its last name has gone. */
+static bool has_other_names(const struct plan *plan, const struct step *step)
+{
+    AUTO(present_close) struct present present = {.fd = -1};
+    return plan_look(plan, step->change->path, &present) == 0 && present.state.links > 1;
+}
+
+static void note_freed(struct plan *plan, const struct candidate *candidate)
+{
+    const struct step *step = candidate->step;
+    struct file_state left = {0};
+    if (step->change->record.before.mode != 0 &&
+        (!candidate->truncates ||
+         restore_check(plan->restorer, step->wanted->path, &step->wanted->judged, &left) == 0))
+        plan_note_freed(plan, step->change->path, &left);
+    alias_flush(&plan->aliases);
+}
+
+static void free_one(struct plan *plan, struct disks *disks, const struct candidate *candidate)
 {
     struct restorer *restorer = plan->restorer;
     int64_t bytes = (int64_t)candidate->bytes;
     bool is_saved = !disks->is_one && !is_short(&disks->store);
+    bool stays = !candidate->truncates && has_other_names(plan, candidate->step);
+    if (!is_saved && !candidate->truncates)
+        note_freed(plan, candidate);
     restorer->saves_nothing = !is_saved;
     int r = take_back(plan, candidate);
     restorer->saves_nothing = false;
     if (r < 0)
         return;
+    if (!is_saved && candidate->truncates)
+        note_freed(plan, candidate);
     candidate->step->is_freed = !is_saved;
-    disks->workspace.bytes += bytes;
-    disks->workspace.files += !candidate->truncates;
+    disks->workspace.bytes += stays ? 0 : bytes;
+    disks->workspace.files += !candidate->truncates && !stays;
     /* The journal is spared its copy. On one disk, only what is cut off would have been copied. */
     if (!is_saved && !disks->is_one)
         disks->store.bytes += bytes;
@@ -212,4 +235,10 @@ void plan_free_space(struct plan *plan)
         if (all[i].bytes > 0 || disks.workspace.files < 0)
             free_one(plan, &disks, &all[i]);
     restorer_settle(plan->restorer);
+    /* The notes may have found no room before. */
+    bool lacks_notes = plan->aliases.failure != 0;
+    plan->aliases.failure = 0;
+    for (size_t i = 0; lacks_notes && i < count; i++)
+        if (all[i].step->is_freed)
+            note_freed(plan, &all[i]);
 }

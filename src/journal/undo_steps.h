@@ -46,6 +46,7 @@ struct step {
     bool is_own;      /* what is there is the run's work, and nobody else's */
     bool was_present; /* when it was judged */
     bool is_done;
+    bool was_freed;      /* by an earlier attempt, which then did not get to it */
     bool is_freed;       /* the run's version was dropped without being saved */
     bool stops_group;    /* in the step that stands for a group: one of them could not be taken */
     unsigned char stage; /* the steps are taken stage by stage */
@@ -68,6 +69,7 @@ struct plan {
     struct hashtable reused;
     struct interrupted_undo *interrupted; /* earlier attempts at this run, the latest first */
     size_t interrupted_count;
+    unsigned last_finished; /* the latest undo of this run that has finished, or 0 */
     struct versions mended; /* joins 1 to a key for each file as those attempts left it */
     char parking[32];       /* the directory where a reused file waits for its old name */
 };

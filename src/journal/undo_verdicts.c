@@ -70,7 +70,7 @@ static unsigned fact_of_state(const struct plan *plan, const struct step *step,
         return FACT_AS_LEFT;
     if (present_is(present, &plan->versions, run, &record->before))
         return FACT_AS_BEFORE;
-    if (has_old_file && plan_is_also_parked(plan, step->wanted, present))
+    if (step->was_freed || (has_old_file && plan_is_also_parked(plan, step->wanted, present)))
         return FACT_HALF_DONE;
     bool is_mended = step->leaving && plan_may_reuse(plan, present, step->leaving->record) &&
                      plan_is_mended_by_interrupted(plan, present);
@@ -175,6 +175,12 @@ int plan_judge_step(struct plan *plan, struct step *step)
     step->is_blocked = present.fd == -ENOTDIR || present.fd == -ELOOP;
     step->was_present = !step->is_absent;
     step->present = judged_file_await(present.fd, &present.state);
+    step->was_freed = plan_is_left_by_freeing(plan, &present);
+    if (step->was_freed && step->was_present && step->leaving)
+        r = versions_join(&plan->versions, present.state.version,
+                          step->leaving->record->left_version);
+    if (r < 0)
+        return r;
     step->verdict = judge(plan, step, &present);
     if (!step->is_selected)
         step->verdict = UNDO_NOTHING;

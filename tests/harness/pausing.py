@@ -32,6 +32,8 @@ def run_wsfs(journal, *arguments, pauses=(), act=None, **switches):
                 answer = act() or signal.SIGCONT
             finally:
                 os.kill(pid, answer)
+                if answer != signal.SIGCONT:
+                    os.kill(pid, signal.SIGCONT)
         output.seek(0)
         return os.waitstatus_to_exitcode(status), output.read()
 

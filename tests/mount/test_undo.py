@@ -1,12 +1,14 @@
 """wsfs undo gives back what a run destroyed, and destroys nothing itself (G7)."""
 
 import os
+import signal
 import sys
 import time
 
 import pytest
 
 from harness import USER, WSFS, libfuse_version, need, status_of
+from harness.pausing import run_wsfs
 
 START = """
     mkdir -p dir/sub empty; echo one >a; echo two >b; echo three >dir/c; echo four >dir/sub/d
@@ -346,6 +348,8 @@ def test_damage_to_one_saved_file_stops_the_undo_before_it_changes_anything(jour
 FILLINGS = {
     "one file": "cat /dev/zero >filler",
     "an old file": "cat /dev/zero >z",
+    "two names": "touch filler; ln filler twin; cat /dev/zero >filler",
+    "an old file with a new name": "ln z twin; cat /dev/zero >z",
     "a log": "cat /dev/zero >>z",
     "small files": "mkdir new; while head -c 20000 /dev/urandom >new/$((n += 1)); do :; done",
 }
@@ -372,3 +376,21 @@ def test_a_run_that_has_filled_the_disk_is_undone(journal, scratch, tmpfs, filli
     if store == "other disk":
         journal.wsfs("undo")
         assert journal.tree() == filled
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("filling", ["an old file", "a log"])
+def test_an_undo_that_is_killed_after_it_has_made_room_resumes(journal, scratch, tmpfs, filling):
+    disk = tmpfs("disk", "size=8m")
+    journal.source, journal.state = scratch.mkdir(disk / "source"), disk / "state"
+    journal.host("head -c 900000 /dev/urandom >a; echo last >z")
+    before = journal.tree()
+    journal.inside(f"rm a; chmod 600 z; {FILLINGS[filling]} || true")
+    journal.ws.stop()
+    run_wsfs(journal, "undo", PAUSE_ON="link", act=lambda: signal.SIGKILL)
+    assert os.statvfs(disk).f_bfree > 1000 and journal.tree() != before
+    journal.wsfs("undo")
+    assert journal.tree() == before
+
+    journal.host("rm z")
+    assert "changed since: z" in journal.failure("undo", 1)

@@ -246,6 +246,64 @@ def test_an_undo_that_is_killed_at_any_moment_resumes_among_hard_links(journal, 
         run_wsfs(journal, "prune", "journal")
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("command", ["undo", "held accept"])
+def test_an_interrupted_command_leaves_no_temporary_file(held, command, number):
+    held.host("mkdir .vscode; cd .vscode; echo old | tee a b c")
+    ws = Journal.mount(held) if command == "undo" else held.mount()
+    held.actor.sh("cd .vscode; echo run | tee a b c", cwd=ws)
+    ws.stop()
+    signals = iter([number])
+
+    def interrupt_at_the_first_temporary_file():
+        return len(os.listdir(held.source / ".vscode")) > 3 and next(signals, None)
+
+    status, output = run_wsfs(held, *command.split(), pauses=range(200),
+                              act=interrupt_at_the_first_temporary_file)
+    assert status == -number and "again to finish" in output
+    assert sorted(os.listdir(held.source / ".vscode")) == ["a", "b", "c"]
+    assert set(held.host("cat .vscode/*").split()) == {"old", "run"}
+    held.wsfs(*command.split())
+    assert held.host("cat .vscode/*").split() == ["old" if command == "undo" else "run"] * 3
+
+
+def test_what_a_kill_has_left_is_cleared_after_its_directory_has_moved(journal):
+    journal.host("mkdir dir other; echo old >dir/a")
+    journal.run("echo run >dir/a")
+    run_wsfs(journal, "undo", PAUSE_ON="sync", act=lambda: signal.SIGKILL)
+    journal.host("mv dir other/moved")
+    assert len(os.listdir(journal.source / "other/moved")) == 2
+    journal.failure("undo", 1)
+    assert os.listdir(journal.source / "other/moved") == ["a"]
+
+
+def test_a_name_that_only_looks_temporary_is_not_overwritten_by_a_move(journal):
+    path = journal.source / "my.wsfs-undo-notes"
+
+    def make_a_run():
+        journal.host(f"rm -f ./*; head -c 300000 /dev/urandom >{path.name}")
+        journal.run(f"mv {path.name} b")
+
+    make_a_run()
+    for moment, _ in each_moment(calls_of(journal, "undo", LIKE_NFS=1)):
+        make_a_run()
+        editor = Editor(rename, [path])
+        editor.check(journal.source,
+                     *run_wsfs(journal, "undo", pauses=[moment], act=editor, LIKE_NFS=1))
+
+
+def test_a_version_that_cannot_be_kept_aside_is_named(journal):
+    journal.host("echo one >a; echo two >c")
+    journal.inside("mv a t; mv c a")
+    journal.host("head -c 300000 /dev/urandom >new; mv new a")
+    journal.run("mv t a; echo run >>a")
+    [saved] = (journal.store / "journal/1").glob("saved-*")
+    with open(saved, "r+b") as file:
+        file.write(bytes(4096))
+    assert "could not be restored: a" in journal.failure("undo")
+    assert not list(journal.source.glob(".wsfs*"))
+
+
 @pytest.fixture(params=["disk", "tmpfs", "overlayfs"])
 def planted(request, scratch, tmpfs):
     """planted(names) puts files in the source, on that filesystem. An overlay has them below."""
