@@ -2,6 +2,7 @@
  * themselves are in restore.h and restore_in_place.h. Functions return 0 or -errno. */
 #pragma once
 
+#include "wsfs/hashtable.h"
 #include "wsfs/journal_writer.h"
 #include "wsfs/judged_file.h"
 #include "wsfs/recording.h"
@@ -27,6 +28,7 @@ struct restorer {
     struct recording recording;        /* once there is a writer */
     struct journal_writer *writer;     /* or NULL */
     struct widened_directory *widened; /* those that lacked their owner's permissions, for now */
+    struct hashtable widened_by_path;  /* the same ones */
     struct displaced_files *displaced; /* or NULL */
     struct versions *own_changes;      /* or NULL: joins the signatures before and after each */
     bool lacks_exchange;               /* the filesystem has no RENAME_EXCHANGE */

@@ -11,8 +11,10 @@
 #define WAIT_FOR_ALL_WRITERS (2 * SECOND)
 
 struct widened_directory {
+    struct hash_link link;
     struct widened_directory *next;
     mode_t mode;
+    bool is_forgotten;
     char path[];
 };
 
@@ -29,27 +31,33 @@ struct journal_change restore_modification(int fd, struct journal_name place, ui
                                    .overwrites_from = from};
 }
 
+static uint64_t hash_widened(const struct hash_link *link)
+{
+    return hash_name(NULL, ((const struct widened_directory *)link)->path);
+}
+
 int restore_note_widened(struct restorer *self, const char *path, mode_t mode)
 {
+    if (!self->widened_by_path.buckets && hashtable_init(&self->widened_by_path, hash_widened) < 0)
+        return -ENOMEM;
     struct widened_directory *widened = malloc(sizeof *widened + strlen(path) + 1);
     if (!widened)
         return -ENOMEM;
-    *widened = (struct widened_directory){self->widened, mode};
+    *widened = (struct widened_directory){.next = self->widened, .mode = mode};
     memcpy(widened->path, path, strlen(path) + 1);
     self->widened = widened;
+    hashtable_add(&self->widened_by_path, &widened->link);
     return 0;
 }
 
 void restore_forget_widened(struct restorer *self, const char *path)
 {
-    for (struct widened_directory **link = &self->widened; *link;) {
-        struct widened_directory *widened = *link;
-        if (strcmp(widened->path, path) == 0) {
-            *link = widened->next;
-            free(widened);
-        } else {
-            link = &widened->next;
-        }
+    if (!self->widened)
+        return;
+    for (struct hash_link *link = hashtable_chain(&self->widened_by_path, hash_name(NULL, path));
+         link; link = link->next) {
+        struct widened_directory *widened = (struct widened_directory *)link;
+        widened->is_forgotten |= strcmp(widened->path, path) == 0;
     }
 }
 
@@ -189,6 +197,9 @@ void restore_close_directories(struct restorer *self)
     while (self->widened) {
         AUTO_FREE struct widened_directory *widened = self->widened;
         self->widened = widened->next;
+        hashtable_remove(&self->widened_by_path, &widened->link);
+        if (widened->is_forgotten)
+            continue;
         AUTO_PLACE(place);
         int r = restore_open_place(self, widened->path, S_IXUSR, &place);
         AUTO_CLOSE int fd = r < 0 ? r : open_at_place(self, &place);

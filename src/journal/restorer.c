@@ -91,6 +91,7 @@ void restorer_free(struct restorer *self)
     if (self->own_changes)
         versions_free(self->own_changes);
     free(take_pointer(&self->own_changes));
+    hashtable_free(&self->widened_by_path);
     strlist_free(&self->revoked);
     strlist_free(&self->unsynced);
     strlist_free(&self->kept);
