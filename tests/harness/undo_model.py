@@ -254,7 +254,7 @@ class Sequence:
         assert not lost, f"lost: {lost}"
         self.counts["edits kept"] += len(tokens - self.destroyed)
         left = [path for path in end if re.search(rf"{TEMPORARY_PREFIX}[0-9a-f]{{48}}", path)]
-        assert not left or self.runs[-1].touched, f"left behind: {left}"
+        assert not left, f"left behind: {left}"
 
     def check_undo(self, run, start, status):
         """START is the tree as the undo of RUN found it."""
@@ -308,11 +308,15 @@ class Sequence:
         run = self.begin_run()
         inside = self.journal.mount() / self.root.relative_to(self.journal.source)
         self.edit_inside(self.rng.randrange(1, 10), Editor(self.rng, inside, inside), kinds)
+        # The others take no such name, so there is always a change that they leave alone.
+        (inside / "own").write_text(f"sequence {self.seed}")
         shown = look(inside)
         self.journal.stop()
         self.edit_as_others(self.rng.choice([0, 0, 0, 1]))
-        may_refuse, start = bool(run.touched), self.look()
+        start, last = self.look(), self.last_id()
         self.command("held", "accept", pauses=self.rng.choice([0, 2, 4]))
+        # An edit that comes before its checks have ended stops all of it, and it begins no run.
+        may_refuse = run.touched and self.last_id() == last
         end = self.look()
         self.check_tokens(self.written, end)
 

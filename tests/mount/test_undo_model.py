@@ -97,7 +97,8 @@ def test_random_held_changes_are_accepted_and_no_other_edit_is_lost(actor, play_
             sequence.play_accept(ACCEPTED + ["overwrite", "append", "replace", "remove", "rename"])
 
     counts = play_all(Held, seeds(quick=15, long=500), play)
-    assert counts["pauses"] > 0 and counts["edits kept"] > 0
+    for what in "pauses", "edits kept", "paths accepted beside edits":
+        assert counts[what] > 0, what
 
 
 @pytest.mark.race
