@@ -459,6 +459,8 @@ int git_objects_recover(const struct git_move *move, struct recovered_pack *out)
     json_auto_t *roots = json_object();
     struct object_walk self = {.move = move, .tool = &tool, .objects = objects, .roots = roots};
     int r = begin_walk(&self);
+    if (r < 0 && (objects == -ELOOP || objects == -ENOTDIR))
+        return -EXDEV;
     /* Where there is no git, none has removed an object. */
     if (r <= 0)
         return r == -ENOEXEC ? 0 : r;

@@ -26,6 +26,7 @@ struct recovered_pack {
 #define RECOVERED_PACK_NONE ((struct recovered_pack){.pack = CONTENT_NONE, .index = CONTENT_NONE})
 
 /* Checks that all that TO needs is in the repository, or among the files that the undo restores.
- * What is not, it takes from what any run has kept. ENOLINK if some of it is gone. */
+ * What is not, it takes from what any run has kept. ENOLINK if some of it is gone, and EXDEV if
+ * "objects" is a symlink, which is not followed. */
 int git_objects_recover(const struct git_move *move, struct recovered_pack *out);
 void recovered_pack_free(struct recovered_pack *pack);

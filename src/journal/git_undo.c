@@ -249,6 +249,9 @@ static int go_back_to(const struct ref_undo *self, const struct git_state *targe
     const struct git_move move = {self->repository, self->now.values ? &self->now : &none, target};
     AUTO(recovered_pack_free) struct recovered_pack pack = RECOVERED_PACK_NONE;
     int r = git_objects_recover(&move, &pack);
+    /* "git gc" packs the refs first, so while their files fit it has removed nothing. */
+    if (r == -EXDEV && (!by_value || self->request->force))
+        r = 0;
     if (r == 0 && has_changed_meanwhile(self))
         return refuse(self, some_ref(self), 0);
     if (r == 0 && by_value)

@@ -91,6 +91,21 @@ def test_no_ref_comes_back_without_its_objects(repository, force):
     assert repository.host(STATE) == after
 
 
+@pytest.mark.parametrize("repository", ["loose"], indirect=True)
+def test_refs_go_back_where_the_objects_lie_behind_a_symlink(repository):
+    before = repository.host(f"mv .git/objects .git/kept; ln -s kept .git/objects; {STATE}")
+    repository.run("git reset -q --hard HEAD~")
+    repository.wsfs("undo")
+    assert repository.host(STATE) == before
+
+    repository.run("git reset -q --hard HEAD~")
+    after = repository.host("git pack-refs --all; git rev-parse HEAD")
+    repository.failure("undo")
+    assert repository.host("git rev-parse HEAD") == after
+    repository.wsfs("undo", "--force")
+    assert repository.host(STATE) == before
+
+
 @pytest.mark.parametrize("force", [[], ["--force"]], ids=["plain", "forced"])
 def test_an_index_never_reverts_a_later_commit(repository, force):
     repository.run("echo 5 >file; git add file")
