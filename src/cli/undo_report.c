@@ -28,6 +28,8 @@ static const char *const reasons[] = {
     [UNDO_FAILED] = "that could not be restored",
 };
 
+#define NO_ROOM "until there is room on the workspace's disk and on the state directory's"
+
 static const char *git_reason(int failure)
 {
     switch (failure) {
@@ -134,6 +136,8 @@ static void take_verdict(void *context, const struct path_change *change, enum u
         note_foreign(report, &(struct foreign_change){.change = change,
                                                       .failure = failure,
                                                       .is_given_back = verdict == UNDO_THEIRS});
+    else if (verdict == UNDO_FAILED && (failure == ENOSPC || failure == EDQUOT))
+        add_path(report, verdict, NO_ROOM, change->path, 0);
     else if (verdict != UNDO_RESTORE)
         add_path(report, verdict, git ? git : reasons[verdict], change->path, git ? 0 : failure);
     if (verdict == UNDO_RESTORE || verdict == UNDO_FREED || verdict == UNDO_LINKED)

@@ -136,7 +136,8 @@ def test_runs_are_ended_evicted_and_pruned_where_locks_are_as_on_nfs(journal, mo
 def test_an_undo_destroys_nothing_that_it_cannot_save(journal, tmpfs):
     journal.state = tmpfs("small", "size=1m")
     journal.run("head -c 3000000 /dev/zero >large; echo small >small")
-    assert "large (the state directory's disk was full)" in journal.failure("undo")
+    assert "room on the workspace's disk and on the state directory's: large" in (
+        journal.failure("undo"))
     assert os.listdir(journal.source) == ["large"]
 
 
