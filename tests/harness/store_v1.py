@@ -20,7 +20,7 @@ ARCHIVE = CHECKOUT / "tests/fixtures/store-1.tar.xz"
 TAR = ["tar", "--format=posix", "--xattrs", "--xattrs-include=user.*", "--numeric-owner"]
 MASK = (1 << 64) - 1
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, STATX_BTIME = -100, 0x100, 0x800
-RECORD_BYTES = 1
+RECORD_BYTES, NAME_RECORDS = 1, range(5, 11)
 LIBC = ctypes.CDLL(None)
 
 
@@ -79,7 +79,8 @@ def _swap_words(data, swaps):
     return struct.pack(f"{count}Q", *words) + data[8 * count:]
 
 
-def _rebase_records(path, swaps):
+def _rebase_records(path, swaps, unpacked_at):
+    """A file that has changed since the time in a name's record would count as edited."""
     data, offset = bytearray(path.read_bytes()), 0
     while offset < len(data):
         checksum, size, kind = struct.unpack_from("QIH", data, offset)
@@ -87,6 +88,8 @@ def _rebase_records(path, swaps):
         if kind != RECORD_BYTES:
             assert checksum == hash_bytes(kind, data[body])
             data[body] = _swap_words(data[body], swaps)
+            if kind in NAME_RECORDS:
+                struct.pack_into("q", data, body.start + 32, unpacked_at)
             struct.pack_into("Q", data, offset, hash_bytes(kind, data[body]))
         offset = body.stop
     path.write_bytes(data)
@@ -117,7 +120,7 @@ def unpack(directory):
         ctimes[version] = ctime
     for path in store.glob("journal/*/*"):
         if path.name in ("log", "changes"):
-            _rebase_records(path, swaps)
+            _rebase_records(path, swaps, max(ctimes.values()))
         elif path.name == "stamps":
             _rebase_stamps(path, swaps, ctimes)
         elif path.name == "aliases":
