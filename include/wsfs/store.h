@@ -37,7 +37,7 @@ void store_set_migrator(store_migrator *migrate);
 /* Opens the store of the directory WORKSPACE, whose resolved path is PATH, mends its labels, and
  * migrates it if it is older. A directory keeps its store when it is moved; a copy, or a new
  * directory at an old one's path, has a store of its own. Fails with ENOENT if there is none and
- * CREATE is false, and with EPROTONOSUPPORT for a newer version. */
+ * CREATE is false, with EPROTONOSUPPORT for a newer version, and with STORE_NOT_CONVERTED. */
 int store_open(struct store *out, const struct jail *workspace, const char *path, bool create,
                struct error *error);
 

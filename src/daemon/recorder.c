@@ -91,6 +91,10 @@ int recorder_open(struct recorder *out, const struct workspace *workspace,
     if (settings->journal == JOURNAL_STRICT)
         return error_set(error, cause.code, "the journal is strict (%s), and there can be none: %s",
                          settings_origin(settings, SETTING_JOURNAL), cause.text);
+    /* An upgrade must not take undo away unnoticed. */
+    if (cause.code == STORE_NOT_CONVERTED)
+        return error_set(error, cause.code, "%s\nTo go on without undo, pass \"--journal off\".",
+                         cause.text);
     error_format(&out->problem, cause.code, "no journal, so changes cannot be undone: %s",
                  cause.text);
     return 0;

@@ -122,7 +122,7 @@ int journal_migrate(const struct journal *journal, struct error *error)
 {
     int r = has_file(journal, OLD_COUNTER) ? migrate(journal) : 0;
     if (r < 0)
-        return error_set(error, r,
+        return error_set(error, r == -EACCES || r == -EROFS ? r : -STORE_NOT_CONVERTED,
                          "cannot convert the journal in \"%s\" to version %d: %s\n"
                          "Nothing is lost. Make room there and try again, or free old runs with "
                          "\"wsfs prune\".",

@@ -165,10 +165,12 @@ static int open_wanted(struct store *out, int root, const char *root_path, struc
         r = error_errno(error, ENOMEM, "cannot open the store");
     if (r < 0)
         return r;
-    /* ENOENT would say that there is no store, and a new one would be made beside this. */
     if (labels.version < STORE_VERSION &&
-        (r = migrate(&store, &labels, root, wanted->workspace, error)) < 0)
-        return r != -ENOENT ? r : error_set(error, EIO, "%s", error->text);
+        (r = migrate(&store, &labels, root, wanted->workspace, error)) < 0) {
+        /* No version could keep a journal in a store that cannot be written. */
+        bool is_unusable = r == -EACCES || r == -EROFS || r == -EPROTONOSUPPORT;
+        return is_unusable ? r : error_set(error, STORE_NOT_CONVERTED, "%s", error->text);
+    }
     mend_labels(&store, &labels, wanted);
     *out = store;
     store = STORE_NONE;

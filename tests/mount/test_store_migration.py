@@ -24,6 +24,13 @@ class OldStore(Journal):
     def files(self):
         return {path: path.is_file() and path.read_bytes() for path in self.state.rglob("*")}
 
+    def check_no_run_starts(self, cause):
+        """It would have no journal."""
+        run = ["run", "--engine=bwrap", ".", "--"]
+        message = self.failure(*run, "rm", "small", status=125)
+        assert cause in message and "--journal off" in message
+        assert self.wsfs(run[0], "--journal=off", *run[1:], "ls", "small").stdout == "small\n"
+
     def check_whole(self):
         assert [(run["id"], run["state"], run["complete"]) for run in self.log()] == [
             *((number, "ended", True) for number in range(1, 6)), (6, "killed", True)]
@@ -101,6 +108,7 @@ def test_it_is_not_migrated_under_an_old_daemon(old):
     lock = os.open(old.store, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_SH)
     assert "an older version, and is in use" in old.failure("log")
+    old.check_no_run_starts("an older version, and is in use")
     assert old.files() == before
     os.close(lock)
     old.check_whole()
@@ -112,6 +120,7 @@ def test_a_full_disk_stops_the_migration_and_loses_nothing(old):
     used = shutil.disk_usage(top).used
     ROOT.run("mount", "-o", f"remount,size={used + 32768}", top)
     assert "cannot convert the journal" in old.failure("log")
+    old.check_no_run_starts("cannot convert the journal")
     assert "journal" in old.wsfs("prune", "-n").stdout
     ROOT.run("mount", "-o", "remount,size=200m", top)
     old.check_whole()
