@@ -98,6 +98,8 @@ struct search {
     struct missing_workspace *list;
     dev_t device;
     int64_t deadline;
+    bool has_met_unlisted; /* directories that cannot be listed */
+    bool is_incomplete;    /* one of those is this user's own */
 };
 
 static bool is_sought(const struct search *search, const struct missing_workspace *item)
@@ -124,14 +126,26 @@ static int recognise(const struct search *search, int dir, const char *path)
     return r;
 }
 
+/* Most hosts have such directories of other users, and those must not keep every store for ever. */
+static void note_unlisted(struct search *search, int dir)
+{
+    struct jail_stat found;
+    if (jail_stat(dir, &found) < 0 || !(found.st.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return;
+    search->has_met_unlisted = true;
+    search->is_incomplete |= found.st.st_uid == geteuid();
+}
+
 /* Searches DIR, which is at PATH, and all below it in its mount but the entry SKIPPED. */
-static int search_below(const struct search *search, int dir, const char *path, const char *skipped,
+static int search_below(struct search *search, int dir, const char *path, const char *skipped,
                         unsigned depth)
 {
     int r = clock_now() > search->deadline ? -ETIMEDOUT : recognise(search, dir, path);
     if (r != 0 || depth == JAIL_MAX_DEPTH)
         return r;
     AUTO_CLOSE int fd = jail_open(&(struct jail){.root = dir}, "", O_RDONLY | O_DIRECTORY);
+    if (fd == -EACCES)
+        note_unlisted(search, dir);
     if (fd < 0)
         return is_shortage(fd) ? fd : 0;
     AUTO(close_directory) DIR *stream = fdopendir(fd);
@@ -159,7 +173,7 @@ static int search_below(const struct search *search, int dir, const char *path, 
 
 /* Most moves are short, so this starts where the workspace was, and widens up to the mount's top.
  */
-static int search_around(const struct search *search, const char *old_path)
+static int search_around(struct search *search, const char *old_path)
 {
     AUTO_FREE char *path = strdup(old_path);
     AUTO_CLOSE int dir = path ? open_nearest(path) : -ENOMEM;
@@ -176,6 +190,18 @@ static int search_around(const struct search *search, const char *old_path)
     return r;
 }
 
+/* Many hosts let nobody list the directory of homes, and a search from above then misses them. */
+static int search_home(struct search *search)
+{
+    const char *home = getenv("HOME");
+    AUTO_FREE char *path = home ? realpath(home, NULL) : NULL;
+    AUTO_CLOSE int dir = path ? open_resolved(path) : -ENOENT;
+    struct jail_stat found;
+    if (dir < 0 || jail_stat(dir, &found) < 0 || found.st.st_dev != search->device)
+        return 0;
+    return search_below(search, dir, path, "", 0);
+}
+
 int missing_workspaces_find(int root, struct missing_workspace **out)
 {
     AUTO(missing_workspaces_free) struct missing_workspace *list = NULL;
@@ -188,11 +214,13 @@ int missing_workspaces_find(int root, struct missing_workspace **out)
     for (const struct missing_workspace *first = list; first; first = first->next) {
         if (first->was_sought)
             continue;
-        const struct search search = {list, first->device, deadline};
+        struct search search = {.list = list, .device = first->device, .deadline = deadline};
         r = search_around(&search, first->labels.workspace);
+        if (r == 0 && search.has_met_unlisted)
+            r = search_home(&search);
         for (struct missing_workspace *item = list; item; item = item->next) {
             if (is_sought(&search, item)) {
-                item->is_gone = r == 0 && item->is_recognisable;
+                item->is_gone = r == 0 && !search.is_incomplete && item->is_recognisable;
                 item->was_sought = true;
             }
         }

@@ -177,6 +177,27 @@ def test_pruning_everything_spares_a_workspace_that_was_moved(actor, scratch, he
     assert home.read_text() == "token" and held.log() == []
 
 
+@pytest.mark.parametrize("whose", ["own", "homes"])
+def test_pruning_everything_spares_one_below_a_directory_that_cannot_be_listed(
+        scratch, tmpfs, held, whose):
+    top = tmpfs("top")
+    held.source, home = scratch.mkdir(top / "source"), scratch.mkdir(top / "closed/home")
+    held.run("touch new")
+    login = scratch.write(held.store / "home/login", "token")
+    moved = held.source.rename(home / "moved")
+    home.parent.chmod(0o311)
+    if whose == "homes":
+        os.chown(home.parent, 0, 0)
+    how = {"cwd": top, "env": {"HOME": str(home)} if whose == "homes" else {}}
+    held.wsfs("prune", "--all", **how)
+    assert login.read_text() == "token"
+
+    ROOT.run("rm", "-r", moved)
+    home.parent.chmod(0o711)
+    held.wsfs("prune", "--all", **how)
+    assert not login.exists()
+
+
 def test_pruning_everything_spares_a_workspace_that_is_not_mounted(scratch, held):
     with on("overlay", scratch, held):
         held.run("touch new")
