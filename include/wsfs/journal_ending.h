@@ -7,7 +7,7 @@
  * stopped. HAS_JUST_STOPPED says that it has only just done so. */
 int run_end(struct journal_run *run, bool has_just_stopped);
 
-/* Ends each run whose recorder was killed. */
+/* Ends each run whose recorder was killed, and has the digests taken that a kill has left out. */
 void journal_end_killed_runs(const struct journal *journal);
 
 /* Whether RUN, from run_open(), is still being recorded. */

@@ -1,7 +1,7 @@
 /* What the journal's files hold, in the host's byte order. Changing any needs a new STORE_VERSION.
  *
  *   journal/counter       the number of the next run
- *           open/RUN      an empty file for each run that may not have ended
+ *           open/RUN      an empty file for each run that may not have ended, or may lack digests
  *           reserve       room on the disk, which is given up when that is full
  *           shared        hints at which run has which content; each is checked before it is used
  *           temporary     the directories in which an undo that goes on has temporary names

@@ -39,7 +39,7 @@ struct run_list {
 
 int journal_list(const struct journal *journal, struct run_list *out);
 
-/* Those that may not have ended, without the cost of looking at the rest. */
+/* Those that may not have ended or may lack digests, without the cost of looking at the rest. */
 int journal_list_open(const struct journal *journal, struct run_list *out);
 void run_unlist_open(const struct journal *journal, unsigned id);
 

@@ -186,7 +186,8 @@ int run_end(struct journal_run *run, bool has_just_stopped)
         return r;
     (void)jail_unlink(run->dir, "stamps", 0);
     (void)jail_unlink(run->dir, "mark", 0);
-    run_unlist_open(run->journal, run->id);
+    if (!has_unsealed)
+        run_unlist_open(run->journal, run->id);
     if (run_get(run, "undoes") == 0 && run_changed_something(run))
         journal_fit_reserve(run->journal, count_files(run), limit);
     if (has_unsealed)
@@ -210,9 +211,11 @@ void journal_end_killed_runs(const struct journal *journal)
     for (size_t i = 0; i < list.count; i++) {
         AUTO(run_close) struct journal_run run = RUN_NONE;
         struct error ignored;
-        if (!run_has_ended(journal, list.ids[i]) &&
-            run_open(&run, journal, list.ids[i], &ignored) == 0 &&
-            flock(run.log, LOCK_EX | LOCK_NB) == 0)
+        if (run_open(&run, journal, list.ids[i], &ignored) < 0)
+            continue;
+        if (run_has_ended(journal, run.id))
+            sealing_resume(&run);
+        else if (flock(run.log, LOCK_EX | LOCK_NB) == 0)
             end_if_killed(&run);
     }
 }

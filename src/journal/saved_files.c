@@ -47,6 +47,13 @@ int saved_entry_lock(int dir, uint32_t number)
     return r < 0 ? r : take_fd(&fd);
 }
 
+bool saved_entry_is_locked(int dir, uint32_t number)
+{
+    AUTO_CLOSE int fd = jail_open_in(dir, DIGESTS, O_RDONLY);
+    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = number, .l_len = 1};
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
 /* Not set if the kernel does not tell. */
 static struct digest this_boot(void)
 {

@@ -19,6 +19,7 @@ int saved_entry_write(int dir, uint32_t number, struct saved_entry entry);
 
 /* Returns a descriptor that holds a lock on the entry NUMBER until it is closed. Waits for it. */
 int saved_entry_lock(int dir, uint32_t number);
+bool saved_entry_is_locked(int dir, uint32_t number);
 
 /* Returns 1, or 0 if the file was sealed already. EBUSY for a link that still has another name. */
 int saved_file_seal(int dir, uint32_t number);

@@ -59,8 +59,8 @@ static void work(struct job job)
     AUTO_CLOSE __attribute__((unused)) int turn = saved_entry_lock(run.dir, 0);
     if (job.copy != 0)
         (void)sealing_do(&run, job.copy);
-    else
-        (void)saved_files_each(run.dir, seal_link, &job);
+    else if (saved_files_each(run.dir, seal_link, &job) == 0 && job.shares_links)
+        run_unlist_open(&journal, run.id);
 }
 
 static void start(struct job job)
@@ -83,6 +83,12 @@ void sealing_start(const struct journal_run *run, uint32_t number)
 void sealing_start_links(const struct journal_run *run, bool has_ended)
 {
     start((struct job){.run = run, .shares_links = has_ended});
+}
+
+void sealing_resume(const struct journal_run *run)
+{
+    if (!saved_entry_is_locked(run->dir, 0))
+        sealing_start_links(run, true);
 }
 
 struct finishing {

@@ -14,8 +14,11 @@ int sealing_do(const struct journal_run *run, uint32_t number);
 void sealing_start(const struct journal_run *run, uint32_t number);
 
 /* Has another process seal RUN's links. It shares them only if RUN HAS_ENDED, since until then the
- * mount may still write to a file that it has removed. */
+ * mount may still write to a file that it has removed. It then also takes RUN off the open runs. */
 void sealing_start_links(const struct journal_run *run, bool has_ended);
+
+/* The same for a RUN that has ended and is still among the open runs, unless a process is at it. */
+void sealing_resume(const struct journal_run *run);
 
 /* At the end of RUN: seals and shares every copy, and SEALED_AT_ONCE of links. Returns whether any
  * links are left. */

@@ -1,14 +1,17 @@
 """Whatever happens to a file of a store, the result is right or the workspace is unchanged."""
 
+import fcntl
 import os
 import random
 import re
 import shutil
+import signal
 import struct
+from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SEED, length, wait_for
+from harness import ROOT, SEED, is_running, length, wait_for
 from harness.killing import kill_mount
 
 FILES = """
@@ -206,6 +209,35 @@ def test_a_link_gets_its_digest_while_its_run_goes_on(journal):
     overwrite(run / "saved-1", bytes(100000))
     assert "damaged" in journal.failure("undo")
     assert os.listdir(journal.source) == []
+
+
+def sealers_of(run):
+    """Such a process has the run's directory in the place of its standard output."""
+    def has_it(process):
+        try:
+            return (process / "fd/1").readlink() == run
+        except OSError:
+            return False
+    return [int(process.name) for process in Path("/proc").glob("[0-9]*") if has_it(process)]
+
+
+@pytest.mark.once
+def test_the_next_run_takes_a_digest_that_a_kill_has_left_out(journal):
+    journal.host("yes | head -c 40000000 >large")
+    journal.mount()
+    run = journal.store / "journal/1"
+    with open(journal.scratch.write(run / "digests", ""), "r+b") as digests:
+        # Each such process waits for this lock.
+        fcntl.lockf(digests, fcntl.LOCK_EX, 1)
+        journal.inside("rm large")
+        journal.ws.stop()
+        wait_for(lambda: sealers_of(run))
+        for pid in sealers_of(run):
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: not is_running(pid))
+    assert not entry_has_digest(run, 1)
+    journal.mount().stop()
+    wait_for(lambda: entry_has_digest(run, 1) and not os.listdir(run.with_name("open")))
 
 
 def test_what_is_left_of_a_damaged_log_can_be_undone_by_force(journal):
