@@ -98,19 +98,25 @@ static int open_directory(struct fs *fs, struct place place, const char *path, b
     return held_open_parent(&fs->recorder->jail, path, &(const char *){NULL});
 }
 
-/* The table's names are hints, so this checks that one still leads to NODE. */
-static bool find_name(struct fs *fs, const struct node *node, struct change_in_journal *out)
+/* The table's names are hints, so this checks that one still leads to NODE. Returns 0, ENOENT, or
+ * EPERM if NODE has only a name that is reserved. */
+static int find_name(struct fs *fs, const struct node *node, struct change_in_journal *out)
 {
     char name[NAME_MAX + 1];
+    int failure = -ENOENT;
     for (unsigned which = 0;; which++) {
         AUTO_NODE(parent, fs, node_name(&fs->nodes, node, which, name));
         if (!parent.node)
-            return false;
+            return failure;
         struct place place = {parent.node, name};
         bool is_held = node_jail(fs, node) != fs->jail;
         AUTO_FREE char *path = NULL;
-        if (path_of(fs, place, is_held, &path) < 0 || is_reserved(path, is_held))
+        if (path_of(fs, place, is_held, &path) < 0)
             continue;
+        if (is_reserved(path, is_held)) {
+            failure = -EPERM;
+            continue;
+        }
         AUTO_CLOSE int dir = open_directory(fs, place, path, is_held);
         struct jail_stat found;
         if (dir >= 0 && jail_stat_child(fs->jail, dir, name, &found) == 0 &&
@@ -118,7 +124,7 @@ static bool find_name(struct fs *fs, const struct node *node, struct change_in_j
             out->paths[0] = take_pointer(&path);
             out->parent = take_fd(&dir);
             out->entry.from = (struct journal_name){out->parent, out->paths[0]};
-            return true;
+            return 0;
         }
     }
 }
@@ -130,16 +136,22 @@ static void release(struct change_in_journal *recorded)
     close_fd(&recorded->parent);
 }
 
+#define NAME_IS_RESERVED 1
+
+/* Returns 0, NAME_IS_RESERVED or -errno. */
 static int begin(struct fs *fs, const struct node *node, struct change_in_journal *recorded)
 {
     struct journal_writer *writer = fs->recorder->writer;
     int r = journal_begin(writer, &recorded->entry);
     if (r == -ENOKEY) {
         /* A rename through the mount changes the host first, and the table after it. */
-        if (!find_name(fs, node, recorded)) {
+        if ((r = find_name(fs, node, recorded)) < 0) {
             LOCKED_IN_ORDER(&fs->rename_lock);
-            recorded->entry.has_no_name = !find_name(fs, node, recorded);
+            r = find_name(fs, node, recorded);
         }
+        if (r == -EPERM)
+            return NAME_IS_RESERVED;
+        recorded->entry.has_no_name = r < 0;
         r = journal_begin(writer, &recorded->entry);
     }
     recorded->has_begun = r == 0;
@@ -208,16 +220,15 @@ int record_begin(struct request *request, const struct change *change,
         return 0;
     out->parent = -1;
     describe(fs, change, out);
-    if (is_reserved(out->paths[0], change->from.is_held) ||
-        is_reserved(out->paths[1], change->to.is_held)) {
-        release(out);
-        return policy_deny(request, change_place(change), EPERM, SETTING_JOURNAL,
-                           "the journal reserves the name \"" JAIL_ANNEX "\"");
-    }
-    int r = begin(fs, change->node, out);
+    bool names_annex = is_reserved(out->paths[0], change->from.is_held) ||
+                       is_reserved(out->paths[1], change->to.is_held);
+    int r = names_annex ? NAME_IS_RESERVED : begin(fs, change->node, out);
     if (r == 0)
         return 0;
     release(out);
+    if (r == NAME_IS_RESERVED)
+        return policy_deny(request, change_place(change), EPERM, SETTING_JOURNAL,
+                           "the journal reserves the name \"" JAIL_ANNEX "\"");
     return r == -EPIPE ? -ENOTCONN : refuse(request, change, r);
 }
 
