@@ -39,6 +39,13 @@ int held_store_share(const struct held_store *held);
 /* Keeps mounts out, until the store is closed. EBUSY while there is one. */
 int held_store_take(const struct held_store *held);
 
+struct held_area_path {
+    char text[48];
+};
+
+/* Where the area NUMBER lies in held/. */
+struct held_area_path held_area_path(unsigned number);
+
 /* Opens the area NUMBER, where 0 is the current one. The second makes it if need be. */
 int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out);
 int held_store_make_area(const struct held_store *held, unsigned number, struct held_area *out);

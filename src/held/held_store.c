@@ -22,14 +22,20 @@ int held_store_failure(const struct held_store *held, int cause, struct error *e
                      ESCAPED(held->store->path));
 }
 
+struct held_area_path held_area_path(unsigned number)
+{
+    struct held_area_path path = {"current"};
+    if (number == HELD_SETTLED_AREA)
+        (void)snprintf(path.text, sizeof path.text, SETTLED);
+    else if (number > 0)
+        (void)snprintf(path.text, sizeof path.text, "current/" HELD_SUPERSEDED "/%u", number);
+    return path;
+}
+
 int held_store_open_area(const struct held_store *held, unsigned number, struct held_area *out)
 {
-    char path[48] = "current";
-    if (number == HELD_SETTLED_AREA)
-        (void)snprintf(path, sizeof path, SETTLED);
-    else if (number > 0)
-        (void)snprintf(path, sizeof path, "current/" HELD_SUPERSEDED "/%u", number);
-    AUTO_CLOSE int root = jail_open(&(struct jail){.root = held->dir}, path, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int root = jail_open(&(struct jail){.root = held->dir}, held_area_path(number).text,
+                                    O_PATH | O_DIRECTORY);
     int r = root == -ENOTDIR ? -EBADMSG : root < 0 ? root : held_area_open(out, root);
     if (r == 0)
         out->number = number;

@@ -13,4 +13,5 @@ sources += files(
   'settle.c',
   'shown.c',
   'undo_held.c',
+    'undo_preview.c',
 )

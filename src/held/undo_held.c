@@ -6,8 +6,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 
 #include "held_changes.h"
+#include "undo_preview.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/undo.h"
 
@@ -18,6 +20,8 @@ struct preparation {
     unsigned last_area;      /* the highest number of a superseded one */
     struct change_list kept; /* the request's changes that the undo is to see; borrowed items */
     struct change_list made; /* those of them that are not the request's own */
+    json_t *aside;           /* in a dry run, the area from which each held path would come back */
+    json_t *mirrors;         /* the same for the directories that would be made for those */
 };
 
 static void preparation_close(struct preparation *self)
@@ -25,6 +29,8 @@ static void preparation_close(struct preparation *self)
     held_store_close(&self->held);
     free(self->kept.items);
     change_list_free(&self->made);
+    json_decref(self->aside);
+    json_decref(self->mirrors);
 }
 
 /* The change in LIST to the file or the record of the first LENGTH bytes of PLACE's path. */
@@ -111,6 +117,18 @@ static bool resembles(const struct jail *tree, const char *path, const struct fi
            (!S_ISREG(left->mode) || (uint64_t)found.st.st_size == left->size);
 }
 
+/* Stands for the move of PATH in a dry run, and cuts PATH short. Returns 1 or -ENOMEM. */
+static int note_aside(const struct preparation *self, char *path, unsigned number)
+{
+    int r = json_object_set_new_nocheck(self->aside, path, json_integer(number));
+    for (char *slash; r == 0 && (slash = strrchr(path, '/'));) {
+        *slash = '\0';
+        if (held_has_directory(&self->held.current, path) == 0)
+            r = json_object_set_new_nocheck(self->mirrors, path, json_integer(number));
+    }
+    return r < 0 ? -ENOMEM : 1;
+}
+
 /* Moves what the area NUMBER has for CHANGE back to the current one. Returns 1, 0 or -errno. */
 static int bring_back_from(const struct preparation *self, unsigned number,
                            const struct path_change *change)
@@ -136,15 +154,35 @@ static int bring_back_from(const struct preparation *self, unsigned number,
     if ((aside.host_has_changed && !self->has_taken) ||
         held_has_directory(&self->held.current, path) != 0)
         return 0;
+    if (self->request->dry_run)
+        return note_aside(self, path, number);
     r = held_move(&area, path, &self->held.current, path);
     return r < 0 ? r : 1;
+}
+
+/* In a dry run, the area from which PLACE would have come back. Otherwise 0. */
+static unsigned area_aside(const struct preparation *self, struct held_place place)
+{
+    if (json_object_size(self->aside) == 0 || place.area > 0)
+        return 0;
+    for (size_t length = strcspn(place.path, "/");; length = next_length(place.path, length)) {
+        AUTO_FREE char *above = strndup(place.path, length);
+        const json_t *number = json_object_get(self->aside, above);
+        if (number || place.path[length] == '\0')
+            return (unsigned)json_integer_value(number);
+    }
+}
+
+static bool is_held_now(const struct preparation *self, struct held_place place)
+{
+    return held_length(&self->held.current, place.path) > 0 || area_aside(self, place) != 0;
 }
 
 /* A later mount may have set aside what the run left. */
 static int bring_back(const struct preparation *self, const struct path_change *change)
 {
     struct held_place place = held_place_of(change->path);
-    if (place.area > 0 || held_length(&self->held.current, place.path) > 0)
+    if (place.area > 0 || is_held_now(self, place))
         return 0;
     int r = bring_back_from(self, HELD_SETTLED_AREA, change);
     for (unsigned number = self->last_area; r == 0 && number > 0; number--)
@@ -158,8 +196,7 @@ static bool is_shown_as_before(const struct preparation *self, const struct path
     struct held_place place = held_place_of(change->path);
     const struct file_state *before = &change->record.before;
     if (place.is_record || place.area > 0 || !file_state_is_file_or_link(before) ||
-        held_length(&self->held.current, place.path) > 0 ||
-        has_record_above(self->request->changes, place) ||
+        is_held_now(self, place) || has_record_above(self->request->changes, place) ||
         find(self->request->changes, place, strlen(place.path), HELD_RECORDS))
         return false;
     AUTO_CLOSE int fd = jail_open(self->held.workspace, place.path, O_PATH);
@@ -208,7 +245,7 @@ static int choose_changes(struct preparation *self)
     const struct change_list *all = self->request->changes;
     self->kept.items = calloc(all->count, sizeof(void *));
     int r = self->kept.items ? 0 : -ENOMEM;
-    for (size_t i = 0; r == 0 && i < all->count && !self->request->dry_run; i++)
+    for (size_t i = 0; r == 0 && i < all->count; i++)
         if (concerns_us(self, all->items[i]) && !only_supports(all, all->items[i]))
             r = bring_back(self, all->items[i]);
     for (size_t i = 0; r == 0 && i < all->count; i++) {
@@ -261,6 +298,40 @@ static int make_room(const struct preparation *self, const struct path_change *c
     return held_put(&area, place.path, &(struct held_record){0}, false);
 }
 
+/* Whether nothing but what make_room() sees to keeps CHANGE from going back. */
+static bool lacks_only_room(const struct preparation *self, const struct path_change *change)
+{
+    struct held_place place = held_place_of(change->path);
+    const struct change_record *record = &change->record;
+    bool is_mirrored =
+        place.is_record && S_ISDIR(record->before.mode) && S_ISDIR(record->after.mode);
+    if (record->before.mode == 0 || (record->after.mode != 0 && !is_mirrored))
+        return false;
+    AUTO(held_area_close) struct held_area area = HELD_AREA_NONE;
+    int r = held_store_open_area(&self->held, place.area, &area);
+    if (r < 0)
+        return r == -ENOENT;
+    size_t length = held_length(&area, place.path);
+    if (length > 0 && (!place.is_record || place.path[length] != '\0'))
+        return false;
+    if (place.is_record)
+        return held_find(&area, place.path) == HELD_NOTHING;
+    AUTO_CLOSE int parent = held_open_parent(&area.files, place.path, &(const char *){NULL});
+    return parent == -ENOENT;
+}
+
+static struct preview_view view_of(const void *context, const struct path_change *change)
+{
+    const struct preparation *self = context;
+    if (!concerns_us(self, change))
+        return (struct preview_view){0};
+    struct held_place place = held_place_of(change->path);
+    unsigned area = area_aside(self, place);
+    if (area == 0 && place.area == 0 && S_ISDIR(change->record.after.mode))
+        area = (unsigned)json_integer_value(json_object_get(self->mirrors, place.path));
+    return (struct preview_view){area, area == 0 && lacks_only_room(self, change)};
+}
+
 /* A file that has stayed while its record went back would look like damage. With a blank record it
  * is held as a new file, and is superseded if the host has one. */
 static void mend(const struct preparation *self, const struct path_change *change)
@@ -281,10 +352,23 @@ static int note_nothing(const struct held_store *held, unsigned number, void *co
     return 0;
 }
 
+static int prepare_dry_run(struct preparation *self)
+{
+    /* It asks only whether a mount is live, and keeps nobody waiting. */
+    self->has_taken = held_store_take(&self->held) == 0;
+    (void)flock(self->held.dir, LOCK_UN);
+    self->aside = json_object();
+    self->mirrors = json_object();
+    if (!self->aside || !self->mirrors)
+        return -ENOMEM;
+    int r = held_each_area(&self->held, note_nothing, NULL, &self->last_area);
+    return r < 0 ? r : choose_changes(self);
+}
+
 static int prepare(struct preparation *self)
 {
     if (self->request->dry_run)
-        return choose_changes(self);
+        return prepare_dry_run(self);
     self->has_taken = held_store_take(&self->held) == 0;
     int r = held_area_lock(&self->held.current);
     if (r == 0)
@@ -323,9 +407,9 @@ int held_undo_run(const struct undo_request *request, struct error *error)
 
     struct undo_request prepared = *request;
     prepared.changes = &self.kept;
-    r = undo_run(&prepared, error);
     if (request->dry_run)
-        return r;
+        return undo_preview(&prepared, view_of, &self, error);
+    r = undo_run(&prepared, error);
     for (size_t i = 0; i < self.kept.count; i++)
         if (concerns_us(&self, self.kept.items[i]))
             mend(&self, self.kept.items[i]);

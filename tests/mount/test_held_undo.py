@@ -1,6 +1,7 @@
 """Undo also takes back what a run held, and a discard or an accept."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -19,6 +20,16 @@ def view(held):
 def last_change(held):
     return str(max(run["id"] for run in held.log() if run["held"] or run["created"]
                    or run["changed"] or run["removed"] or run["moved"] or run["directories"]))
+
+
+def undo_as_foretold(held, *arguments):
+    """A dry run comes first. It changes nothing that is held, and has the same counts."""
+    area = held.store / "held"
+    before = sorted(area.rglob("*"))
+    foretold = held.wsfs("undo", "-n", *arguments).stderr
+    assert sorted(area.rglob("*")) == before
+    done = held.wsfs("undo", *arguments).stderr
+    assert re.findall(r"\d+", foretold) == re.findall(r"\d+", done)
 
 
 @pytest.fixture
@@ -55,9 +66,9 @@ def test_what_a_run_held_goes_back_and_comes_again(project, case):
     project.run(script)
     after = view(project)
     assert after != before
-    project.wsfs("undo")
+    undo_as_foretold(project)
     assert (view(project), project.tree(), project.paths()) == (before, host, listed)
-    project.wsfs("undo")
+    undo_as_foretold(project)
     assert view(project) == after
 
 
@@ -71,9 +82,9 @@ def test_a_decision_is_undone_and_the_changes_are_held_again(actor, scratch, tmp
     assert '"wsfs undo' in project.wsfs("held", verb).stderr
     assert project.paths() == []
     after = view(project), project.tree()
-    project.wsfs("undo")
+    undo_as_foretold(project)
     assert (view(project), project.tree(), project.report()) == before
-    project.wsfs("undo")
+    undo_as_foretold(project)
     assert (view(project), project.tree()) == after and project.paths() == []
 
 
@@ -84,9 +95,9 @@ def test_a_superseded_change_is_discarded_and_undone_like_any_other(scratch, pro
     assert project.run("cat .envrc") == "newer\n"
     project.wsfs("held", "discard", "--superseded")
     assert project.run("cat .envrc") == "newer\n" and project.paths() == []
-    project.wsfs("undo")
+    undo_as_foretold(project)
     assert "+held" in project.wsfs("held", "--superseded").stdout
-    project.wsfs("undo", run)
+    undo_as_foretold(project, run)
     assert project.paths() == [] and project.run("cat .envrc") == "newer\n"
 
 
@@ -95,8 +106,18 @@ def test_a_run_whose_changes_were_discarded_has_nothing_left_to_undo(project):
     project.run("echo other >.envrc; echo more >>d/.zshrc; touch .bashrc")
     run = last_change(project)
     project.wsfs("held", "discard")
-    project.wsfs("undo", run)
+    undo_as_foretold(project, run)
     assert view(project) == before and project.paths() == []
+
+
+def test_a_change_that_a_later_mount_has_set_aside_goes_back(scratch, project):
+    project.run("echo held >>.envrc; mkdir .idea; echo held | tee .idea/a d/.bashrc")
+    run = last_change(project)
+    for name in (".envrc", ".idea/b"):
+        scratch.write(f"source/{name}", "newer\n")
+    view(project)
+    undo_as_foretold(project, run)
+    assert project.paths() == []
 
 
 def test_a_held_file_that_a_later_run_has_changed_stays(project):
@@ -174,6 +195,20 @@ def test_the_journals_name_for_the_held_area_cannot_be_taken(held):
     assert os.listdir(held.source) == ["d"]
 
 
+def test_what_the_host_has_under_that_name_is_not_changed_unrecorded(scratch, journal):
+    for name in (".wsfs-held/files/f", "other/files/f"):
+        scratch.write(f"source/{name}", "mine")
+    before = journal.tree()
+    journal.run("""for script in 'echo new >$0/f' 'echo more >>$0/f' 'chmod 600 $0/f' \\
+                                 'chmod 700 $0' 'ln $0/f link' 'rm $0/f'; do
+                       sh -c "$script" other/files || exit
+                       rm -f link
+                       if sh -c "$script" .wsfs-held/files; then exit 1; fi
+                   done""")
+    journal.wsfs("undo")
+    assert journal.tree() == before
+
+
 def test_random_runs_go_back_one_by_one(scratch, tmpfs, held, rng):
     tmpfs("state")
     twin = scratch.mkdir("twin")
@@ -190,7 +225,7 @@ def test_random_runs_go_back_one_by_one(scratch, tmpfs, held, rng):
             rng.setstate(held.actor.call(exercise, rng, ws.path, twin, 25)[1])
             held.stop()
         for run, before in reversed(history):
-            held.wsfs("undo", run)
+            undo_as_foretold(held, run)
             assert (contents(held.mount().path), contents(scratch.source)) == before
             held.stop()
         assert held.paths() == []
