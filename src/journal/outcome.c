@@ -425,6 +425,25 @@ static void complete_left(const struct finding *self, const struct change_list *
     }
 }
 
+/* overlayfs parts a file from its other names when it copies it up. They have not got the run's
+ * change, so they do not count among that file's links. */
+static void drop_broken_links(const struct finding *self, const struct change_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const struct file_state *after = &list->items[i]->record.after;
+        if (!S_ISREG(after->mode) || after->inode == 0)
+            continue;
+        struct file_state *first = &self->replay.files[after->file]->first;
+        if (first->inode != after->inode && first->links > after->links)
+            first->links = after->links;
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        struct change_record *record = &list->items[i]->record;
+        if (record->left_version != 0)
+            record->before.links = self->replay.files[record->before.file]->first.links;
+    }
+}
+
 /* A kill can leave half a record, which would swallow those that are added after it. */
 static int drop_torn_record(const struct finding *self)
 {
@@ -451,6 +470,7 @@ static int find(struct finding *self, struct change_list *list)
         return r;
 
     complete_left(self, list);
+    drop_broken_links(self, list);
     drop_unchanged(list);
     r = git_dirs_mark(list, self->request->run);
     if (r < 0)
