@@ -31,9 +31,9 @@ static void report_if_in_view(void *context, const struct path_change *change,
     size_t index = change_list_find(request->changes, change->path, strlen(change->path));
     if (index >= request->changes->count || !is_in_view(self, index))
         return;
-    /* A file that was moved goes back only with the path that it came from. */
-    if (verdict == UNDO_DEPENDS && self->some_lack_room && path_is_held(change) &&
-        self->view.area == 0 && !self->view.lacks_room)
+    /* A file that was moved leaves its path and its directory only if its old path has room. */
+    if ((verdict == UNDO_DEPENDS || verdict == UNDO_NOT_EMPTY) && self->some_lack_room &&
+        path_is_held(change) && self->view.area == 0 && !self->view.lacks_room)
         self->paths[index].view.lacks_room = true;
     else
         request->report(request->context, change, verdict, failure);
