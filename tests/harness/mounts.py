@@ -97,6 +97,13 @@ def _holds_fuse(pid):
         return False
 
 
+def _is_readable(fd, seconds):
+    """A long test has descriptors that are too high for select()."""
+    poll = select.poll()
+    poll.register(fd, select.POLLIN)
+    return bool(poll.poll(1000 * seconds))
+
+
 class Mount:
     """`wsfs -f`, run by OWNER. `mount / "name"` is inside it, and `mount.source` is on the host.
 
@@ -128,7 +135,7 @@ class Mount:
         assert self.process.poll() is None, f"wsfs ended with status {self.wait()}:\n{self.stderr}"
         if self._test_listens:
             return self.owner.run(WSFS, "status", self.path, check=False).returncode == 0
-        return (select.select([self._manager], [], [], 0.1)[0]
+        return (_is_readable(self._manager, 0.1)
                 and b"READY=1" in self._manager.recv(4096))
 
     def wait_until_ready(self):
@@ -154,7 +161,7 @@ class Mount:
         self._checked = True
         if self.process.poll() is None:  # With a timeout, Popen.wait() would poll.
             pidfd = os.pidfd_open(self.process.pid)
-            select.select([pidfd], [], [], 60)
+            _is_readable(pidfd, 60)
             os.close(pidfd)
         return self.process.wait(0)
 
