@@ -492,7 +492,7 @@ MUTANTS = [
            on_mount("store_damage", "an_undo_is_right_or_changes_nothing")),
     Mutant("store: lost aliases are noticed",
            [("journal/journal_ending.c", "list.ids[i] >= run->id &&", "false &&")],
-           on_mount("store_damage", "an_undo_is_right_or_changes_nothing")),
+           on_mount("store_damage", "damaged_aliases_are_named_and_not_taken_for_an_edit")),
     Mutant("store: bytes are compared before they are shared",
            [("journal/sharing.c", "content_equals(found, content) == 1", "true")],
            on_mount("store_sharing", "a_damaged_file_is_not_shared")),

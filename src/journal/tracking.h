@@ -55,7 +55,7 @@ struct journal_writer {
     uint64_t name_count;
     int64_t record_room; /* bytes that the log may still take */
     int64_t content_room;
-    bool needs_sync;  /* content has been copied since the last journal_sync() */
+    bool needs_sync; /* content has been copied since the last journal_sync() */
 };
 
 int tracking_init_table(struct journal_writer *writer);

@@ -252,3 +252,19 @@ def test_what_is_left_of_a_damaged_log_can_be_undone_by_force(journal):
     assert os.listdir(journal.source) == []
     assert "not recorded" in journal.failure("undo", "--force", 1)
     assert journal.host("cat *") == "one\n"
+
+
+def test_damaged_aliases_are_named_and_not_taken_for_an_edit(journal):
+    journal.host("echo old >a")
+    journal.run("head -c 2000000 /dev/urandom >a")
+    journal.run("rm a")
+    journal.wsfs("undo", 2)
+    before = journal.tree()
+    aliases = journal.store / "journal/2/aliases"
+    intact = aliases.read_bytes()
+    aliases.write_bytes(bytes(len(intact)))
+    assert '/journal/2/aliases" is damaged' in journal.failure("undo", 1)
+    assert journal.tree() == before
+    aliases.write_bytes(intact)
+    journal.wsfs("undo", 1)
+    assert journal.host("cat a") == "old\n"

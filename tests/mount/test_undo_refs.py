@@ -176,12 +176,13 @@ def test_keeping_objects_leaves_nothing_in_the_repository_and_runs_nothing_of_it
     assert repository.host("git tag t; git stash list | wc -l") == "2\n" and ran.exists()
 
 
-def test_a_git_that_the_run_has_put_on_the_path_is_not_run(journal):
+def test_a_git_that_the_run_has_put_on_the_path_is_not_run(journal, mount):
     journal.host(f"git init -q -b main; {HISTORY}")
     ran = journal.scratch.path / "ran"
+    path = f"{journal.source}/bin:{os.environ['PATH']}"
+    journal.ws = mount("--journal=on", env={**journal.env, "PATH": path})
     journal.run(f"""mkdir bin; printf '#!/bin/sh\\ntouch {ran}\\n' >bin/git; chmod +x bin/git
         git stash drop -q""")
-    path = f"{journal.source}/bin:{os.environ['PATH']}"
     assert "+#!/bin/sh" in journal.wsfs("diff", env={"PATH": path}).stdout
     journal.host("cp bin/git bin/less")
     for pager in ({}, {"PAGER": "less"}):
