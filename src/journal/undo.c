@@ -11,6 +11,7 @@
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/journal_ending.h"
+#include "wsfs/journal_held.h"
 #include "wsfs/restore.h"
 
 /* A ref goes back only after its objects, and the index only after the refs. */
@@ -153,12 +154,31 @@ static bool strands_their_file(const struct step *step)
            S_ISREG(record->theirs.mode) && record->theirs.file != record->after.file;
 }
 
+/* Whether STEP's old file is one that somebody else made in a directory of the run's, and the run
+ * has destroyed it. It has no path to go back to if another file had the directory's. */
+static bool strands_their_new_file(const struct plan *plan, const struct step *step)
+{
+    const struct change_record *record = &step->change->record;
+    if (!step_is_skipped(step) || step->verdict == UNDO_FAILED || record->left_version != 0 ||
+        record->git != 0 || path_is_held(step->change) || !S_ISREG(record->before.mode) ||
+        !file_state_has_content(&record->before))
+        return false;
+    const char *path = step->change->path;
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        size_t above = plan_find_step(plan, path, (size_t)(slash - path));
+        if (above != NO_STEP && !S_ISDIR(plan->steps[above].change->record.before.mode))
+            return true;
+    }
+    return false;
+}
+
 static void keep_stranded_files(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
         struct step *step = &plan->steps[i];
         const struct change_record *record = &step->change->record;
-        int r = strands_old_file(plan, step) ? step_put_aside(plan, step, &record->before) : 0;
+        bool is_stranded = strands_old_file(plan, step) || strands_their_new_file(plan, step);
+        int r = is_stranded ? step_put_aside(plan, step, &record->before) : 0;
         if (r == 0 && strands_their_file(step) && !plan->request->force)
             r = step_put_aside(plan, step, &record->theirs);
         plan_note_result(plan, step, r);
@@ -223,7 +243,8 @@ static int begin_and_carry_out(struct undo *self)
     bool records = plan->interrupted_count > 0 || plan->request->always_records;
     for (size_t i = 0; i < plan->count; i++) {
         self->total += step_is_taken(&plan->steps[i]);
-        records |= step_is_taken(&plan->steps[i]) || strands_their_file(&plan->steps[i]);
+        records |= step_is_taken(&plan->steps[i]) || strands_their_file(&plan->steps[i]) ||
+                   strands_their_new_file(plan, &plan->steps[i]);
     }
     if (self->total > 0)
         plan_free_space(plan);

@@ -242,6 +242,9 @@ class Sequence:
         while True:
             above = self.with_other_names(set().union(*map(ancestors, paths)))
             more = self.with_other_names(paths)
+            # The old path of a file that they have made lies in its directory's old place.
+            more |= {f"{place}/{name}" for parent, name in map(os.path.split, run.touched)
+                     for place in self.with_other_names({parent}) if parent} & known
             more |= {path for path in known if ancestors(path) & paths}
             more |= {path for path in above
                      if path in run.before and not is_directory(run.before, path)}

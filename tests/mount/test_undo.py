@@ -300,7 +300,8 @@ def test_what_a_mount_changes_after_an_undo_is_the_latest_although_its_number_is
     ("rm dir/c; mv dir moved; mkdir dir", "echo mine >dir/c", "mv dir/c d", {"d": "mine"}),
     ("mv a t; mv c a", "echo mine >a", "mv t a; echo run >>a",
      {"a": "one\nrun", ".wsfs*a": "mine"}),
-], ids=["old path", "moved over", "new directory", "moved back over"])
+    ("mv a t; mkdir -p a/b", "echo mine >a/b/new", "rm -r a", {"a": "one", ".wsfs*new": "mine"}),
+], ids=["old path", "moved over", "new directory", "moved back over", "directory for a file"])
 def test_an_edit_among_the_runs_renames_stays_or_comes_back(journal, first, edit, second, kept):
     journal.host("mkdir dir; echo one >a; echo two >c; echo three >dir/c")
     journal.inside(first)
