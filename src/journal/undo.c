@@ -172,6 +172,14 @@ static bool strands_their_new_file(const struct plan *plan, const struct step *s
     return false;
 }
 
+/* Whether STEP's old file has got back only another of its names, since somebody has taken this one
+ * meanwhile. The undo of an earlier run may remove that name, and with it the file. */
+static bool strands_other_name(const struct step *step)
+{
+    return step->was_overtaken && step->wanted && step->wanted->is_ready && !step->holds_wanted &&
+           step->change->record.git == 0 && !path_is_held(step->change);
+}
+
 static void keep_stranded_files(struct plan *plan)
 {
     for (size_t i = 0; i < plan->count; i++) {
@@ -179,6 +187,8 @@ static void keep_stranded_files(struct plan *plan)
         const struct change_record *record = &step->change->record;
         bool is_stranded = strands_old_file(plan, step) || strands_their_new_file(plan, step);
         int r = is_stranded ? step_put_aside(plan, step, &record->before) : 0;
+        if (r == 0 && strands_other_name(step))
+            r = step_link_aside(plan, step);
         if (r == 0 && strands_their_file(step) && !plan->request->force)
             r = step_put_aside(plan, step, &record->theirs);
         plan_note_result(plan, step, r);

@@ -226,3 +226,13 @@ int step_put_aside(const struct plan *plan, const struct step *step, const struc
     /* An earlier undo has written it already. */
     return r < 0 && r != -ESTALE ? r : strlist_add(&plan->restorer->kept, path);
 }
+
+int step_link_aside(const struct plan *plan, const struct step *step)
+{
+    const struct reused_file *file = step->wanted;
+    AUTO_FREE char *path = temporary_kept_path(file->path, step->change->record.before.version);
+    int r = path ? restore_link(plan->restorer, file->path, &file->judged, path,
+                                &(struct judged_file){0})
+                 : -ENOMEM;
+    return r < 0 ? r : strlist_add(&plan->restorer->kept, path);
+}

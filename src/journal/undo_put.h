@@ -12,3 +12,6 @@ int step_finish_directory(const struct plan *plan, const struct step *step);
 /* Writes STATE, one of STEP's, under a new name, which the restorer lists as kept. */
 int step_put_aside(const struct plan *plan, const struct step *step,
                    const struct file_state *state);
+
+/* Gives STEP's reused file such a name too, beside the one that it has. */
+int step_link_aside(const struct plan *plan, const struct step *step);

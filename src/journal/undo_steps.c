@@ -41,6 +41,7 @@ void plan_note_result(struct plan *plan, struct step *step, int result)
         return;
     step->verdict = verdict_for(plan, step, result);
     step->failure = step->verdict == UNDO_FAILED ? -result : 0;
+    step->was_overtaken = step->verdict == UNDO_EDITED;
     plan->steps[plan_group_of(plan, step->group)].stops_group = true;
     if (step_is_needed_by_refs(step))
         plan->steps[plan_group_of(plan, step->repository)].stops_group = true;

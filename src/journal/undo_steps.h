@@ -46,6 +46,7 @@ struct step {
     bool is_own;      /* what is there is the run's work, and nobody else's */
     bool was_present; /* when it was judged */
     bool is_done;
+    bool was_overtaken;  /* somebody changed its path during the undo */
     bool was_freed;      /* by an earlier attempt, which then did not get to it */
     bool is_freed;       /* the run's version was dropped without being saved */
     bool stops_group;    /* in the step that stands for a group: one of them could not be taken */

@@ -256,7 +256,10 @@ class Sequence:
         lost = tokens - self.destroyed - tokens_in(end)
         assert not lost, f"lost: {lost}"
         self.counts["edits kept"] += len(tokens - self.destroyed)
-        left = [path for path in end if re.search(rf"{TEMPORARY_PREFIX}[0-9a-f]{{48}}", path)]
+        # The others may have taken away the right to remove one.
+        closed = {path for path, file in end.items() if file.mode[2:4] != "wx"}
+        left = [path for path in end if re.search(rf"{TEMPORARY_PREFIX}[0-9a-f]{{48}}", path)
+                and os.path.dirname(path) not in closed]
         assert not left, f"left behind: {left}"
 
     def check_undo(self, run, start, status):

@@ -23,6 +23,10 @@ UNMAPPED = [kind for kind in Editor.ALL if kind != "store"]
 # An accept takes no hard link, FIFO or extended attribute.
 ACCEPTED = ["create", "create", "mkdir", "symlink"]
 
+# Each reaches a case that few in ten thousand do: an edit in a directory whose path goes back to a
+# file; and, as the user, a moved file with two names whose old path is taken during the undo.
+RARE_SEQUENCES = [1003956, 1000739]
+
 # How long a change that a kill has cut short is taken to have lasted.
 CHANGE_SECONDS = 0.3
 
@@ -80,7 +84,7 @@ def test_random_runs_are_undone_and_no_other_edit_is_lost(actor, play_all):
         with sequence.explained():
             sequence.play_undos()
 
-    counts = play_all(Journal, seeds(quick=30, long=5000), play)
+    counts = play_all(Journal, sorted({*seeds(quick=30, long=5000), *RARE_SEQUENCES}), play)
     assert counts["undos"] > counts["undos beside edits"] > 0
     for what in ("pauses", "edits by the host", "edits by the second run", "edits kept",
                  "paths back beside edits"):
