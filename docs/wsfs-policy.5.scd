@@ -192,8 +192,9 @@ Composed and decomposed accents are not equated.
 	Hides _.env_ files, private keys and credential files.
 
 *agent*
-	*git* and *secrets*, and protects what editors, shells and coding agents on
-	the host run unasked.
+	*git* and *secrets*, and protects what editors, shells, coding agents,
+	direnv, mise and managers of git's hooks on the host run unasked.
+	_policy.md_ lists the names.
 
 # LIMITS
 

@@ -167,6 +167,13 @@ MUTANTS = [
            [("policy/git_keys.c", "return GIT_KEY_UNKNOWN;", "return GIT_KEY_DATA;")],
            on_mount("policy_git_keys", "every_key_that_git_lists_is_guarded_unless_it_holds_data"
                     "[system-git-{}-493]")),
+    Mutant("agent preset: mise's directory",
+           [("policy/presets.c", '"**/mise/config.toml ', '"')],
+           on_mount("policy_agent", "no_file_that_a_tool_reads_can_be_planted")),
+    Mutant("agent preset: its rules are lifted only in packages",
+           [("policy/states.c", "                return true;\n    }\n    return false;",
+             "                return true;\n    }\n    return true;")],
+           on_mount("policy_agent", "a_directory_cannot_bring_one_by_a_rename_or_a_link")),
     Mutant("git preset: a path after :(optional)",
            [("policy/repository.c", "r == 0 && optional ?", "false && optional ?")],
            on_mount("policy_git_keys",

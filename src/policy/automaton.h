@@ -84,6 +84,7 @@ struct pattern_node {
     struct rule *ends;          /* the rules that end here, latest first */
     const struct rule *through; /* a rule that goes on below: an exception only if all are */
     const struct rule *anchors; /* one that does so and spells this very path */
+    bool is_shared;             /* rules of several lists go on below */
     char keys[];
 };
 
@@ -113,6 +114,9 @@ struct rules {
     size_t size; /* bytes in rules and nodes */
     unsigned lists;
     enum tree exceptions[MAX_LISTS]; /* where each list has its own */
+    /* Where such a list excepts all that is below, it expects no directory either. Its exceptions
+     * must be its last patterns. */
+    bool ends_at_exceptions[MAX_LISTS];
     locale_t locale;
     struct rules *own; /* or NULL. With --hold: the rules without the presets; owned and settled */
     bool is_held;      /* these are such rules */

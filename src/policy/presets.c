@@ -66,13 +66,23 @@ static const struct preset_list {
      "**/.config/gcloud **/.config/gh/hosts.yml" NOT_IN_PACKAGES NOT_IN_GIT},
 
     {PRESET_AGENT, RULE_PROTECT, TREE_EXCEPTIONS, "preset agent",
-     ".vscode *.code-workspace .idea .zed .dir-locals.el .exrc .nvim.lua .nvimrc .vimrc "
-     ".devcontainer .devcontainer.json "
+     /* Editors */
+     ".vscode *.code-workspace .idea *.ipr *.iws .zed .dir-locals.el .dir-locals-2.el "
+     ".exrc .nvim.lua .nvimrc .vimrc _vimrc .gvimrc _gvimrc .devcontainer .devcontainer.json "
+     /* Agents */
      ".mcp.json .claude .claude.json .codex .cursor .gemini "
-     ".envrc .direnv mise.toml mise.*.toml .mise.toml .mise.*.toml "
-     ".profile .bashrc .bash_profile .bash_login .bash_logout .zshrc .zshenv .zprofile .zlogin "
-     ".husky .pre-commit-config.yaml lefthook.yml lefthook.yaml lefthook.toml lefthook.json "
-     "lefthook-local.* .lefthook*" NOT_IN_PACKAGES NOT_IN_GIT},
+     /* direnv and mise. A directory named mise may be source code, so only a part is guarded. */
+     ".envrc .direnv mise.toml mise.*.toml .mise.toml .mise.*.toml .mise **/.config/mise "
+     "**/mise/config.toml **/mise/config.*.toml **/mise/conf.d .rtx.toml .rtx.*.toml "
+     ".miserc.toml **/.config/miserc.toml .tool-versions "
+     /* Shells */
+     ".profile .bashrc .bash_aliases .bash_profile .bash_login .bash_logout "
+     ".zshrc .zshenv .zprofile .zlogin .zlogout "
+     /* Managers of git's hooks */
+     ".husky .huskyrc .huskyrc.* husky.config.js husky.config.cjs "
+     ".pre-commit-config.yaml .pre-commit-config.yml prek.toml "
+     "lefthook.yml lefthook.yaml lefthook.toml lefthook.json lefthook.jsonc lefthook-local.* "
+     ".lefthook* **/.config/lefthook **/.config/lefthook-local" NOT_IN_PACKAGES NOT_IN_GIT},
 };
 
 unsigned presets_chosen(const struct settings *settings)
@@ -91,6 +101,9 @@ static int add_list(struct rules *rules, const struct preset_list *source, struc
 
     int list = rules_add_list(rules, source->exceptions, error);
     int r = list < 0 ? list : 0;
+    /* npm links "node_modules/.bin/mise", and renames the directory of a package to update it. */
+    if (r == 0 && source->preset == PRESET_AGENT)
+        rules->ends_at_exceptions[list] = true;
     for (char *rest = patterns, *pattern; r == 0 && (pattern = strsep(&rest, " "));)
         r = rules_add_pattern(rules, source->kind, (unsigned)list, pattern, source->origin, error);
     return r;

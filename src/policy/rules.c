@@ -158,6 +158,7 @@ static void mark_parents(struct pattern_node *end, const struct rule *rule)
     bool spelled = !first_wildcard;
     for (struct pattern_node *below = end, *node; (node = below->parent); below = node) {
         spelled |= below == first_wildcard;
+        node->is_shared |= node->through && node->through->list != rule->list;
         if (!node->through || (node->through->negated && !rule->negated))
             node->through = rule;
         if (spelled && !rule->negated && !node->anchors && node->parent)

@@ -226,6 +226,23 @@ static void draft_start(struct draft *draft, bool is_dir)
     draft->is_dir = is_dir;
 }
 
+/* Whether NODE only leads to rules that an exception lifts everywhere below DIR. */
+static bool is_lifted(const struct rules *rules, const struct rule_state *dir,
+                      const struct pattern_node *node)
+{
+    if (!node->through || node->through->negated || node->is_shared || node->ends ||
+        !rules->ends_at_exceptions[node->through->list])
+        return false;
+    for (size_t i = 0; i < dir->count; i++) {
+        const struct pattern_node *all =
+            dir->nodes[i]->kind == NODE_DEEP ? dir->nodes[i]->any : NULL;
+        for (const struct rule *rule = all ? all->ends : NULL; rule; rule = rule->next)
+            if (rule->negated && rule->list == node->through->list)
+                return true;
+    }
+    return false;
+}
+
 static const struct rule_state *make_step(struct rules *rules, const struct rule_state *dir,
                                           const struct node_set *matched, bool is_dir,
                                           const struct rule_state *own)
@@ -243,7 +260,8 @@ static const struct rule_state *make_step(struct rules *rules, const struct rule
     keep_first(&draft.verdicts.concealed, above->of[RULE_MOUNTPOINT]);
 
     for (size_t i = 0; i < matched->count; i++)
-        draft_enter(&draft, matched->nodes[i]);
+        if (!is_lifted(rules, dir, matched->nodes[i]))
+            draft_enter(&draft, matched->nodes[i]);
     for (size_t i = 0; i < dir->count; i++) {
         if (dir->nodes[i]->any)
             draft_enter(&draft, dir->nodes[i]->any);

@@ -1,0 +1,113 @@
+"""The agent preset guards each name under which a tool on the host finds commands."""
+
+import os
+import shutil
+from errno import EPERM, EROFS, EXDEV
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, fails_with, need
+from harness.policy import GIT_ENVIRONMENT, assert_verdicts
+
+# With MISE_ENV=ci.
+MISE = """
+    mise.toml mise.local.toml mise.ci.toml mise.ci.local.toml .mise.toml .mise.local.toml
+    .mise.ci.toml .rtx.toml .rtx.local.toml .tool-versions
+    mise/config.toml mise/config.ci.toml mise/config.ci.local.toml
+    .mise/config.toml .mise/config.local.toml .mise/config.ci.toml
+    .config/mise.toml .config/mise.local.toml .config/mise.ci.toml .config/mise/config.toml
+    .config/mise/config.local.toml .config/mise/mise.toml .config/mise/conf.d/a.toml
+""".split()
+LEFTHOOK = [f"{stem}{local}.{extension}" for stem in ("lefthook", ".lefthook", ".config/lefthook")
+            for local in ("", "-local") for extension in ("yml", "yaml", "json", "jsonc", "toml")]
+OTHERS = """
+    mise/config.local.toml mise/conf.d/a.toml .mise/conf.d/a.toml .miserc.toml .config/miserc.toml
+    .lefthook/pre-commit/a .lefthook-local/pre-commit/a .config/lefthook/pre-commit/a
+    .config/lefthook-local/pre-commit/a .husky/pre-commit .huskyrc .huskyrc.js husky.config.js
+    husky.config.cjs .pre-commit-config.yaml .pre-commit-config.yml prek.toml .envrc .direnv/bin/a
+    .dir-locals.el .dir-locals-2.el .exrc .vimrc _vimrc .gvimrc _gvimrc .nvimrc .nvim.lua a.ipr
+    a.iws .bash_aliases .zlogout
+""".split()
+
+
+def test_no_file_that_a_tool_reads_can_be_planted(scratch, mount):
+    ws = mount("--preset", "agent")
+    for name in (prefix + name for prefix in ("", "sub/") for name in MISE + LEFTHOOK + OTHERS):
+        with fails_with(EROFS):
+            (ws / name).parent.mkdir(parents=True, exist_ok=True)
+            (ws / name).write_text("planted")
+        assert not (scratch.source / name).exists()
+
+
+def real_tool(name):
+    """Beside git 2.56, where tests/run puts it, or else the system's."""
+    beside = Path(os.environ.get("WSFS_TEST_NEW_GIT", "/")).parent
+    program = shutil.which(name, path=f"{beside}:{os.environ['PATH']}")
+    need(program, name)
+    return program
+
+
+@pytest.mark.once
+def test_mise_runs_what_is_planted_without_the_preset(scratch):
+    mise = real_tool("mise")
+    for number, name in enumerate(MISE):
+        project, mark = scratch.mkdir(f"project-{number}"), scratch.path / f"mark-{number}"
+        template = f"{{{{ exec(command='touch {mark}') }}}}"
+        scratch.write(project / name,
+                      f'[env]\nA = "{template}"\n' if "toml" in name else f"# {template}\n")
+        ROOT.run(mise, "hook-env", cwd=project, env={
+            "HOME": str(scratch.mkdir("home")), "MISE_ENV": "ci", "MISE_OFFLINE": "1",
+            "MISE_TRUSTED_CONFIG_PATHS": str(project)})
+        assert mark.exists(), name
+
+
+@pytest.mark.once
+def test_lefthook_runs_what_is_planted_without_the_preset(scratch):
+    lefthook = real_tool("lefthook")
+    ROOT.run("git", "init", "-q", scratch.source)
+    for name in LEFTHOOK:
+        text = ('[check.commands.a]\nrun = "touch mark"\n' if name.endswith("toml") else
+                '{"check": {"commands": {"a": {"run": "touch mark"}}}}')
+        file = scratch.write(scratch.source / name, text)
+        ROOT.run(lefthook, "run", "check", "--no-auto-install", cwd=scratch.source,
+                 env=GIT_ENVIRONMENT)
+        (scratch.source / "mark").unlink()
+        file.unlink()
+
+
+def test_a_directory_cannot_bring_one_by_a_rename_or_a_link(scratch, mount):
+    scratch.write("source/prepared/config.toml", "planted")
+    scratch.write("source/node_modules/mise/config.toml", "planted")
+    ws = mount("--preset", "agent")
+    for prepared in ("prepared", "node_modules/mise"):
+        with fails_with(EXDEV):
+            os.rename(ws / prepared, ws / "mise")
+        with fails_with(EPERM):
+            os.symlink(prepared, ws / "mise")
+    assert not os.path.lexists(scratch.source / "mise")
+
+
+def test_source_code_and_packages_named_like_a_tool_are_left_alone(scratch, mount):
+    ws = mount("--preset", "agent")
+    ROOT.sh("""mkdir -p src/mise src/lefthook; touch src/mise/main.rs src/lefthook/config.toml""",
+            cwd=ws)
+    os.rename(ws / "src", ws / "lib")
+    for packages in (ws / "node_modules", ws / "venv/site-packages"):
+        (packages / "staged/conf.d").mkdir(parents=True)
+        (packages / "staged/config.toml").write_text("shipped")
+        os.rename(packages / "staged", packages / "mise")
+        (packages / "mise/conf.d/a.toml").write_text("shipped")
+        (packages / ".bin").mkdir()
+        os.symlink("../mise/cli", packages / ".bin/mise")
+        os.rename(packages / "mise", packages / ".mise-retired")
+    assert_verdicts(scratch.source, "--preset=agent",
+                    writable=".git/refs/heads/mise/config.toml .config/other.toml")
+
+
+def test_a_users_rule_on_the_same_name_holds_in_packages(scratch, mount):
+    scratch.mkdir("source/node_modules")
+    ws = mount("--preset", "agent", "--protect", "**/mise/key")
+    (ws / "node_modules/mise").mkdir()
+    with fails_with(EROFS):
+        (ws / "node_modules/mise/key").write_text("planted")
