@@ -8,12 +8,13 @@
 
 enum git_risk {
     GIT_RISK_NONE,
-    GIT_RISK_MAY_RUN, /* wsfs does not know the key, and the value looks like a command or a path */
+    GIT_RISK_MAY_RUN, /* it is not known to be harmless */
     GIT_RISK_RUNS,
     GIT_RISK_INCLUDES, /* another file, whose keys can do anything */
 };
 
-/* KEY is whole: "remote.origin.url". Returns 0 to go on, or the result of the whole visit. */
+/* KEY is whole: "remote.origin.url". VALUE is NULL for a key alone, which git takes for true.
+ * Returns 0 to go on, or the result of the whole visit. */
 typedef int git_variable_visitor(void *context, const char *key, const char *value,
                                  enum git_risk risk);
 

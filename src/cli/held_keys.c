@@ -1,5 +1,6 @@
 #include "held_keys.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "wsfs/cleanup.h"
@@ -17,7 +18,7 @@ json_t *json_escaped(const char *text)
 
 struct configuration {
     json_t *variables; /* in the order of the file */
-    json_t *by_key;
+    json_t *by_key;    /* in lower case, since git takes most spellings of a key for one */
 };
 
 static void configuration_free(struct configuration *configuration)
@@ -26,23 +27,24 @@ static void configuration_free(struct configuration *configuration)
     json_decref(configuration->by_key);
 }
 
-static const char *key_of(const json_t *variable)
-{
-    return json_string_value(json_object_get(variable, "key"));
-}
-
 static int add_variable(void *context, const char *key, const char *value, enum git_risk risk)
 {
     static const char *const risks[] = {
         [GIT_RISK_MAY_RUN] = "may-run", [GIT_RISK_RUNS] = "runs", [GIT_RISK_INCLUDES] = "includes"};
     struct configuration *configuration = context;
-    json_auto_t *variable = json_pack("{so so ss?}", "key", json_escaped(key), "value",
-                                      json_escaped(value), "risk", risks[risk]);
-    if (!variable)
+    json_auto_t *variable =
+        json_pack("{so so sb ss?}", "key", json_escaped(key), "value",
+                  json_escaped(value ? value : ""), "bare", !value, "risk", risks[risk]);
+    AUTO_FREE char *lower =
+        variable ? strdup(json_string_value(json_object_get(variable, "key"))) : NULL;
+    if (!lower)
         return -ENOMEM;
-    if (!json_object_get(configuration->by_key, key_of(variable)))
-        json_object_set_new(configuration->by_key, key_of(variable), json_array());
-    int r = json_array_append(json_object_get(configuration->by_key, key_of(variable)), variable) |
+    for (char *letter = lower; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+
+    if (!json_object_get(configuration->by_key, lower))
+        json_object_set_new(configuration->by_key, lower, json_array());
+    int r = json_array_append(json_object_get(configuration->by_key, lower), variable) |
             json_array_append(configuration->variables, variable);
     return r != 0 ? -ENOMEM : 0;
 }
@@ -69,8 +71,7 @@ static int mark_changes(const struct configuration *one, const struct configurat
         bool differs = false;
         for (size_t i = 0; i < json_array_size(values); i++) {
             json_t *variable = json_array_get(values, i);
-            differs |= !json_equal(json_object_get(variable, "value"),
-                                   json_object_get(json_array_get(others, i), "value"));
+            differs |= !json_equal(variable, json_array_get(others, i));
             if (differs)
                 r |= json_object_set_new(variable, "change", json_string(change));
         }

@@ -6,7 +6,8 @@
 #include "wsfs/file_content.h"
 
 /* Returns an array of the variables that only OLD or only NEW has, each with "change", "key",
- * "value" and "risk". Either side may be NULL. Returns NULL if keys cannot tell the difference. */
+ * "value", "bare" and "risk". Either side may be NULL. Returns NULL if keys cannot tell the
+ * difference. */
 json_t *held_compare_keys(struct content *old, struct content *new);
 
 /* TEXT, whole and escaped, as a JSON string. */

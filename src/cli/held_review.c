@@ -252,11 +252,15 @@ static void print_keys(const json_t *file, bool names_it, int width, const struc
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const json_t *key = json_array_get(keys, i);
         bool is_added = is(key, "change", "added");
-        printf("%-*s   %s%c %s = %s%s", width, i == 0 && names_it ? member(file, "path") : "",
+        bool is_bare = json_is_true(json_object_get(key, "bare"));
+        printf("%-*s   %s%c %s%s%s%s", width, i == 0 && names_it ? member(file, "path") : "",
                output_colour(output, is_added ? COLOUR_GREEN : COLOUR_RED), is_added ? '+' : '-',
-               member(key, "key"), member(key, "value"), output_colour(output, COLOUR_NONE));
+               member(key, "key"), is_bare ? "" : " = ", member(key, "value"),
+               output_colour(output, COLOUR_NONE));
         if (is_added)
             print_risk(output, key);
+        else if (json_is_string(json_object_get(key, "risk")))
+            print_note(output, "the host may rely on this");
         putchar('\n');
     }
 }

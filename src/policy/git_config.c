@@ -13,6 +13,7 @@ struct scanner {
     char *key;  /* the section and a dot, then the latest name */
     char *name; /* where that name starts */
     char *value;
+    bool has_value;
     bool keeps_subsections;
 };
 
@@ -121,7 +122,13 @@ static bool take_variable(struct scanner *scanner, int first)
 {
     int c = skip_blanks(scanner, take_name(scanner, first, scanner->name));
     scanner->value[0] = '\0';
+    scanner->has_value = c == '=';
     return c == '\n' || (c == '=' && take_value(scanner));
+}
+
+static const char *value_of(const struct scanner *scanner)
+{
+    return scanner->has_value || !scanner->keeps_subsections ? scanner->value : NULL;
 }
 
 static int scan(const char *data, size_t size, bool keeps_subsections, git_config_visitor *visit,
@@ -132,7 +139,7 @@ static int scan(const char *data, size_t size, bool keeps_subsections, git_confi
     if (!key || !value)
         return -ENOMEM;
 
-    struct scanner scanner = {data, data + size, key, key, value, keeps_subsections};
+    struct scanner scanner = {data, data + size, key, key, value, false, keeps_subsections};
     if (size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0)
         scanner.at += 3;
 
@@ -144,7 +151,8 @@ static int scan(const char *data, size_t size, bool keeps_subsections, git_confi
         else if (c == '[')
             r = take_section(&scanner) ? 0 : -EBADMSG;
         else if (c != '\n')
-            r = isalpha(c) && take_variable(&scanner, c) ? visit(context, key, value) : -EBADMSG;
+            r = isalpha(c) && take_variable(&scanner, c) ? visit(context, key, value_of(&scanner))
+                                                         : -EBADMSG;
     }
     return r;
 }

@@ -10,5 +10,6 @@ typedef int git_config_visitor(void *context, const char *key, const char *value
 /* Visits each variable. Returns EBADMSG where git would give up too. */
 int git_config_visit(const char *data, size_t size, git_config_visitor *visit, void *context);
 
-/* The same with whole keys, as they are spelled: "section.subsection.name". */
+/* The same with whole keys, as they are spelled: "section.subsection.name". A key alone has a NULL
+ * VALUE. */
 int git_config_visit_whole(const char *data, size_t size, git_config_visitor *visit, void *context);

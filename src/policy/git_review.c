@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "git_config.h"
+#include "git_harmless.h"
 #include "git_keys.h"
 #include "presets.h"
 #include "values.h"
@@ -26,11 +27,18 @@ struct config_review {
     size_t key_bytes;
 };
 
-static enum git_risk risk_of(const char *key, const char *value)
+/* PLAIN is KEY as git_config_visit() spells it. */
+static enum git_risk risk_of(const char *key, const char *plain, const char *value)
 {
-    if (strncmp(value, "ext::", strlen("ext::")) == 0)
+    if (git_variable_is_harmless(key, value))
+        return GIT_RISK_NONE;
+    if (value && git_key_takes_url(key) && git_url_names_helper(value))
         return GIT_RISK_RUNS;
-    switch (git_key_kind(key)) {
+    /* url.<base>.insteadOf has its URL in the key. */
+    if (strncasecmp(key, "url.", strlen("url.")) == 0 && git_url_names_helper(key + strlen("url.")))
+        return GIT_RISK_RUNS;
+
+    switch (git_key_kind(plain)) {
     case GIT_KEY_INCLUDE:
         return GIT_RISK_INCLUDES;
     case GIT_KEY_COMMAND:
@@ -38,11 +46,10 @@ static enum git_risk risk_of(const char *key, const char *value)
     case GIT_KEY_ALIAS: /* also without a "!": git's own options can name a command */
         return GIT_RISK_RUNS;
     case GIT_KEY_UNKNOWN:
-        return strpbrk(value, "/ \t\n;&|(<`$") ? GIT_RISK_MAY_RUN : GIT_RISK_NONE;
     case GIT_KEY_DATA:
         break;
     }
-    return GIT_RISK_NONE;
+    return GIT_RISK_MAY_RUN;
 }
 
 static int review_variable(void *context, const char *key, const char *value)
@@ -60,9 +67,7 @@ static int review_variable(void *context, const char *key, const char *value)
     }
     for (char *letter = plain; *letter != '\0'; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    /* url.<base>.insteadOf has its URL in the key. */
-    enum git_risk risk = strstr(key, ".ext::") ? GIT_RISK_RUNS : risk_of(plain, value);
-    return review->visit(review->context, key, value, risk);
+    return review->visit(review->context, key, value, risk_of(key, plain, value));
 }
 
 int git_review_config(const char *data, size_t size, git_variable_visitor *visit, void *context)

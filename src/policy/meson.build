@@ -3,6 +3,7 @@ sources += files(
   'compile.c',
   'fold.c',
   'git_config.c',
+  'git_harmless.c',
   'git_index.c',
   'git_index_hash.c',
   'git_keys.c',
