@@ -4,13 +4,11 @@
 #include <limits.h>
 #include <string.h>
 
+#include "system_links.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
 #include "wsfs/path.h"
-
-#define RESOLVER "/etc/resolv.conf"
-#define MAX_LINKS 40
 
 static const char *const system_directories[] = {
     "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
@@ -94,57 +92,13 @@ static int bind_host_path(const struct launch *launch, const char *path, struct 
                     : ADD_WORDS(argv, "--ro-bind-try", path, path);
 }
 
-/* Follows the links of START as the sandbox would. Returns the path at which they lead out of the
- * system directories, or NULL if they do not. */
-static char *find_dangling_target(const char *start)
-{
-    AUTO_FREE char *path = strdup(start);
-    size_t end = 0;
-    for (int links = 0; path && path[end] != '\0' && links < MAX_LINKS;) {
-        end += strspn(path + end, "/");
-        size_t name = end;
-        end += strcspn(path + end, "/");
-
-        /* All links before NAME have been followed, so this only takes out the dots. */
-        AUTO_FREE char *parent = strndup(path, name);
-        AUTO_FREE char *real = parent ? realpath(parent, NULL) : NULL;
-        AUTO_FREE char *prefix =
-            real ? text_format("%s/%.*s", real[1] ? real : "", (int)(end - name), path + name)
-                 : NULL;
-        if (!prefix)
-            return NULL;
-        if (!bwrap_root_has(prefix) && strspn(path + name, ".") != end - name)
-            return text_format("%s%s", prefix, path + end);
-
-        char target[PATH_MAX] = {0};
-        if (readlink(prefix, target, sizeof target - 1) > 0) {
-            char *next = text_format("%s/%s%s", target[0] == '/' ? "" : real, target, path + end);
-            free(path);
-            path = next;
-            end = 0;
-            links++;
-        }
-    }
-    return NULL;
-}
-
-/* It is often a link into /run. */
-static int add_resolver(const struct launch *launch, struct strlist *argv)
-{
-    AUTO_FREE char *file = realpath(RESOLVER, NULL);
-    AUTO_FREE char *target = find_dangling_target(RESOLVER);
-    if (!file || !target || path_below(file, launch->source))
-        return 0;
-    return ADD_WORDS(argv, "--ro-bind", file, target);
-}
-
-static int add_host_tools(const struct host_view *tools, struct strlist *argv)
+static int add_view(const struct host_view *view, struct strlist *argv)
 {
     int r = 0;
-    for (size_t i = 0; i < tools->binds.count; i++)
-        r |= ADD_WORDS(argv, "--ro-bind-try", tools->binds.items[i], tools->binds.items[i]);
-    for (size_t i = 0; i < tools->links.count; i += 2)
-        r |= ADD_WORDS(argv, "--symlink", tools->links.items[i + 1], tools->links.items[i]);
+    for (size_t i = 0; i < view->binds.count; i++)
+        r |= ADD_WORDS(argv, "--ro-bind-try", view->binds.items[i], view->binds.items[i]);
+    for (size_t i = 0; i < view->links.count; i += 2)
+        r |= ADD_WORDS(argv, "--symlink", view->links.items[i + 1], view->links.items[i]);
     return r;
 }
 
@@ -157,9 +111,10 @@ int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
     r |= ADD_WORDS(argv, "--tmpfs", "/var/tmp");
     for (size_t i = 0; i < ARRAY_SIZE(topology_directories); i++)
         r |= ADD_WORDS(argv, "--ro-bind-try", topology_directories[i], topology_directories[i]);
-    if (launch->request->network)
-        r |= add_resolver(launch, argv);
-    r |= add_host_tools(&launch->tools, argv);
+    AUTO(host_view_free) struct host_view linked = {0};
+    if (system_links_find(launch, &linked) < 0)
+        return -ENOMEM;
+    r |= add_view(&linked, argv) | add_view(&launch->tools, argv);
 
     for (size_t i = 0; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];

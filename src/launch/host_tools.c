@@ -239,14 +239,13 @@ static int exclude_resolved(struct host_view *view, const char *path)
     return strlist_add(&view->excluded, path);
 }
 
-/* What is served under rules must not also be shown without them, or be covered. */
-static int exclude_own_paths(const struct launch *launch, struct host_view *view)
+int host_tools_exclude_own_paths(const struct launch *launch, struct host_view *view)
 {
     AUTO(state_roots_free) struct state_roots roots;
     int r = state_roots_find(&roots) | ADD_WORDS(&view->excluded, "/proc", "/sys", "/dev");
     for (size_t i = 0; i < roots.paths.count; i++)
         r |= exclude_resolved(view, roots.paths.items[i]);
-    r |= strlist_add(&view->excluded, launch->runtime);
+    r |= ADD_WORDS(&view->excluded, launch->runtime, launch->source);
     for (size_t i = 0; i < launch->count; i++)
         r |= ADD_WORDS(&view->excluded, launch->shares[i].workspace.path,
                        launch->shares[i].destination);
@@ -268,7 +267,7 @@ static int find(struct launch *launch)
     const char *path = getenv("PATH");
     AUTO(search_free)
     struct search search = {launch, &launch->tools, .home = home ? realpath(home, NULL) : NULL};
-    int r = exclude_own_paths(launch, search.view);
+    int r = host_tools_exclude_own_paths(launch, search.view);
     if (r == 0)
         r = read_path(&search, path ? path : "");
     if (r == 0)

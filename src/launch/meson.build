@@ -37,6 +37,7 @@ sources += files(
   'ssh_config.c',
   'start_directory.c',
   'summary.c',
+  'system_links.c',
   'terminal.c',
   'text.c',
   'tool_managers.c',

@@ -52,6 +52,47 @@ def test_the_resolver_is_found_through_any_links(runner, links):
     assert run_on_changed_host(runner, changes, script, "--network").stdout == "# resolver\n"
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("links, trust", [
+    ("ln -s /run/net/pem/ca.pem ca-bundle.pem", "-CAfile /etc/ssl/ca-bundle.pem"),
+    ("ln -s ../../run/net/pem certs", "-CApath /etc/ssl/certs"),
+    ("""mkdir certs; mkdir -p /run/net/etc/certs; ln -s /run/net/etc ../static
+        ln -s /run/net/pem/ca.pem ../static/certs/ca-certificates.crt
+        ln -s /etc/static/certs/ca-certificates.crt certs""",
+     "-CAfile /etc/ssl/certs/ca-certificates.crt"),
+    ("""mkdir /run/net/certs; ln -s /run/net/certs certs
+        ln -s ../pem/ca.pem certs/ca-bundle.crt""", "-CAfile /etc/ssl/certs/ca-bundle.crt"),
+    ("""mount -t tmpfs tmpfs /var/lib; mkdir /var/lib/ca-certificates
+        cp -a /run/net/pem /var/lib/ca-certificates/openssl""",
+     "-CApath /var/lib/ca-certificates/openssl"),
+], ids=["opensuse-bundle", "opensuse-directory", "nixos", "link-in-linked", "opensuse-store"])
+def test_certificates_are_found_through_links_out_of_etc(runner, links, trust):
+    need_programs("openssl")
+    changes = f"""
+        mkdir /run/net/pem; cd /run/net; echo '{CANARY}' >neighbour
+        openssl req -x509 -newkey ed25519 -nodes -subj /CN=mock -keyout key -out pem/ca.pem 2>log
+        openssl rehash pem; cp pem/ca.pem /etc/mock.pem
+        cd /etc/ssl; rm -rf certs ca-bundle.pem; {links}
+        openssl verify {trust} /etc/mock.pem"""
+    script = f"openssl verify {trust} /etc/mock.pem; cat /run/net/neighbour /run/net/key"
+    assert run_on_changed_host(runner, changes, script).stdout == "/etc/mock.pem: OK\n" * 2
+
+
+@pytest.mark.once
+def test_no_other_link_is_followed_nor_one_through_the_workspace(runner):
+    source = runner.scratch.source
+    runner.scratch.symlink(source / "planted", "/run/net/secret")
+    runner.scratch.write(source / "hidden", CANARY)
+    names = "/etc/ssl/cert.pem /etc/ssl/ca-bundle.pem /etc/ssl/server.pem"
+    changes = f"""
+        echo canary >/run/net/secret; cd /etc/ssl; ln -sf /run/net/secret server.pem
+        ln -sf {source}/planted cert.pem; ln -sf {source}/hidden ca-bundle.pem
+        grep -l canary {names} | wc -l"""
+    done = run_on_changed_host(runner, changes, f"cat {names} /run/net/secret; echo ran",
+                               "--hide=hidden")
+    assert done.stdout == "3\nran\n"
+
+
 def test_the_processors_are_described(runner):
     need_programs("lscpu")
     assert runner.sh("lscpu --parse").stdout == USER.run("lscpu", "--parse").stdout
