@@ -92,11 +92,32 @@ static int bind_host_path(const struct launch *launch, const char *path, struct 
                     : ADD_WORDS(argv, "--ro-bind-try", path, path);
 }
 
+int bwrap_root_add_programs(const struct launch *launch, struct strlist *argv)
+{
+    int r = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
+        r |= bind_host_path(launch, system_directories[i], argv);
+    return r;
+}
+
+int bwrap_root_add_overlay(const struct host_view *view, const char *path, struct strlist *argv)
+{
+    return ADD_WORDS(argv, "--overlay-src", view->empty_layer, "--overlay-src", path,
+                     "--ro-overlay", path);
+}
+
 static int add_view(const struct host_view *view, struct strlist *argv)
 {
     int r = 0;
-    for (size_t i = 0; i < view->binds.count; i++)
-        r |= ADD_WORDS(argv, "--ro-bind-try", view->binds.items[i], view->binds.items[i]);
+    for (size_t i = 0; i < view->emptied.count; i++)
+        r |= ADD_WORDS(argv, "--dir", view->emptied.items[i]);
+    for (size_t i = 0; i < view->binds.count; i++) {
+        const char *path = view->binds.items[i];
+        r |= strlist_contains(&view->overlaid, path) ? bwrap_root_add_overlay(view, path, argv)
+                                                     : ADD_WORDS(argv, "--ro-bind-try", path, path);
+    }
+    for (size_t i = 0; i < view->masked.count; i++)
+        r |= ADD_WORDS(argv, "--ro-bind", "/dev/null", view->masked.items[i]);
     for (size_t i = 0; i < view->links.count; i += 2)
         r |= ADD_WORDS(argv, "--symlink", view->links.items[i + 1], view->links.items[i]);
     return r;
@@ -104,9 +125,7 @@ static int add_view(const struct host_view *view, struct strlist *argv)
 
 int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
 {
-    int r = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
-        r |= bind_host_path(launch, system_directories[i], argv);
+    int r = bwrap_root_add_programs(launch, argv);
     r |= ADD_WORDS(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp");
     r |= ADD_WORDS(argv, "--tmpfs", "/var/tmp");
     for (size_t i = 0; i < ARRAY_SIZE(topology_directories); i++)

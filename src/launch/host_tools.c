@@ -7,6 +7,7 @@
 #include "bwrap.h"
 #include "bwrap_root.h"
 #include "engine.h"
+#include "host_sockets.h"
 #include "text.h"
 #include "tool_managers.h"
 #include "wsfs/cleanup.h"
@@ -147,11 +148,21 @@ static int add_program(struct search *search, const char *path)
         return 0;
 
     int r = keep_links(search, &passed);
-    if (r < 0 || host_view_covers(&search->view->chosen, found))
+    if (r < 0 || host_view_has(search->view, found))
         return r;
     r = choose(search, found, 0);
     *strrchr(found, '/') = '\0';
     return r < 0 ? r : add_surroundings(search, found);
+}
+
+/* Most links on PATH name another entry of their directory, and resolving one takes many calls. */
+static bool leaves_directory(DIR *stream, const struct dirent *entry)
+{
+    char target[PATH_MAX];
+    if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+        return false;
+    ssize_t size = readlinkat(dirfd(stream), entry->d_name, target, sizeof target);
+    return size > 0 && memchr(target, '/', (size_t)size);
 }
 
 static int list_programs(const char *dir, bool only_links, struct strlist *out)
@@ -159,7 +170,7 @@ static int list_programs(const char *dir, bool only_links, struct strlist *out)
     DIR *stream = opendir(dir);
     int r = 0;
     for (const struct dirent *entry; r == 0 && stream && (entry = readdir(stream));) {
-        if (only_links && entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+        if (only_links && !leaves_directory(stream, entry))
             continue;
         AUTO_FREE char *path = text_format("%s/%s", dir, entry->d_name);
         if (!path || only_links || is_program(path))
@@ -179,7 +190,7 @@ static int add_directory(struct search *search, const char *dir)
     int r = is_whole ? choose(search, dir, 0) : 0;
     if (r == 0 && !bwrap_root_has(dir))
         r = add_surroundings(search, dir);
-    is_whole |= host_view_covers(&search->view->chosen, dir);
+    is_whole |= host_view_has(search->view, dir);
 
     AUTO(strlist_free) struct strlist programs = {0};
     if (r == 0)
@@ -282,7 +293,9 @@ static int find(struct launch *launch)
         r = add_directory(&search, search.read.items[i]);
     if (r == 0)
         r = set_path(&search);
-    return r < 0 ? r : host_view_settle(search.view);
+    if (r == 0)
+        r = host_view_settle(search.view);
+    return r < 0 ? r : host_sockets_guard(launch);
 }
 
 int host_tools_find(struct launch *launch, struct error *error)

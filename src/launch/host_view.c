@@ -7,11 +7,13 @@
 #include <sys/stat.h>
 
 #include "text.h"
+#include "tool_prefix.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/dir_stream.h"
 #include "wsfs/path.h"
 
 #define MAX_LINKS 40
+#define SETTINGS_DEPTH 3
 
 /* Where package managers keep a token, or a URL that may hold one, beside their programs. */
 static const char *const credentials[] = {
@@ -24,6 +26,7 @@ static const char *const credentials[] = {
     "id_ecdsa*",   "id_ed25519*",   ".ssh",          ".gnupg",
     ".aws",        ".docker",       ".config",       "settings.xml",
     ".azure",      ".kube",         ".pgpass",       ".vault-token",
+    "*key.pem",    "preactivate",   "postactivate",
 };
 
 /* These hold packages, which ship files by such names, and are most of an installation. */
@@ -48,6 +51,22 @@ bool host_view_covers(const struct strlist *paths, const char *path)
         if (path_below(path, paths->items[i]))
             return true;
     return false;
+}
+
+/* The length of the longest of PATHS that PATH is at or below, or 0. */
+static size_t nearest(const struct strlist *paths, const char *path)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_below(path, paths->items[i]) && strlen(paths->items[i]) > longest)
+            longest = strlen(paths->items[i]);
+    return longest;
+}
+
+bool host_view_has(const struct host_view *view, const char *path)
+{
+    size_t chosen = nearest(&view->chosen, path);
+    return chosen > 0 && chosen >= nearest(&view->omitted, path);
 }
 
 bool host_view_resolve(const struct host_view *view, const char *path, char out[static PATH_MAX],
@@ -93,32 +112,62 @@ static const struct dirent *next_entry(DIR *stream)
     return entry;
 }
 
+static int choose_parts(struct host_view *view, const char *prefix)
+{
+    /* Even if there is none yet, so that the prefix is never shown whole, with what is made later.
+     */
+    AUTO(strlist_free) struct strlist parts = {0};
+    int r = strlist_addf(&view->omitted, "%s/var", prefix) | tool_prefix_list_parts(prefix, &parts);
+    for (size_t i = 0; r == 0 && i < parts.count; i++)
+        r = host_view_choose(view, parts.items[i], 0);
+    return r;
+}
+
+static int exclude_credentials(struct host_view *view, const char *path, unsigned depth);
+
+static int search_directory(struct host_view *view, const char *path, unsigned depth)
+{
+    const char *name = basename(path);
+    if (strcmp(name, "var") == 0)
+        return strlist_add(&view->omitted, path);
+    if (strcmp(name, "etc") == 0 || strcmp(name, "conf") == 0)
+        return exclude_credentials(view, path, SETTINGS_DEPTH);
+    if (depth == 0 || matches(unsearched, ARRAY_SIZE(unsearched), name))
+        return 0;
+    return exclude_credentials(view, path, depth - 1);
+}
+
 static int exclude_credentials(struct host_view *view, const char *path, unsigned depth)
 {
+    struct stat st;
+    if (host_view_covers(&view->excluded, path) || (lstat(path, &st) == 0 && !S_ISDIR(st.st_mode)))
+        return 0;
     AUTO(close_directory) DIR *stream = opendir(path);
     /* Names in a directory that cannot be listed may still be opened. */
-    if (!stream && errno != ENOTDIR)
+    if (!stream)
         return strlist_add(&view->excluded, path);
 
-    int r = 0;
+    bool is_prefix = tool_prefix_is(dirfd(stream));
+    int r = is_prefix ? choose_parts(view, path) : 0;
     for (const struct dirent *entry; r == 0 && (entry = next_entry(stream));) {
         AUTO_FREE char *child = text_format("%s/%s", path, entry->d_name);
-        struct stat st = {.st_mode = DTTOIF(entry->d_type)};
+        st.st_mode = DTTOIF(entry->d_type);
         if (!child)
             return -ENOMEM;
         if (entry->d_type == DT_UNKNOWN)
             (void)lstat(child, &st);
 
         /* A read-only bind does not keep a socket or a FIFO from being used. */
-        bool holds_settings =
-            strcmp(entry->d_name, "etc") == 0 || strcmp(entry->d_name, "conf") == 0;
         if (S_ISSOCK(st.st_mode) || S_ISFIFO(st.st_mode) || is_credential(entry->d_name))
             r = strlist_add(&view->excluded, child);
-        else if (S_ISDIR(st.st_mode) && depth == 0 && strcmp(entry->d_name, "envs") == 0)
-            r = exclude_credentials(view, child, 1); /* each of conda's is an installation */
-        else if (S_ISDIR(st.st_mode) && (depth > 0 || holds_settings) &&
-                 !matches(unsearched, ARRAY_SIZE(unsearched), entry->d_name))
-            r = exclude_credentials(view, child, depth - (depth > 0));
+        else if (is_prefix && !tool_prefix_needs(entry->d_name))
+            r = strlist_add(&view->omitted, child);
+        else if (S_ISDIR(st.st_mode))
+            r = search_directory(view, child, depth);
+
+        if (r == 0 && strcmp(entry->d_name, CONDA_MARK) == 0 &&
+            !host_view_covers(&view->excluded, child))
+            r = strlist_add(&view->emptied, child);
     }
     return r;
 }
@@ -131,11 +180,13 @@ int host_view_choose(struct host_view *view, const char *path, unsigned depth)
     return r < 0 ? r : exclude_credentials(view, path, depth);
 }
 
-static bool has_excluded_below(const struct host_view *view, const char *path)
+static bool has_any_below(const struct strlist *paths, const char *path)
 {
-    for (size_t i = 0; i < view->excluded.count; i++)
-        if (path_below(view->excluded.items[i], path))
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *rest = path_below(paths->items[i], path);
+        if (rest && rest[0] != '\0')
             return true;
+    }
     return false;
 }
 
@@ -155,14 +206,18 @@ static int show(struct host_view *view, const char *path)
                 return 0;
         return strlist_add(&view->links, path) | strlist_add(&view->links, target);
     }
-    if (!has_excluded_below(view, path))
+    struct stat st;
+    if (lstat(path, &st) < 0 || !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode)))
+        return 0;
+    if (!has_any_below(&view->excluded, path) && !has_any_below(&view->omitted, path))
         return strlist_add(&view->binds, path);
 
     AUTO(close_directory) DIR *stream = opendir(path);
     int r = 0;
     for (const struct dirent *entry; r == 0 && (entry = next_entry(stream));) {
         AUTO_FREE char *child = text_format("%s/%s", path, entry->d_name);
-        r = child ? show(view, child) : -ENOMEM;
+        if (!child || !strlist_contains(&view->omitted, child))
+            r = child ? show(view, child) : -ENOMEM;
     }
     return r;
 }
@@ -184,7 +239,7 @@ int host_view_settle(struct host_view *view)
     /* An engine would follow a link that lies above something that it mounts. */
     char target[1];
     for (size_t i = 0; r == 0 && i < view->passed.count; i++)
-        if (!has_excluded_below(view, view->passed.items[i]) &&
+        if (!has_any_below(&view->excluded, view->passed.items[i]) &&
             readlink(view->passed.items[i], target, sizeof target) > 0)
             r = show(view, view->passed.items[i]);
     return r;
@@ -194,7 +249,12 @@ void host_view_free(struct host_view *view)
 {
     strlist_free(&view->chosen);
     strlist_free(&view->excluded);
+    strlist_free(&view->omitted);
+    strlist_free(&view->emptied);
     strlist_free(&view->passed);
     strlist_free(&view->binds);
     strlist_free(&view->links);
+    strlist_free(&view->overlaid);
+    free(view->empty_layer);
+    strlist_free(&view->masked);
 }

@@ -13,11 +13,18 @@
 struct host_view {
     struct strlist chosen;   /* files and whole directories */
     struct strlist excluded; /* never shown, even below what is chosen */
+    struct strlist omitted;  /* not shown with what is chosen above, but may be chosen itself */
+    struct strlist emptied;  /* directories that are shown without what is in them */
     struct strlist passed;   /* symlinks on the way to what is chosen */
 
     /* Filled by host_view_settle(). */
     struct strlist binds;
     struct strlist links; /* each path is followed by its target */
+
+    /* Filled by host_sockets_guard(). */
+    struct strlist overlaid; /* those of BINDS that are shown through an overlay */
+    char *empty_layer;       /* the other layer of each */
+    struct strlist masked;   /* sockets in the other binds */
 };
 
 /* Resolves PATH into OUT, and adds the symlinks on the way to PASSED. Returns false if it leads
@@ -26,8 +33,12 @@ bool host_view_resolve(const struct host_view *view, const char *path, char out[
                        struct strlist *passed);
 
 /* Chooses PATH, unless it is a credential file, and without those that are in it. They are sought
- * DEPTH directories down. */
+ * DEPTH directories down, and so are prefixes, of which only a part is chosen: see tool_prefix.h.
+ */
 int host_view_choose(struct host_view *view, const char *path, unsigned depth);
+
+/* Whether PATH is chosen, or comes with a directory that is. */
+bool host_view_has(const struct host_view *view, const char *path);
 
 /* Whether PATH is at or below one of PATHS. */
 bool host_view_covers(const struct strlist *paths, const char *path);

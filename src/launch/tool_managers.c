@@ -6,9 +6,11 @@
 
 #include "child.h"
 #include "extra_files.h"
+#include "mise_versions.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/path.h"
+#include "wsfs/process.h"
 
 #define MISE_CONFIG "/dev/wsfs-mise.toml"
 
@@ -63,31 +65,19 @@ static bool is_used(const struct manager *manager, const char *directory,
     return false;
 }
 
-/* Its shims need the default versions. The file's other tables, such as [env], may hold secrets. */
+/* Its shims need the default versions. */
 static int pass_mise_versions(struct launch *launch)
 {
     AUTO_FREE char *path = user_path("XDG_CONFIG_HOME", ".config", "mise/config.toml");
     char found[PATH_MAX];
     AUTO(strlist_free) struct strlist passed = {0};
     bool exists = path && host_view_resolve(&launch->tools, path, found, &passed);
-    FILE *file = exists ? fopen(found, "re") : NULL;
-    if (!file)
+    AUTO_FREE char *text = NULL;
+    if (!exists || process_read_text(found, &text) < 0)
         return path ? 0 : -ENOMEM;
 
-    AUTO_FREE char *tools = NULL;
-    AUTO_FREE char *line = NULL;
-    size_t size = 0;
-    FILE *copy = open_memstream(&tools, &size);
-    bool in_tools = false;
-    for (size_t room = 0; copy && getline(&line, &room, file) > 0;) {
-        const char *start = line + strspn(line, " \t\xef\xbb\xbf");
-        if (start[0] == '[')
-            in_tools = strncmp(start, "[tools]", strlen("[tools]")) == 0;
-        if (in_tools && start[0] != '#')
-            (void)fputs(start, copy);
-    }
-    (void)fclose(file);
-    if (!copy || fclose(copy) != 0 || !extra_files_add(launch, MISE_CONFIG, tools))
+    AUTO_FREE char *versions = mise_versions_copy(text);
+    if (!versions || !extra_files_add(launch, MISE_CONFIG, versions))
         return -ENOMEM;
     return strlist_add(&launch->variables, "MISE_GLOBAL_CONFIG_FILE=" MISE_CONFIG);
 }

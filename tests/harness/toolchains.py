@@ -1,5 +1,10 @@
 """A home with toolchains, laid out as each installer leaves them, and with secrets beside them."""
 
+import os
+import shutil
+from pathlib import Path
+
+from .environment import need
 from .scratch import CANARY
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -76,3 +81,11 @@ def install_toolchains(runner):
     search = ":".join(str(path / entry) for entry in ENTRIES)
     runner.env.update(HOME=str(path), PATH=f"{search}:relative:{SYSTEM_PATH}")
     return path
+
+
+def real_tool(name):
+    """Beside git 2.56, where tests/run puts it, or else the system's."""
+    beside = Path(os.environ.get("WSFS_TEST_NEW_GIT", "/")).parent
+    program = shutil.which(name, path=f"{beside}:{os.environ['PATH']}")
+    need(program, name)
+    return program

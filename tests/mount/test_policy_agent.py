@@ -1,14 +1,13 @@
 """The agent preset guards each name under which a tool on the host finds commands."""
 
 import os
-import shutil
 from errno import EPERM, EROFS, EXDEV
-from pathlib import Path
 
 import pytest
 
-from harness import ROOT, fails_with, need
+from harness import ROOT, fails_with
 from harness.policy import GIT_ENVIRONMENT, assert_verdicts
+from harness.toolchains import real_tool
 
 # With MISE_ENV=ci.
 MISE = """
@@ -38,14 +37,6 @@ def test_no_file_that_a_tool_reads_can_be_planted(scratch, mount):
             (ws / name).parent.mkdir(parents=True, exist_ok=True)
             (ws / name).write_text("planted")
         assert not (scratch.source / name).exists()
-
-
-def real_tool(name):
-    """Beside git 2.56, where tests/run puts it, or else the system's."""
-    beside = Path(os.environ.get("WSFS_TEST_NEW_GIT", "/")).parent
-    program = shutil.which(name, path=f"{beside}:{os.environ['PATH']}")
-    need(program, name)
-    return program
 
 
 @pytest.mark.once
