@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "system_links.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -130,10 +129,7 @@ int bwrap_root_add_options(const struct launch *launch, struct strlist *argv)
     r |= ADD_WORDS(argv, "--tmpfs", "/var/tmp");
     for (size_t i = 0; i < ARRAY_SIZE(topology_directories); i++)
         r |= ADD_WORDS(argv, "--ro-bind-try", topology_directories[i], topology_directories[i]);
-    AUTO(host_view_free) struct host_view linked = {0};
-    if (system_links_find(launch, &linked) < 0)
-        return -ENOMEM;
-    r |= add_view(&linked, argv) | add_view(&launch->tools, argv);
+    r |= add_view(&launch->linked, argv) | add_view(&launch->tools, argv);
 
     for (size_t i = 0; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];

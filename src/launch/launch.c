@@ -18,6 +18,7 @@
 #include "shares.h"
 #include "start_directory.h"
 #include "summary.h"
+#include "system_links.h"
 #include "text.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/escape.h"
@@ -125,6 +126,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         destinations_check_image,
         private_dirs_plan,
         host_tools_find,
+        system_links_find,
         look_for_command,
         mounts_unshare,
         shares_reopen,
@@ -203,6 +205,7 @@ int launch_finish(struct launch *launch, struct error *error)
     extra_files_free(launch);
     private_dirs_free(launch);
     host_view_free(&launch->tools);
+    host_view_free(&launch->linked);
     close_fd(&launch->source_root);
     free(launch->start_directory);
     strlist_free(&launch->variables);

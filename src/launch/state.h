@@ -77,7 +77,8 @@ struct launch {
     size_t private_count;
     struct store store; /* open if there are any */
     struct host_view tools;
-    char *start_directory; /* of the command */
+    struct host_view linked; /* see system_links.h */
+    char *start_directory;   /* of the command */
     struct image image;
     struct checkout checkout;
     uid_t uid; /* of the command */

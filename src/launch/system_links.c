@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "bwrap.h"
 #include "bwrap_root.h"
+#include "engine.h"
 #include "host_tools.h"
 #include "wsfs/cleanup.h"
 
@@ -59,7 +61,7 @@ static int follow(struct host_view *view, const char *path)
     return r;
 }
 
-int system_links_find(const struct launch *launch, struct host_view *view)
+static int find(const struct launch *launch, struct host_view *view)
 {
     int r = host_tools_exclude_own_paths(launch, view);
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(public_paths); i++)
@@ -75,4 +77,10 @@ int system_links_find(const struct launch *launch, struct host_view *view)
     for (size_t i = 0; i < tools->links.count; i += 2)
         r |= strlist_add(&view->excluded, tools->links.items[i]);
     return r < 0 ? r : host_view_settle(view);
+}
+
+int system_links_find(struct launch *launch, struct error *error)
+{
+    int r = launch->engine == &engine_bwrap ? find(launch, &launch->linked) : 0;
+    return r < 0 ? error_errno(error, r, "cannot show what the links in /etc lead to") : 0;
 }

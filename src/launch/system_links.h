@@ -4,5 +4,5 @@
 
 #include "state.h"
 
-/* Fills VIEW with what those links lead to. Returns 0 or -errno. */
-int system_links_find(const struct launch *launch, struct host_view *view);
+/* Fills the launch's LINKED with what those links lead to, once its TOOLS are filled. */
+int system_links_find(struct launch *launch, struct error *error);
