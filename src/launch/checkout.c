@@ -15,7 +15,7 @@
 #include "wsfs/program.h"
 #include "wsfs/workspace.h"
 
-#define MAX_SHALLOW_SIZE ((size_t)64 << 20)
+#define MAX_COPIED_SIZE ((size_t)64 << 20)
 #define IN_TREE(...) WORDS("-C", CHECKOUT_TREE, __VA_ARGS__)
 
 static int read_line(int dir, const char *name, char **line)
@@ -187,19 +187,35 @@ static int make_directory(struct checkout *checkout, struct error *error)
     return 0;
 }
 
-static int copy_shallow_list(const struct checkout *checkout, struct error *error)
+/* Copies the file NAME of the user's git directory, if there is one. */
+static int copy_file(const struct checkout *checkout, const char *name, struct error *error)
 {
-    AUTO_FREE char *list = NULL;
+    AUTO_FREE char *data = NULL;
     size_t size = 0;
-    int r = jail_read_file(&(struct jail){.root = checkout->repository}, "shallow",
-                           MAX_SHALLOW_SIZE, &list, &size);
+    int r = jail_read_file(&(struct jail){.root = checkout->repository}, name, MAX_COPIED_SIZE,
+                           &data, &size);
     if (r < 0)
-        return r == -ENOENT ? 0 : error_errno(error, r, "cannot read .git/shallow");
+        return r == -ENOENT ? 0 : error_errno(error, r, "cannot read .git/%s", name);
 
-    AUTO_CLOSE int fd = openat(checkout->directory, CHECKOUT_TREE "/.git/shallow",
-                               O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
-    if (fd < 0 || write(fd, list, size) != (ssize_t)size)
-        return error_errno(error, errno, "cannot write .git/shallow");
+    AUTO_FREE char *path = text_format(CHECKOUT_TREE "/.git/%s", name);
+    if (!path)
+        return out_of_memory(error);
+    AUTO_CLOSE int fd =
+        openat(checkout->directory, path, O_WRONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        return error_errno(error, errno, "cannot write .git/%s", name);
+    return 0;
+}
+
+/* A symlink there may have been planted, so it is not followed. It is no reason to refuse. */
+static int copy_info(const struct checkout *checkout, struct strlist *notes, struct error *error)
+{
+    if (mkdirat(checkout->directory, CHECKOUT_TREE "/.git/info", ACCESSPERMS) < 0)
+        return error_errno(error, errno, "cannot create .git/info");
+    for (const char *const *name = WORDS("info/exclude", "info/attributes"); *name; name++)
+        if (copy_file(checkout, *name, error) < 0)
+            (void)strlist_addf(notes, "warning: the private checkout lacks a file: %s",
+                               error->text);
     return 0;
 }
 
@@ -209,20 +225,21 @@ static int in_tree(const struct checkout *checkout, const char *const *arguments
     return git_run(checkout, &(struct git_call){GIT_DIRECTORY, arguments, .input = input}, error);
 }
 
-/* The container has no configuration of the user's, and the git preset stops it making one. */
+/* The repository's own values outrank a configuration that the user supplies for the container. */
 static int copy_identity(const struct checkout *checkout, struct error *error)
 {
     int r = 0;
     for (const char *const *key = WORDS("user.name", "user.email"); r == 0 && *key; key++) {
         AUTO_FREE char *value = NULL;
-        if (git_line(checkout, GIT_USER, WORDS("config", "--get", *key), &value, error) == 0)
+        if (git_line(checkout, GIT_USER, WORDS("config", "--local", "--get", *key), &value,
+                     error) == 0)
             r = in_tree(checkout, IN_TREE("config", "--", *key, value), NULL, error);
     }
     return r;
 }
 
 /* Objects are copied, never linked: a write through a hard link would reach the user's own. */
-static int fill(const struct checkout *checkout, struct error *error)
+static int fill(const struct checkout *checkout, struct strlist *notes, struct error *error)
 {
     const struct git_call pack = {
         GIT_USER, WORDS("pack-objects", "--quiet", "--revs", "--delta-base-offset", "--stdout"),
@@ -230,7 +247,8 @@ static int fill(const struct checkout *checkout, struct error *error)
     const struct git_call unpack = {GIT_DIRECTORY, IN_TREE("index-pack", "--stdin"), .out = NULL};
 
     if (in_tree(checkout, IN_TREE("init", "--template=", checkout->format), NULL, error) < 0 ||
-        copy_shallow_list(checkout, error) < 0 || git_transfer(checkout, pack, unpack, error) < 0 ||
+        copy_file(checkout, "shallow", error) < 0 || copy_info(checkout, notes, error) < 0 ||
+        git_transfer(checkout, pack, unpack, error) < 0 ||
         in_tree(checkout, IN_TREE("symbolic-ref", "HEAD", checkout->reference), NULL, error) < 0 ||
         in_tree(checkout, IN_TREE("update-ref", "--stdin"), checkout->references, error) < 0 ||
         in_tree(checkout, IN_TREE("reset", "--quiet", "--hard", checkout->start), NULL, error) < 0)
@@ -238,9 +256,9 @@ static int fill(const struct checkout *checkout, struct error *error)
     return copy_identity(checkout, error);
 }
 
-int checkout_create(struct checkout *checkout, struct error *error)
+int checkout_create(struct checkout *checkout, struct strlist *notes, struct error *error)
 {
-    if (make_directory(checkout, error) < 0 || fill(checkout, error) < 0)
+    if (make_directory(checkout, error) < 0 || fill(checkout, notes, error) < 0)
         return error_set(error, error->code, "cannot make the private checkout: %s", error->text);
     return 0;
 }

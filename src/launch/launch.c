@@ -9,7 +9,7 @@
 #include "engine_table.h"
 #include "engine_wait.h"
 #include "extra_files.h"
-#include "git_identity.h"
+#include "git_settings.h"
 #include "host_tools.h"
 #include "image.h"
 #include "mounts.h"
@@ -117,7 +117,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         destinations_check_mounts,
         find_engine,
         mounts_choose_paths,
-        git_identity_pass,
+        git_settings_read,
         prepare_engine,
         inspect_image,
         destinations_choose_workdir,
@@ -134,6 +134,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         shares_configure,
         shares_compile,
         shared_git_check_rules,
+        git_settings_pass,
         private_dirs_open,
         start_directory_choose,
     };
@@ -203,6 +204,7 @@ int launch_finish(struct launch *launch, struct error *error)
     share_free(&launch->base);
     image_free(&launch->image);
     extra_files_free(launch);
+    tool_output_free(&launch->git_settings);
     private_dirs_free(launch);
     host_view_free(&launch->tools);
     host_view_free(&launch->linked);

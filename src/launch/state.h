@@ -84,8 +84,9 @@ struct launch {
     uid_t uid; /* of the command */
     gid_t gid;
     bool overrides_user;
-    const char *missing_command; /* its name, if the container certainly lacks it */
-    struct strlist variables;    /* NAME=VALUE, that wsfs adds to the user's */
+    const char *missing_command;     /* its name, if the container certainly lacks it */
+    struct strlist variables;        /* NAME=VALUE, that wsfs adds to the user's */
+    struct tool_output git_settings; /* the host git's answer, if any is to be passed on */
     struct extra_file *files;
     size_t file_count;
     bool has_bind_recursive; /* the engine spells that mount option as Docker 25 does */

@@ -93,4 +93,4 @@ def test_a_configuration_that_git_cannot_read_is_a_warning(runner, inside):
     runner.scratch.write("home/.gitconfig", "[user\n")
     done = inside("echo ran")
     assert done.stdout == "ran\n"
-    assert "git identity is not passed on" in done.stderr and "bad config line 1" in done.stderr
+    assert "git settings are not passed on" in done.stderr and "bad config line 1" in done.stderr
