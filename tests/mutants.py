@@ -666,4 +666,10 @@ MUTANTS = [
            [("launch/git_carried.c", "if (!is_plain_word(word, previous))",
              "if (!is_plain_word(word, previous) && false)")],
            in_run("git_settings", "a_filter_that_may_spell_out_a_secret_is_withheld_and_fails")),
+    Mutant("a private checkout is kept for a commit with no ref",
+           [("launch/left_behind.c", "&& !is_of_stash(line))", "&& !is_of_stash(line) && false)")],
+           in_run("branch", "what_does_not_arrive_is_kept_and_can_be_found")),
+    Mutant("a private checkout is kept for a tag",
+           [("launch/left_behind.c", 'return "a new tag";', "return NULL;")],
+           in_run("branch", "what_does_not_arrive_is_kept_and_can_be_found")),
 ]

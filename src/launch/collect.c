@@ -8,6 +8,7 @@
 
 #include "checkout.h"
 #include "git.h"
+#include "left_behind.h"
 #include "text.h"
 #include "tree.h"
 #include "wsfs/cleanup.h"
@@ -162,12 +163,11 @@ static bool has_filled_gitlink(int tree, const struct tool_output *index)
 }
 
 /* Whether the command fails or prints anything. */
-static bool reports(const struct checkout *checkout, const char *const *arguments,
-                    const char *input)
+static bool reports(const struct checkout *checkout, const char *const *arguments)
 {
     struct error ignored;
     AUTO(tool_output_free) struct tool_output out = {0};
-    return in_copy(checkout, arguments, input, &out, &ignored) < 0 || out.size > 0;
+    return in_copy(checkout, arguments, NULL, &out, &ignored) < 0 || out.size > 0;
 }
 
 /* Names what removing the checkout would lose, or returns NULL. In doubt, there is something. */
@@ -176,18 +176,17 @@ static const char *find_work(const struct checkout *checkout, int tree, const ch
 {
     if (tree_each(checkout->directory, CHECKOUT_TREE, find_hazard, NULL) != 0)
         return "a nested repository, or files that cannot be checked";
-    if (reports(checkout,
-                IN_COPY("rev-list", "-1", "--ignore-missing", "--all", "--stdin", "--not", tip),
-                known))
-        return "a stash, or commits that are not on the branch";
+    const char *left = left_behind_find(checkout, tree, tip, known);
+    if (left)
+        return left;
 
     /* The checkout's index may claim that a changed file is not, so the files get a fresh one. */
     struct error ignored;
     AUTO(tool_output_free) struct tool_output index = {0};
-    if (reports(checkout, IN_COPY("diff-index", "--cached", "--name-only", "HEAD"), NULL) ||
+    if (reports(checkout, IN_COPY("diff-index", "--cached", "--name-only", "HEAD")) ||
         unlinkat(checkout->directory, CHECKOUT_COPY "/index", 0) < 0 ||
-        reports(checkout, IN_COPY("read-tree", "HEAD"), NULL) ||
-        reports(checkout, WITH_TREE("status", "--porcelain", "--ignore-submodules=all"), NULL) ||
+        reports(checkout, IN_COPY("read-tree", "HEAD")) ||
+        reports(checkout, WITH_TREE("status", "--porcelain", "--ignore-submodules=all")) ||
         in_copy(checkout, IN_COPY("ls-files", "--stage", "-z"), NULL, &index, &ignored) < 0 ||
         has_filled_gitlink(tree, &index))
         return "uncommitted work";
@@ -209,7 +208,7 @@ static int bring_back(const struct checkout *checkout, const char **work, struct
         return error_result(error);
 
     if (strcmp(tip, checkout->start) == 0)
-        (void)strlist_addf(notes, "nothing was committed, so there is no branch \"%s\"",
+        (void)strlist_addf(notes, "nothing was committed on \"%s\", so there is no such branch",
                            ESCAPED(checkout->branch));
     else if (import(checkout, tip, known, error) == 0)
         (void)strlist_addf(notes, "the commits are on the branch \"%s\"",
@@ -245,11 +244,11 @@ int checkout_collect(struct checkout *checkout, bool keep, struct strlist *notes
     if (r == 0 && !work && !(keep && checkout->was_served))
         remove_all(checkout, notes);
     else
-        (void)strlist_addf(notes,
-                           "the checkout%s%s%s is kept at \"%s\"\nIts .git was written inside: "
-                           "use git there through `wsfs run`, not on the host.",
-                           work ? " holds " : "", work ? work : "", work ? ", and" : "",
-                           ESCAPED(checkout->tree));
+        (void)strlist_addf(
+            notes,
+            "the checkout%s%s%s is kept at \"%s\"\nIts .git was written inside: "
+            "move it elsewhere, and use git in it through `wsfs run`, not on the host.",
+            work ? " holds " : "", work ? work : "", work ? ", and" : "", ESCAPED(checkout->tree));
     if (r < 0)
         return error_set(error, r, "cannot bring the commits back to \"%s\": %s",
                          ESCAPED(checkout->branch), error->text);

@@ -27,6 +27,7 @@ sources += files(
   'image_data.c',
   'job_control.c',
   'launch.c',
+  'left_behind.c',
   'mise_versions.c',
   'monitor.c',
   'mounts.c',

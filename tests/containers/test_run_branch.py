@@ -55,6 +55,10 @@ def kept(done):
     return Path(re.search(r'is kept at "(.*)"', done.stderr)[1])
 
 
+def moved(repository, done):
+    return kept(done).rename(repository.scratch.path / "kept")
+
+
 def test_commits_arrive_on_the_branch_and_the_checkout_is_untouched(each_git, repository):
     repository.sh("git tag v1; echo mine >file; echo untracked >other")
 
@@ -158,6 +162,54 @@ def test_a_checkout_with_work_in_it_is_kept(repository, script):
     done = repository.run(f"{COMMIT}; {script}")
     assert kept(done).is_dir() and "Change" in repository.subjects()
     assert repository.branches() == ["refs/heads/main", "refs/heads/work"]
+
+
+LOST = "git commit -q --allow-empty -m Lost"
+
+
+@pytest.mark.parametrize("script, find", [
+    (f"git switch -q --detach; {LOST}; git switch -q work", ""),
+    (f"git switch -q --detach; {LOST}; git switch -q work; rm -r .git/logs", ""),
+    (f"git switch -q --detach; {LOST}; git rebase -qf main work", ""),
+    (f"git switch -q --detach main; {LOST}; git rebase -q work; git switch -q work", ""),
+    (f"git switch -qc other; {LOST}; git switch -q work; git branch -qD other", ""),
+    (f"{LOST}; git reset -q --hard HEAD~", ""),
+    (f"git worktree add -q --detach /tmp/tree; cd /tmp/tree; {LOST}", ""),
+    ("git tag Lost", "git tag"),
+    ("git tag -f old; git tag -d old; git tag -am Lost old main", "git tag -n"),
+    ("git update-ref refs/data $(echo Lost | git hash-object -w --stdin)", "git show refs/data"),
+    ("mkdir -p .git/lfs/objects/ab; echo Lost >.git/lfs/objects/ab/cd", "cat .git/lfs/*/*/*"),
+    ("git init -q --bare .git/modules/m; git -C .git/modules/m config x.y Lost",
+     "git -C .git/modules/m config x.y"),
+])
+def test_what_does_not_arrive_is_kept_and_can_be_found(each_git, repository, script, find):
+    repository.sh("git tag old")
+    done = repository.run(f"{COMMIT}; {script}")
+    find = find or "git show -s $(git fsck --no-reflogs | sed -n 's/^dangling commit //p')"
+    found = repository.runner.sh(f"rm -rf .git/worktrees; {find}", source=moved(repository, done))
+    assert "Lost" in found.stdout and "Change" in repository.subjects()
+    assert repository.branches() == ["refs/heads/main", "refs/heads/work", "refs/tags/old"]
+
+
+def test_a_tag_can_be_fetched_from_a_kept_checkout(repository):
+    done = repository.run("git switch -q --detach; " + LOST + "; git tag v2; git switch -q work")
+    bundle = repository.runner.sh("git bundle create - v2", source=moved(repository, done),
+                                  text=False).stdout
+    (repository.scratch.path / "kept.bundle").write_bytes(bundle)
+    assert repository.sh("git fetch -q ../kept.bundle tag v2; git log --format=%s v2"
+                         ).split() == ["Lost", "Start"]
+
+
+def test_commits_that_were_replaced_keep_no_checkout(each_git, repository):
+    repository.sh("git tag -am Old old; git tag blob HEAD:file; git tag a; git tag z")
+    done = repository.run(f"""
+        {COMMIT}; git commit -q --amend -m Amended; git tag -d a
+        for name in a b; do touch $name; git add $name; git commit -qm 'fixup! Amended'; done
+        GIT_EDITOR=true git rebase -qi --autosquash main
+        echo edit >file; touch new; git stash -qu; git stash pop -q; git stash -qum Named
+        git stash drop -q; git switch -q --detach main; git switch -q work""",
+                          "--host-tools", env={"PATH": os.environ["PATH"]})
+    assert (repository.subjects(), repository.checkouts()) == (["Amended", "Start"], []), done
 
 
 def test_nothing_written_inside_runs_on_the_host(each_git, repository):
