@@ -672,4 +672,11 @@ MUTANTS = [
     Mutant("a private checkout is kept for a tag",
            [("launch/left_behind.c", 'return "a new tag";', "return NULL;")],
            in_run("branch", "what_does_not_arrive_is_kept_and_can_be_found")),
+    Mutant("git's maintenance stays in the foreground",
+           [("launch/git_locks.c", "'gc.autoDetach=false' ", "")],
+           in_run("git_locks", "automatic_maintenance_ends_before_the_commit_returns")),
+    Mutant("a file moved to a lock's name stays",
+           [("launch/git_locks.c", "if (changes->items[i]->record.before.mode != 0)",
+             "if (false)")],
+           in_run("git_locks", "only_a_lock_that_the_run_made_is_removed")),
 ]

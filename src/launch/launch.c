@@ -9,6 +9,7 @@
 #include "engine_table.h"
 #include "engine_wait.h"
 #include "extra_files.h"
+#include "git_locks.h"
 #include "git_settings.h"
 #include "host_tools.h"
 #include "image.h"
@@ -135,6 +136,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         shares_compile,
         shared_git_check_rules,
         git_settings_pass,
+        git_locks_prevent,
         private_dirs_open,
         start_directory_choose,
     };

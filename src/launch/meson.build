@@ -15,6 +15,7 @@ sources += files(
   'extra_files.c',
   'git.c',
   'git_carried.c',
+  'git_locks.c',
   'git_named_files.c',
   'git_settings.c',
   'held_blobs.c',

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "engine.h"
+#include "git_locks.h"
 #include "text.h"
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
@@ -191,11 +192,14 @@ static void note_changes(struct launch *launch, const struct share *share,
                            report->id, report->changes, ESCAPED(share->workspace.path));
 }
 
-static struct run_report receive_report(const struct share *share)
+/* The report names the run, and so the locks that it has left. */
+static struct run_report receive_report(struct launch *launch, const struct share *share)
 {
     struct run_report report;
     bool is_whole =
         share && recv(share->run_report, &report, sizeof report, MSG_DONTWAIT) == sizeof report;
+    if (is_whole && report.id != 0 && report.changes[0] != '\0')
+        git_locks_remove(launch, share, report.id);
     return is_whole ? report : (struct run_report){0};
 }
 
@@ -215,10 +219,11 @@ static void note_journals(struct launch *launch)
 {
     bool is_terminal = isatty(STDERR_FILENO);
     bool is_asked_for = settings_last(launch->request->settings, SETTING_JOURNAL);
-    struct run_report repository = receive_report(launch->git);
+    struct run_report repository = receive_report(launch, launch->git);
     for (size_t i = 0; i < launch->count; i++) {
         const struct share *share = &launch->shares[i];
-        struct run_report report = share == launch->git ? repository : receive_report(share);
+        struct run_report report =
+            share == launch->git ? repository : receive_report(launch, share);
         if (i == 0)
             absorb_repository(&report, &repository);
         if (report.warning[0] != '\0' && (is_terminal || is_asked_for))

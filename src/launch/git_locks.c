@@ -1,0 +1,114 @@
+#include "git_locks.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "engine.h"
+#include "text.h"
+#include "wsfs/cleanup.h"
+#include "wsfs/escape.h"
+#include "wsfs/journal_ending.h"
+#include "wsfs/path.h"
+
+/* From a git directory, or from a linked worktree's part of one. */
+static const char *const locks[] = {
+    "index.lock",       "*HEAD.lock",      "AUTO_MERGE.lock",      "MERGE_[A-Z]*.lock",
+    "packed-refs.lock", "packed-refs.new", "config.worktree.lock", "config.lock",
+    "shallow.lock",     "gc.pid",          "gc.pid.lock",          "gc.log.lock",
+    "refs/*.lock",      "logs/*.lock",     "reftable/*.lock",      "objects/*.lock",
+    "info/*.lock",
+};
+
+/* This variable outranks a repository's own values, and leaves GIT_CONFIG_COUNT to the command. */
+int git_locks_prevent(struct launch *launch, struct error *error)
+{
+    const char *inherited = launch->engine->confines ? NULL : getenv("GIT_CONFIG_PARAMETERS");
+    bool has_more = inherited && inherited[0] != '\0';
+    int r = strlist_addf(
+        &launch->variables,
+        "GIT_CONFIG_PARAMETERS='gc.autoDetach=false' 'maintenance.autoDetach=false'%s%s",
+        has_more ? " " : "", has_more ? inherited : "");
+    return r < 0 ? out_of_memory(error) : 0;
+}
+
+static bool is_new_lock(const struct path_change *change)
+{
+    const struct change_record *record = &change->record;
+    if (record->git == 0 || record->before.mode != 0 || !S_ISREG(record->after.mode) ||
+        record->after.links != 1 || (record->flags & PATH_EDITED))
+        return false;
+    const char *path = path_in_git(change);
+    const char *in_worktree = path_below(path, "worktrees");
+    if (in_worktree && strchr(in_worktree, '/'))
+        path = strchr(in_worktree, '/') + 1;
+    for (size_t i = 0; i < ARRAY_SIZE(locks); i++)
+        if (fnmatch(locks[i], path, strchr(locks[i], '/') ? 0 : FNM_PATHNAME) == 0)
+            return true;
+    return false;
+}
+
+static int compare_numbers(const void *one, const void *other)
+{
+    uint32_t first = *(const uint32_t *)one;
+    uint32_t second = *(const uint32_t *)other;
+    return (first > second) - (first < second);
+}
+
+/* The host's git may have a lock of its own there by now. */
+static bool remove_if_as_left(const struct jail *jail, const struct path_change *change)
+{
+    const char *name = basename(change->path);
+    AUTO_FREE char *above = strndup(change->path, (size_t)(name - change->path));
+    AUTO_CLOSE int dir = above ? jail_open(jail, above, O_PATH | O_DIRECTORY) : -ENOMEM;
+    struct jail_stat now;
+    return dir >= 0 && jail_stat_child(jail, dir, name, &now) == 0 &&
+           file_state_of(&now).version == change->record.after.version &&
+           jail_unlink(dir, name, 0) == 0;
+}
+
+static void remove_among(struct launch *launch, const struct share *share,
+                         const struct change_list *changes)
+{
+    /* A file of the user's that was moved to a lock's name has no other copy. */
+    AUTO_FREE uint32_t *old_files = calloc(changes->count + 1, sizeof *old_files);
+    size_t old_count = 0;
+    if (!old_files)
+        return;
+    for (size_t i = 0; i < changes->count; i++)
+        if (changes->items[i]->record.before.mode != 0)
+            old_files[old_count++] = changes->items[i]->record.before.file;
+    qsort(old_files, old_count, sizeof *old_files, compare_numbers);
+
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct path_change *change = changes->items[i];
+        if (is_new_lock(change) &&
+            !bsearch(&change->record.after.file, old_files, old_count, sizeof *old_files,
+                     compare_numbers) &&
+            remove_if_as_left(&share->workspace.jail, change) && count++ == 0)
+            first = change->path;
+    }
+    if (first)
+        (void)strlist_addf(launch->notes,
+                           "git was still running when the command ended, so its lock \"%s/%s\" "
+                           "was removed%s",
+                           ESCAPED(share->workspace.path), ESCAPED(first),
+                           count > 1 ? ", with its others" : "");
+}
+
+void git_locks_remove(struct launch *launch, const struct share *share, unsigned id)
+{
+    const struct workspace *workspace = &share->workspace;
+    AUTO(store_close) struct store store = STORE_NONE;
+    AUTO(journal_close) struct journal journal = JOURNAL_NONE;
+    AUTO(run_close) struct journal_run run = RUN_NONE;
+    AUTO(change_list_free) struct change_list changes = {0};
+    struct error ignored;
+    if (store_open(&store, &workspace->jail, workspace->path, false, &ignored) == 0 &&
+        journal_open(&journal, &store, &workspace->jail, false, &ignored) == 0 &&
+        run_open(&run, &journal, id, &ignored) == 0 &&
+        run_read_changes(&run, &changes, &ignored) == 0)
+        remove_among(launch, share, &changes);
+}
