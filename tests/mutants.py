@@ -347,7 +347,7 @@ MUTANTS = [
            in_run("share_git", "hooks_configuration_and_the_other_worktrees_stay_guarded"
                                "[system-git-bwrap-tester-hold]")),
     Mutant("a shared repository hides no ref",
-           [("launch/shared_git.c", "    drop_path_rules(settings);", "")],
+           [("launch/shared_git.c", "    shares_drop_path_rules(settings);", "")],
            in_run("share_git", "status_commit_rebase_and_stash_work[system-git-bwrap-tester]")),
 
     # G6
@@ -679,4 +679,18 @@ MUTANTS = [
            [("launch/git_locks.c", "if (changes->items[i]->record.before.mode != 0)",
              "if (false)")],
            in_run("git_locks", "only_a_lock_that_the_run_made_is_removed")),
+    Mutant("an alternate shares the history",
+           [("launch/alternates_trust.c", 'strstr(types.data, "commit\\n") != NULL', "1")],
+           in_run("git_alternates", "an_unrelated_repository_is_not_shown")),
+    Mutant("only the borrower's own refs count",
+           [("launch/alternates_trust.c", "is_named_in(&refs, id))",
+             "(is_named_in(&refs, id) || true))")],
+           in_run("git_alternates", "an_unrelated_repository_is_not_shown")),
+    Mutant("no run wrote the alternates",
+           [("launch/alternates_trust.c", "time <= ended || ended == 0", "ended < 0")],
+           in_run("git_alternates",
+                  "a_list_that_a_run_wrote_is_not_followed_until_the_user_vouches")),
+    Mutant("an alternate shows only objects",
+           [("launch/alternates.c", '"/info/*",', "")],
+           in_run("git_alternates", "only_the_objects_are_shown_and_none_can_be_changed")),
 ]

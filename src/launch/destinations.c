@@ -44,7 +44,7 @@ static int check_apart(const struct share *share, const struct share *earlier, s
 
 int destinations_check_mounts(struct launch *launch, struct error *error)
 {
-    for (size_t i = 1; i < launch->count; i++) {
+    for (size_t i = 1; i < launch->count && !launch->shares[i].borrower; i++) {
         const struct share *share = &launch->shares[i];
         int r = container_path_check(share->destination, launch->request->settings, error);
         for (size_t j = 1; r == 0 && j < i; j++)
@@ -71,7 +71,7 @@ int destinations_choose_workdir(struct launch *launch, struct error *error)
         container_path_check(workspace->destination, launch->request->settings, error) < 0)
         return refuse(launch, workspace, error);
 
-    for (size_t i = 1; i < launch->count; i++) {
+    for (size_t i = 1; i < launch->count && !launch->shares[i].borrower; i++) {
         if (path_below(workspace->destination, launch->shares[i].destination)) {
             error_format(error, EBUSY, "it would cover the workspace at \"%s\"",
                          ESCAPED(workspace->destination));

@@ -4,7 +4,8 @@
 
 #include "state.h"
 
-/* Settles and checks the destinations. */
+/* Settles and checks the destinations. Those of git's alternates, which come last, are left to
+ * alternates_place(). */
 int destinations_check_mounts(struct launch *launch, struct error *error);
 int destinations_choose_workdir(struct launch *launch, struct error *error);
 int destinations_check_image(struct launch *launch, struct error *error);

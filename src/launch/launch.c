@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "alternates.h"
 #include "bwrap.h"
 #include "destinations.h"
 #include "engine.h"
@@ -116,6 +117,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         shares_admit,
         shared_git_admit,
         destinations_check_mounts,
+        alternates_admit,
         find_engine,
         mounts_choose_paths,
         git_settings_read,
@@ -123,6 +125,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         inspect_image,
         destinations_choose_workdir,
         shared_git_place,
+        alternates_place,
         choose_user,
         destinations_check_image,
         private_dirs_plan,

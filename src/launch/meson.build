@@ -1,4 +1,6 @@
 sources += files(
+  'alternates.c',
+  'alternates_trust.c',
   'bwrap.c',
   'bwrap_root.c',
   'checkout.c',

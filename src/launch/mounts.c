@@ -116,7 +116,7 @@ static int start_daemon(const struct launch *launch, struct share *share, struct
         .run_report = run_report,
         .command = launch->request->command,
         .run_links = links,
-        .keeps_settings = share == launch->git || share == &launch->base,
+        .keeps_settings = share == launch->git || share->borrower || share == &launch->base,
     };
     return daemon_start_attached(&share->workspace, &config, &share->supervisor, error);
 }

@@ -55,14 +55,6 @@ static bool needs_share(const struct launch *launch)
     return launch->engine->confines && !launch->request->branch;
 }
 
-/* The workspace's rules are for other paths. One that hid a ref would have gc drop its objects. */
-static void drop_path_rules(struct settings *settings)
-{
-    for (size_t i = 0; i < settings->count; i++)
-        if (settings->values[i].id >= SETTING_PROTECT && settings->values[i].id <= SETTING_PRESETS)
-            free(take_pointer(&settings->values[i].text));
-}
-
 static int set_each(struct settings *settings, enum setting_id id, const char *const *texts,
                     struct error *error)
 {
@@ -81,7 +73,7 @@ static int add_rules(struct settings *settings, const char *name, struct error *
             *end++ = '\\';
     memcpy(end, "/", sizeof "/");
 
-    drop_path_rules(settings);
+    shares_drop_path_rules(settings);
     int r = settings_set(settings, SETTING_HOLD, "false", ORIGIN, error);
     if (r == 0)
         r = settings_set(settings, SETTING_PRESETS, "git", ORIGIN, error);

@@ -63,10 +63,17 @@ struct share *shares_add(struct launch *launch)
     return &launch->shares[launch->count++];
 }
 
+void shares_drop_path_rules(struct settings *settings)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        if (settings->values[i].id >= SETTING_PROTECT && settings->values[i].id <= SETTING_PRESETS)
+            free(take_pointer(&settings->values[i].text));
+}
+
 int shares_admit(struct launch *launch, struct error *error)
 {
     const struct settings *settings = launch->request->settings;
-    launch->shares = calloc(2 + MAX_MOUNTS, sizeof *launch->shares);
+    launch->shares = calloc(2 + MAX_MOUNTS + MAX_ALTERNATES, sizeof *launch->shares);
     if (!launch->shares)
         return out_of_memory(error);
 
@@ -286,6 +293,7 @@ void share_free(struct share *share)
     close_fd(&share->denials);
     close_fd(&share->run_report);
     free(share->source);
+    free(share->alternate);
     free(share->destination);
     free(share->mountpoint);
 }

@@ -39,6 +39,10 @@ struct share {
     pid_t supervisor;  /* or 0 */
     int denials;       /* the daemon's summary, or -1 */
     int run_report;    /* a socket to the daemon, or -1 */
+
+    /* Both NULL, except for one of git's alternates. */
+    const struct share *borrower; /* the one whose list names it */
+    char *alternate;              /* as that does: absolute, or from the borrower's root */
 };
 
 /* See extra_files.h. */
