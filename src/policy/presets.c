@@ -20,6 +20,10 @@
 #define PENDING_WRITES                                                                             \
     AND_ITS_LOCK("**/.git/**/MERGE_RR") AND_ITS_LOCK("**/.git/**/MERGE_AUTOSTASH")
 
+/* Each lists other repositories whose objects git reads, and that "wsfs run" may show. */
+#define ALTERNATES                                                                                 \
+    AND_ITS_LOCK("**/.git/**/objects/info/alternates") "**/.git/**/objects/info/http-alternates "
+
 /* Under these, a branch may have any name. */
 #define NOT_IN_REFS "!**/.git/refs/** !**/.git/logs/**"
 
@@ -43,7 +47,7 @@ static const struct preset_list {
     {PRESET_GIT, RULE_HIDE, TREE_GIT_EXCEPTIONS, "preset git", "**/.git/**/rr-cache " NOT_IN_REFS},
     {PRESET_GIT, RULE_PROTECT, TREE_GIT_EXCEPTIONS, "preset git",
      "**/.git/**/commondir **/.git/refs/**/objects **/.git/logs/**/objects "
-     "**/.git/worktrees/*/gitdir **/.git/objects/info/alternates "
+     "**/.git/worktrees/*/gitdir " ALTERNATES
      /* No ref has this name, but a checkout may lie in what passes for a "logs". */
      "**/.git/refs/**/.git **/.git/logs/**/.git"},
     {PRESET_GIT, RULE_PIN, TREE_GIT_EXCEPTIONS, "preset git", ".git/"},

@@ -168,3 +168,26 @@ def test_the_users_own_mount_takes_its_place(host):
     host.sh(CLONE)
     done = host.inside(HISTORY, f"--mount={host.path}/lender:{host.path}/lender")
     assert (done.stdout, done.stderr) == ("First\n", "")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ["alternates", "alternates.lock", "http-alternates"])
+def test_the_git_preset_lets_no_list_be_planted(host, name):
+    host.sh("""
+        git clone -q upstream source; cd source; git init -q --bare bare
+        git -c protocol.file.allow=always submodule -q add file://$PWD/../upstream deep/module""")
+    places = [".git", ".git/modules/deep/module", "bare"]
+    script = f"""
+        for git in {' '.join(places)}; do
+            echo /planted >$git/objects/info/{name} || :
+            mkdir -p $git/objects/new; echo /planted >$git/objects/new/{name}
+            mv -T $git/objects/info $git/objects/old && mv -T $git/objects/new $git/objects/info ||
+                :
+        done"""
+    lists = [host.path / "source" / place / "objects/info" / name for place in places]
+    host.inside(script, "--preset=git")
+    assert [path for path in lists if path.exists()] == []
+    host.sh("cd source; for git in " + " ".join(places) +
+            "; do rm -rf $git/objects/old; mkdir -p $git/objects/info; done")
+    host.inside(script, "--journal=off")
+    assert [path.read_text() for path in lists] == ["/planted\n"] * len(places)
