@@ -1,12 +1,12 @@
 #include "git_carried.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "child.h"
+#include "text.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define LETTERS LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -42,20 +42,13 @@ static const char *const commands[] = {
     "merge.*.driver",         "trailer.*.cmd",         "trailer.*.command",
     "lfs.extension.*.smudge", "lfs.extension.*.clean", NULL};
 
-static bool matches(const char *key, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, key, 0) != 0)
-        patterns++;
-    return *patterns;
-}
-
 enum git_carried git_carried_as(const char *key)
 {
-    if (matches(key, values))
+    if (text_matches(key, values))
         return CARRIED_VALUE;
-    if (matches(key, commands))
+    if (text_matches(key, commands))
         return CARRIED_COMMAND;
-    return matches(key, WORDS("core.excludesfile", "core.attributesfile", "commit.template"))
+    return text_matches(key, WORDS("core.excludesfile", "core.attributesfile", "commit.template"))
                ? CARRIED_FILE
                : CARRIED_NOT;
 }
@@ -85,7 +78,7 @@ static bool is_plain_word(const char *word, const char *previous)
     /* A sed script can begin with a slash too. */
     if (word[0] == '/')
         return access(word, F_OK) == 0;
-    return matches(word, WORDS("./*", "~/*", "$HOME/*", "$ARG", "*.py", "*.sh", "*.js")) ||
+    return text_matches(word, WORDS("./*", "~/*", "$HOME/*", "$ARG", "*.py", "*.sh", "*.js")) ||
            (word[0] != '-' && consists_of(word, LOWER "-_.") &&
             strlen(word) <= MAX_SUBCOMMAND_LENGTH);
 }

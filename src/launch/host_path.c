@@ -1,14 +1,9 @@
 #include "host_path.h"
 
 #include <stdio.h>
-#include <string.h>
 
-#include "text.h"
-#include "wsfs/cleanup.h"
-#include "wsfs/path.h"
+#include "link_walk.h"
 #include "wsfs/state_roots.h"
-
-#define MAX_LINKS 40
 
 static bool is_same_file(int fd, const struct stat *st)
 {
@@ -27,47 +22,35 @@ static const struct share *share_rooted_at(const struct launch *launch, const st
     return NULL;
 }
 
+static bool is_in_store(const char *path)
+{
+    struct error ignored;
+    return state_roots_refuse_source(path, &ignored) < 0;
+}
+
+struct way {
+    const struct launch *launch;
+    struct host_path *out;
+};
+
+static int stop_at_share(void *context, const char *path, const struct stat *st, const char *rest)
+{
+    const struct way *way = context;
+    struct host_path *out = way->out;
+    out->share = share_rooted_at(way->launch, st);
+    if (out->share) {
+        (void)snprintf(out->path, PATH_MAX, "%s", rest);
+        return 1;
+    }
+    out->is_in_store |= S_ISLNK(st->st_mode) && is_in_store(path);
+    return 0;
+}
+
 int host_path_follow(const struct launch *launch, const char *path, struct host_path *out)
 {
     *out = (struct host_path){0};
-    AUTO_FREE char *pending = strdup(path);
-    const char *rest = pending;
-    size_t length = 0;
-    unsigned links = 0;
-    for (const char *name; rest && (name = path_next(&rest, &length));) {
-        size_t used = strlen(out->path);
-        if (length == 2 && memcmp(name, "..", 2) == 0) {
-            *(used > 0 ? strrchr(out->path, '/') : out->path) = '\0';
-            continue;
-        }
-        if (used + 1 + length + strlen(rest) >= PATH_MAX)
-            return -ENAMETOOLONG;
-        (void)snprintf(out->path + used, PATH_MAX - used, "/%.*s", (int)length, name);
-
-        struct stat st;
-        if (lstat(out->path, &st) < 0)
-            return negative_errno();
-        out->share = share_rooted_at(launch, &st);
-        if (out->share) {
-            (void)snprintf(out->path, PATH_MAX, "%s", rest);
-            return 0;
-        }
-        if (!S_ISLNK(st.st_mode))
-            continue;
-
-        struct error ignored;
-        out->is_in_store |= state_roots_refuse_source(out->path, &ignored) < 0;
-        char target[PATH_MAX] = {0};
-        if (readlink(out->path, target, sizeof target - 1) < 0)
-            return negative_errno();
-        if (++links > MAX_LINKS)
-            return -ELOOP;
-        out->path[target[0] == '/' ? 0 : used] = '\0';
-        char *next = text_format("%s/%s", target, rest);
-        free(pending);
-        rest = pending = next;
-    }
-    struct error ignored;
-    out->is_in_store |= state_roots_refuse_source(out->path, &ignored) < 0;
-    return rest ? 0 : -ENOMEM;
+    int r = link_walk(path, out->path, stop_at_share, &(struct way){launch, out});
+    if (r == 0)
+        out->is_in_store |= is_in_store(out->path);
+    return r < 0 ? r : 0;
 }

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "link_walk.h"
 #include "text.h"
 #include "tool_prefix.h"
 #include "wsfs/cleanup.h"
 #include "wsfs/dir_stream.h"
 #include "wsfs/path.h"
 
-#define MAX_LINKS 40
 #define SETTINGS_DEPTH 3
 
 /* Where package managers keep a token, or a URL that may hold one, beside their programs. */
@@ -69,38 +69,26 @@ bool host_view_has(const struct host_view *view, const char *path)
     return chosen > 0 && chosen >= nearest(&view->omitted, path);
 }
 
+struct way {
+    const struct host_view *view;
+    struct strlist *passed;
+};
+
+static int stop_at_excluded(void *context, const char *path, const struct stat *st,
+                            const char *rest)
+{
+    (void)rest;
+    const struct way *way = context;
+    if (host_view_covers(&way->view->excluded, path))
+        return -EPERM;
+    return S_ISLNK(st->st_mode) ? strlist_add(way->passed, path) : 0;
+}
+
 bool host_view_resolve(const struct host_view *view, const char *path, char out[static PATH_MAX],
                        struct strlist *passed)
 {
-    AUTO_FREE char *pending = strdup(path);
-    const char *rest = pending;
-    size_t length = 0;
-    unsigned links = 0;
-    out[0] = '\0';
-    for (const char *name; rest && (name = path_next(&rest, &length));) {
-        size_t used = strlen(out);
-        if (length == 2 && memcmp(name, "..", 2) == 0) {
-            *(used > 0 ? strrchr(out, '/') : out) = '\0';
-            continue;
-        }
-        if (used + 1 + length >= PATH_MAX)
-            return false;
-        (void)snprintf(out + used, PATH_MAX - used, "/%.*s", (int)length, name);
-        if (host_view_covers(&view->excluded, out))
-            return false;
-
-        char target[PATH_MAX];
-        ssize_t size = readlink(out, target, sizeof target - 1);
-        if (size < 0 && errno == EINVAL)
-            continue;
-        if (size <= 0 || ++links > MAX_LINKS || strlist_add(passed, out) < 0)
-            return false;
-        out[target[0] == '/' ? 0 : used] = '\0';
-        char *next = text_format("%.*s/%s", (int)size, target, rest);
-        free(pending);
-        rest = pending = next;
-    }
-    return rest && out[0] != '\0';
+    return link_walk(path, out, stop_at_excluded, &(struct way){view, passed}) == 0 &&
+           out[0] != '\0';
 }
 
 static const struct dirent *next_entry(DIR *stream)

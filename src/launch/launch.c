@@ -10,7 +10,6 @@
 #include "engine_table.h"
 #include "engine_wait.h"
 #include "extra_files.h"
-#include "git_locks.h"
 #include "git_settings.h"
 #include "host_tools.h"
 #include "image.h"
@@ -18,6 +17,7 @@
 #include "private_dirs.h"
 #include "shared_git.h"
 #include "shares.h"
+#include "stale_locks.h"
 #include "start_directory.h"
 #include "summary.h"
 #include "system_links.h"
@@ -139,7 +139,7 @@ int launch_prepare(struct launch *launch, struct error *error)
         shares_compile,
         shared_git_check_rules,
         git_settings_pass,
-        git_locks_prevent,
+        stale_locks_prevent,
         private_dirs_open,
         start_directory_choose,
     };

@@ -1,7 +1,6 @@
 #include "left_behind.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -21,13 +20,6 @@ static int ask(const struct checkout *checkout, const char *const *arguments, co
     struct error ignored;
     return git_run(checkout, &(struct git_call){GIT_DIRECTORY, arguments, input, .out = out},
                    &ignored);
-}
-
-static bool matches(const char *text, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, text, 0) != 0)
-        patterns++;
-    return *patterns;
 }
 
 /* Both lists are sorted by name, so one pass finds each tag among the user's. */
@@ -64,7 +56,7 @@ static void print_replaced(int tree, const char *path, FILE *file)
             strncmp(line, line + length + 1, length) == 0)
             continue;
         action[strcspn(action, ":")] = '\0';
-        if (matches(action + 1, WORDS("commit (amend)", "rebase*", "pull*")) &&
+        if (text_matches(action + 1, WORDS("commit (amend)", "rebase*", "pull*")) &&
             !strstr(action, "(start)"))
             (void)fprintf(file, "^%.*s\n", (int)length, line);
     }
@@ -103,8 +95,8 @@ static bool is_of_stash(const char *line)
 {
     const char *subject = strchrnul(line, '|');
     if (memchr(line, ' ', (size_t)(subject - line)))
-        return matches(subject, WORDS("|WIP on *: *", "|On *: *"));
-    return matches(subject, WORDS("|index on *: *", "|untracked files on *: *"));
+        return text_matches(subject, WORDS("|WIP on *: *", "|On *: *"));
+    return text_matches(subject, WORDS("|index on *: *", "|untracked files on *: *"));
 }
 
 static bool has_commit_without_ref(const struct checkout *checkout, int tree, const char *tip,

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "engine.h"
-#include "git_locks.h"
+#include "stale_locks.h"
 #include "text.h"
 #include "wsfs/autostash.h"
 #include "wsfs/cleanup.h"
@@ -199,7 +199,7 @@ static struct run_report receive_report(struct launch *launch, const struct shar
     bool is_whole =
         share && recv(share->run_report, &report, sizeof report, MSG_DONTWAIT) == sizeof report;
     if (is_whole && report.id != 0 && report.changes[0] != '\0')
-        git_locks_remove(launch, share, report.id);
+        stale_locks_remove(launch, share, report.id);
     return is_whole ? report : (struct run_report){0};
 }
 

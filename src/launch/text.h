@@ -1,7 +1,8 @@
-/* Allocated strings, and the error for a failed allocation. */
+/* Allocated strings, patterns, and the error for a failed allocation. */
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "wsfs/error.h"
 
@@ -12,3 +13,6 @@ static inline int out_of_memory(struct error *error)
 
 /* Returns a new string, or NULL. */
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Whether TEXT matches one of the shell PATTERNS, which end with NULL. */
+bool text_matches(const char *text, const char *const *patterns);

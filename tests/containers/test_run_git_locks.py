@@ -98,3 +98,13 @@ def test_only_a_lock_that_the_run_made_is_removed(runner, host):
     process.communicate("")
     assert locks(runner) == ["HEAD.lock", "config.lock", "index.lock", "shallow.lock"]
     assert (runner.scratch.source / "Cargo.lock").exists()
+
+
+@pytest.mark.parametrize("meets_it", ["true", "! git add file", "touch .git/index.lock"])
+def test_the_hosts_lock_stays_where_the_run_had_one_before(runner, host, meets_it):
+    process = runner.popen("--host-tools", stdin=subprocess.PIPE, command=["sh", "-ec", f"""
+        echo 2 >file; git add file; echo ready; cat; {meets_it}"""])
+    assert process.stdout.readline() == "ready\n"
+    host("touch .git/index.lock")
+    process.communicate("")
+    assert (process.returncode, locks(runner)) == (0, ["index.lock"])

@@ -1,4 +1,4 @@
-#include "git_locks.h"
+#include "stale_locks.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -21,7 +21,7 @@ static const char *const locks[] = {
 };
 
 /* This variable outranks a repository's own values, and leaves GIT_CONFIG_COUNT to the command. */
-int git_locks_prevent(struct launch *launch, struct error *error)
+int stale_locks_prevent(struct launch *launch, struct error *error)
 {
     const char *inherited = launch->engine->confines ? NULL : getenv("GIT_CONFIG_PARAMETERS");
     bool has_more = inherited && inherited[0] != '\0';
@@ -98,7 +98,7 @@ static void remove_among(struct launch *launch, const struct share *share,
                            count > 1 ? ", with its others" : "");
 }
 
-void git_locks_remove(struct launch *launch, const struct share *share, unsigned id)
+void stale_locks_remove(struct launch *launch, const struct share *share, unsigned id)
 {
     const struct workspace *workspace = &share->workspace;
     AUTO(store_close) struct store store = STORE_NONE;

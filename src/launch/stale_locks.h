@@ -5,7 +5,7 @@
 #include "state.h"
 
 /* Has git do its automatic maintenance before it returns, and not in the background. */
-int git_locks_prevent(struct launch *launch, struct error *error);
+int stale_locks_prevent(struct launch *launch, struct error *error);
 
 /* Once the command and the daemons are gone: removes the locks that the run ID made in SHARE. */
-void git_locks_remove(struct launch *launch, const struct share *share, unsigned id);
+void stale_locks_remove(struct launch *launch, const struct share *share, unsigned id);
