@@ -160,7 +160,7 @@ def test_the_host_reads_the_journal_and_what_is_held(scratch):
                      "--userns=keep-id")
         wsfs("mark", "second")
         assert "second" in wsfs("log") and "+after" in wsfs("diff", "1")
-        wsfs("undo", "1")
+        wsfs("undo", "1", "--", "file")
         assert (scratch.source / "file").read_text() == "before\n"
         assert (scratch.source / "file").stat().st_uid == USER.uid
 

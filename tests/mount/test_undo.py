@@ -60,7 +60,6 @@ def test_each_way_to_change_a_file_is_undone_and_so_is_the_undo(actor, journal, 
     assert journal.tree() == after
 
 
-@pytest.mark.valgrind
 @pytest.mark.static
 def test_runs_are_undone_in_turn(journal):
     journal.host(START)
@@ -74,6 +73,7 @@ def test_runs_are_undone_in_turn(journal):
         assert journal.tree() == trees[run - 1]
 
 
+@pytest.mark.valgrind
 def test_a_write_by_the_name_that_a_file_keeps_is_shown_and_spares_a_later_edit(journal):
     journal.host("echo old >kept; ln kept removed")
     journal.run("rm removed; echo new >kept")
